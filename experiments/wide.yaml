@@ -1,0 +1,12 @@
+# One wide network on the thesis's full schedule, with the five particles of its public settings.
+preset: thesis
+device: cpu
+run: [wide]
+studies:
+  wide:
+    datasets: sin10-s03
+    architectures: 3x256
+    sigmas: inferred
+    protocol: thesis
+    seeds: 1
+    training: {particles: 5}

@@ -1,0 +1,1 @@
+"""Settings: reading and checking them, and the frozen specs they resolve to."""

@@ -1,0 +1,43 @@
+"""A study as the reporting jobs see it: its models, and the stored run of each seed."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from bnnbench.config.specs import RunSpec
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    dataset: str
+    spec: RunSpec  # of seed 0
+    coordinates: dict[str, Any]
+    runs: dict[int, str]  # seed -> the run's stem
+    planned_seeds: int
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    models: list[Model]
+    score_digest: str
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(model.dataset for model in self.models))
+
+    def models_on(self, dataset: str) -> list[Model]:
+        return [model for model in self.models if model.dataset == dataset]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def read(cls, manifest: Path) -> Self:
+        study = json.loads(manifest.read_bytes())
+        for model in study["models"]:
+            model["spec"] = RunSpec.from_dict(model["spec"])
+            model["runs"] = {int(seed): stem for seed, stem in model["runs"].items()}
+        return cls(**study | {"models": [Model(**model) for model in study["models"]]})

@@ -1,0 +1,1 @@
+"""Mean-field variational inference: one definition, in `problem`, and three engines."""

@@ -1,0 +1,1 @@
+"""Mean-field VI compiled for the CPU by Numba."""

@@ -1,0 +1,51 @@
+"""What the pipeline says when it waits and when it ends."""
+
+from bnnbench.planning.plan import Plan
+from bnnbench.wording import count
+
+WAITING = "Another bnnbench command is using this results folder. Waiting for it to end."
+_MOST_LISTED = 20
+
+
+def success(plan: Plan) -> str:
+    lines = [f"\nThe results are in {plan.folder.root.resolve()}"]
+    for name, study in plan.studies.items():
+        if study.models:
+            lines.append(f"  {name}/: metrics.nc, metrics.csv, tables/, figures/")
+    lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
+    if plan.settings.allow_missing and plan.pending:
+        lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")
+    if plan.settings.preset == "quick":
+        lines += [
+            "This was the quick preset. For the full protocol and its cost:",
+            "  snakemake --cores 8 --resources gpu=1 --config preset=thesis",
+            "  bnnbench plan --config preset=thesis",
+        ]
+    return "\n".join(lines)
+
+
+def failure(plan: Plan, started: float) -> str:
+    """Names each run that was attempted since `started` and did not finish."""
+    failed = []
+    for run in plan.pending:
+        log = plan.folder.log(run.stem)
+        if (
+            not plan.folder.run(run.stem).exists()
+            and log.exists()
+            and log.stat().st_mtime >= started
+        ):
+            last = log.read_text(errors="replace").strip().splitlines()[-1:] or ["(no output)"]
+            failed.append(f"  {run.stem}\n    {last[0]}\n    log: {log}")
+    advice = "Finished runs are kept, and the same command continues from here."
+    if not failed:
+        return f"\nA job failed or was stopped; its message is above. {advice}"
+    more = [f"  and {len(failed) - _MOST_LISTED} more"] if len(failed) > _MOST_LISTED else []
+    return "\n".join(
+        [
+            f"\n{count(len(failed), 'run')} did not finish:",
+            *failed[:_MOST_LISTED],
+            *more,
+            advice,
+            "For tables of what has finished, add --config allow_missing=true.",
+        ]
+    )

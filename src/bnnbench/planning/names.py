@@ -1,0 +1,71 @@
+"""Names and coordinates of a study's models."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from bnnbench.config.specs import Sigma
+from bnnbench.planning.grids import Cell
+
+# The thesis leaves the noise level out of its models' names.
+_SHORT_DATASETS = {
+    "sin10-s03": "sin10",
+    "multisin10-s05": "multisin10",
+    "multisin20-s05": "multisin20",
+}
+_ALWAYS = ("dataset", "method", "architecture", "sigma_spec")
+
+
+def _sigma_code(sigma: Sigma) -> str:
+    """0.03 is s003 and 3 is s3, as in the thesis; 1.5 is s1p5, so that it differs from 15."""
+    if sigma.value is None:
+        return "sl"
+    number = str(Sigma(sigma.value)).replace("+", "")
+    digits = number.replace(".", "" if number.startswith("0.") else "p")
+    return f"sz{digits}" if sigma.standardized else f"s{digits}"
+
+
+def base_name(cell: Cell) -> str:
+    method = [] if cell.spec.method == "mfvi" else [cell.spec.method]
+    dataset = _SHORT_DATASETS.get(cell.dataset, cell.dataset)
+    return "-".join([dataset, *method, str(cell.spec.architecture), _sigma_code(cell.spec.sigma)])
+
+
+def _settings(cell: Cell) -> dict[str, Any]:
+    spec = cell.spec
+    return {
+        "dataset": cell.dataset,
+        "method": spec.method,
+        "architecture": str(spec.architecture),
+        "sigma_spec": str(spec.sigma),
+        "protocol": spec.protocol,
+        "activation": spec.activation,
+        **asdict(spec.training),
+        **asdict(spec.evaluation),
+    }
+
+
+def _varying(rows: list[dict[str, Any]]) -> list[str]:
+    return [key for key in rows[0] if len({row[key] for row in rows} - {None}) > 1]
+
+
+def coordinates(cells: list[Cell]) -> list[dict[str, Any]]:
+    """For each model, the four standard coordinates and every other setting that varies."""
+    rows = [_settings(cell) for cell in cells]
+    keys = dict.fromkeys([*_ALWAYS, *_varying(rows)])
+    return [{key: row[key] for key in keys} for row in rows]
+
+
+def model_names(cells: list[Cell]) -> list[str]:
+    """The thesis's names, extended where needed by the settings that tell models apart."""
+    names = [base_name(cell) for cell in cells]
+    namesakes = defaultdict(list)
+    for index, name in enumerate(names):
+        namesakes[name].append(index)
+    for indices in namesakes.values():
+        rows = [_settings(cells[index]) for index in indices]
+        for key in _varying(rows):
+            for index, row in zip(indices, rows, strict=True):
+                label = "" if isinstance(row[key], str) else f"{key}="
+                names[index] += f"-{label}{row[key]}"
+    return names

@@ -1,0 +1,68 @@
+"""Where each training job runs: its device, its threads and what it asks the scheduler for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bnnbench.config.specs import RunSpec
+from bnnbench.devices import usable_gpus
+from bnnbench.errors import ConfigError
+from bnnbench.methods.registry import METHODS
+from bnnbench.planning import resources
+from bnnbench.planning.plan import Plan
+
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Placement:
+    plan: Plan
+    cores: int = 1
+    on_cluster: bool = False
+
+    def check(self) -> None:
+        if self.plan.settings.device == "cuda" and not self.on_cluster and not usable_gpus():
+            raise ConfigError(
+                "device = 'cuda': This machine has no GPU that PyTorch can use. Allowed here: "
+                "auto, cpu. On a cluster, pass --profile workflow/profiles/slurm."
+            )
+
+    def device(self, spec: RunSpec) -> str:
+        """`auto` is left for a cluster job to settle, since the login node cannot."""
+        wanted = self.plan.settings.device
+        if wanted == "cpu" or not METHODS[spec.method].uses_gpu or spec.training.engine == "native":
+            return "cpu"
+        if self.on_cluster:
+            return wanted
+        return "cuda" if usable_gpus() else "cpu"
+
+    def on_gpu(self, spec: RunSpec) -> bool:
+        return self.device(spec) != "cpu"
+
+    @property
+    def jobs_per_gpu(self) -> int:
+        """Zero where the scheduler hands out the GPUs."""
+        return 0 if self.on_cluster else self.plan.settings.jobs_per_gpu
+
+    @cached_property
+    def _spare_cores(self) -> int:
+        return 1 if self.on_cluster else self.cores // max(len(self.plan.pending), 1)
+
+    def threads(self, spec: RunSpec) -> int:
+        """`auto` gives idle cores to wide `native` runs, whose numbers do not depend on threads."""
+        if self.on_gpu(spec):
+            return 1
+        if self.plan.settings.threads:
+            return self.plan.settings.threads
+        training, architecture = spec.training, spec.architecture
+        compiled = (spec.method, spec.activation, training.estimator) == ("mfvi", "relu", "lrt")
+        wide = architecture.depth > 1 and architecture.width > 64
+        if compiled and wide and training.engine in ("auto", "native"):
+            return max(1, min(self._spare_cores, _MOST_THREADS))
+        return 1
+
+    def memory_mb(self, spec: RunSpec, attempt: int) -> int:
+        return resources.memory_mb(spec, self.on_gpu(spec), attempt)
+
+    def runtime_minutes(self, spec: RunSpec, attempt: int) -> int:
+        estimate = resources.runtime_minutes(spec, self.on_gpu(spec), attempt)
+        return min(estimate, self.plan.settings.max_job_minutes)

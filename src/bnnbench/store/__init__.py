@@ -1,0 +1,1 @@
+"""The files that the pipeline keeps, and how they are written safely."""

@@ -1,0 +1,65 @@
+"""Versioned NetCDF files of named groups of arrays, which `xarray.open_datatree` can open.
+
+This uses netCDF4 directly, because importing xarray would be a tenth of a short job.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+
+from bnnbench.store.atomic import write_atomically
+from bnnbench.store.formats import Format
+
+Groups = dict[str, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    attributes: dict[str, Any]
+    groups: Groups
+
+
+def write(
+    path: Path,
+    form: Format,
+    contents: Contents,
+    dimensions: Mapping[str, tuple[str, ...]] | None = None,
+) -> None:
+    """Attributes are stored as JSON. `dimensions` names the axes of a variable or a whole group."""
+    # Built in memory: HDF5 does not survive a full disk, and a plain write does.
+    file = netCDF4.Dataset(path.name, "w", memory=0)
+    file.setncatts(form.attributes())
+    file.setncatts({name: json.dumps(value) for name, value in contents.attributes.items()})
+    named = dimensions or {}
+    for group_name, arrays in contents.groups.items():
+        group = file.createGroup(group_name)
+        for name, array in arrays.items():
+            unnamed = tuple(f"{name}_{axis}" for axis in range(array.ndim))
+            axes = named.get(name) or named.get(group_name) or unnamed
+            for axis, size in zip(axes, array.shape, strict=True):
+                if axis not in group.dimensions:
+                    group.createDimension(axis, size)
+            variable = group.createVariable(name, array.dtype, axes, fletcher32=array.ndim > 0)
+            variable[...] = array
+    write_atomically(path, file.close())
+
+
+def read(path: Path, form: Format, only: Collection[str] | None = None) -> Contents:
+    """Read the attributes, and the groups named in `only` or else all of them."""
+    with form.reading(path), netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        attributes = {name: file.getncattr(name) for name in file.ncattrs()}
+        form.check(path, attributes)
+        return Contents(
+            {k: json.loads(v) for k, v in attributes.items() if k not in form.attributes()},
+            {
+                name: {key: np.asarray(variable[...]) for key, variable in group.variables.items()}
+                for name, group in file.groups.items()
+                if only is None or name in only
+            },
+        )

@@ -1,0 +1,38 @@
+"""Small problems and specs that many tests share."""
+
+import numpy as np
+
+from bnnbench.config.specs import (
+    Architecture,
+    Evaluation,
+    RunSpec,
+    Sigma,
+    SyntheticDataset,
+    Training,
+)
+from bnnbench.data.splits import Split
+
+SMALL = SyntheticDataset("multisin", 4, 150, 3.0, 0.5, n_test=60)
+
+
+def make_spec(architecture="2x16", sigma=None, *, dataset=SMALL, training=None, **fields):
+    return RunSpec(
+        dataset,
+        Architecture.parse(architecture),
+        Sigma(sigma),
+        training=Training(**{"epochs": 4, "batch_size": 64} | (training or {})),
+        **{"evaluation": Evaluation(draws=8, curve_draws=2, curve_every=2)} | fields,
+    )
+
+
+def linear_data(rows=150, inputs=3, noise=0.5, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, inputs)) + 0.5 * random.normal(size=(rows, 1))
+    return Split(x, x @ random.normal(size=inputs) + 0.7 + noise * random.normal(size=rows))
+
+
+def exact_linear_posterior(split, sigma):
+    """Mean and precision under an N(0, 1) prior, with the bias last."""
+    design = np.column_stack([split.x, np.ones(len(split.y))])
+    precision = design.T @ design / sigma**2 + np.eye(design.shape[1])
+    return np.linalg.solve(precision, design.T @ split.y / sigma**2), precision

@@ -1,0 +1,46 @@
+# These outputs have fixed names, so each job also writes a stamp that is named by digest.
+
+for summary in pipeline.summaries:
+
+    rule:
+        name:
+            f"aggregate_{summary.study.name}"
+        input:
+            ancient(pipeline.scores(summary)),
+        output:
+            summary.folder / "metrics.nc",
+            summary.folder / "metrics.csv",
+            stamp=summary.aggregate_stamp,
+        localrule: True
+        params:
+            manifest=summary.manifest.stem,
+        shell:
+            BNNBENCH + " aggregate --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+
+    rule:
+        name:
+            f"report_{summary.study.name}"
+        input:
+            ancient(summary.aggregate_stamp),
+        output:
+            directory(summary.folder / "tables"),
+            directory(summary.folder / "figures"),
+            stamp=summary.report_stamp,
+        localrule: True
+        params:
+            manifest=summary.manifest.stem,
+        shell:
+            BNNBENCH + " report --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+
+
+rule document:
+    input:
+        ancient([summary.report_stamp for summary in pipeline.summaries]),
+    output:
+        folder.document,
+        stamp=pipeline.document_stamp,
+    localrule: True
+    params:
+        studies=",".join(summary.study.name for summary in pipeline.summaries),
+    shell:
+        BNNBENCH + " document --results={folder.root:q} --studies={params.studies} --stamp={output.stamp:q}"
