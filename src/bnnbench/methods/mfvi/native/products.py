@@ -3,9 +3,6 @@
 About half of a layer's units are silent for a given row at the start of training, and most of
 them by the end. A bit mask for each row names the others, so skipping is exact and needs no copy.
 The same loop serves the forward pass and both products of the backward pass.
-
-Rows go two at a time, over the units that fired in either: a processor can multiply twice as many
-vectors as it can load.
 """
 
 from typing import Any
@@ -16,42 +13,37 @@ from bnnbench.methods.mfvi.native.compiler import HAS_AVX512, kernel, lowest_bit
 from bnnbench.methods.mfvi.native.layout import MASK_BITS, PITCHES, SPANS
 from bnnbench.methods.mfvi.native.simd import item, loader, shifted, store
 
-# The running sums must fit in registers.
-_MOST_LANES = 64 if HAS_AVX512 else 16
+# The floats in eight registers: enough running sums to hide a multiply-add's latency.
+_MOST_SUMS = 128 if HAS_AVX512 else 64
 
 
 def _specialise(span: int, transposed: bool) -> Any:
     pitch = PITCHES[span]
     row_step, term_step = (1, pitch) if transposed else (pitch, 1)
-    lanes = min(span, _MOST_LANES)
-    load = loader(lanes)
+    together = 2 * span <= _MOST_SUMS  # both halves of the pairs in one sweep, or one each
+    load = loader(span)
 
     @kernel
     def multiply(
         masks: np.ndarray, a: np.ndarray, b: np.ndarray, start: np.ndarray, out: np.ndarray
     ) -> None:
         start_step = pitch if len(start) > 1 else 0
-        for column in range(0, span, lanes):
-            for row in range(0, len(masks), 2):
-                other = min(row + 1, len(masks) - 1)
-                top, bottom = row * start_step + column, other * start_step + column
-                top_first, top_second = load(start, top), load(start, top + span)
-                bottom_first, bottom_second = load(start, bottom), load(start, bottom + span)
-                top_terms, bottom_terms = shifted(a, row * row_step), shifted(a, other * row_step)
-                mask = masks[row] | masks[other]
+        for half in range(0, span if together else 2 * span, span):
+            for row in range(len(masks)):
+                first = load(start, row * start_step + half)
+                second = load(start, row * start_step + span)
+                terms = shifted(a, row * row_step + half)
+                mask = masks[row]
                 while mask:
                     k = lowest_bit(mask)
                     mask &= mask - 1
-                    weights = shifted(b, k * pitch + column)
-                    first, second = load(weights, 0), load(weights, span)
-                    top_first += item(top_terms, k * term_step) * first
-                    top_second += item(top_terms, k * term_step + span) * second
-                    bottom_first += item(bottom_terms, k * term_step) * first
-                    bottom_second += item(bottom_terms, k * term_step + span) * second
-                store(out, row * pitch + column, top_first)
-                store(out, row * pitch + column + span, top_second)
-                store(out, other * pitch + column, bottom_first)
-                store(out, other * pitch + column + span, bottom_second)
+                    weights = shifted(b, k * pitch + half)
+                    first += item(terms, k * term_step) * load(weights, 0)
+                    if together:
+                        second += item(terms, k * term_step + span) * load(weights, span)
+                store(out, row * pitch + half, first)
+                if together:
+                    store(out, row * pitch + span, second)
 
     return multiply
 
@@ -79,7 +71,7 @@ def _for_any_span(transposed: bool) -> Any:
 
 
 # out[i] = start[i] + Σ a[i, k] b[k], over the bits k of masks[i], for both halves of the pairs.
-# `a` is zero outside the masks. A `start` of one row serves every i.
+# A `start` of one row serves every i.
 multiply = _for_any_span(transposed=False)
 # The same with a[k, i].
 multiply_transposed = _for_any_span(transposed=True)
