@@ -48,6 +48,33 @@ class Sigma:
 
 
 @dataclass(frozen=True)
+class LayerPrior:
+    """The variances of a layer's zero-mean Gaussian prior. Biases of variance 0 do not exist."""
+
+    weights: float = 1.0
+    biases: float = 1.0
+    per_input: bool = False  # `weights` is divided by the layer's number of inputs
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The only layer of a linear model is its `output`."""
+
+    first: LayerPrior = LayerPrior()
+    hidden: LayerPrior = LayerPrior()
+    output: LayerPrior = LayerPrior()
+
+
+@dataclass(frozen=True)
+class Sampling:
+    chains: int = 4
+    warmup: int = 500
+    samples: int = 500  # kept from each chain
+    thinning: int = 1
+    max_tree_depth: int = 10
+
+
+@dataclass(frozen=True)
 class Training:
     epochs: int = 500
     learning_rate: float = 5e-3
@@ -56,6 +83,7 @@ class Training:
     particles: int = 1
     estimator: str = "lrt"
     engine: str = "auto"
+    decay_rate: float | None = None  # the learning rate's factor every 20 steps, in place of `decay`
 
 
 @dataclass(frozen=True)
@@ -78,8 +106,34 @@ class SyntheticDataset:
 
 
 @dataclass(frozen=True)
+class TableDataset:
+    """A user's file. `content` identifies it, so the paths are no part of any digest."""
+
+    path: str
+    content: str  # a digest of the file, and of the test file if there is one
+    target: str | None  # None is the last column
+    features: tuple[str, ...] | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()  # read as categories, whatever they look like
+    sheet: str | None = None
+    decimal: str | None = None  # "." or ",", where the file alone cannot tell
+    header: bool | None = None  # likewise
+    missing: str = "median"  # or "drop" or "error": what a row with a missing feature gets
+    test_fraction: float = 0.2
+    test_path: str | None = None
+    group: str | None = None  # rows that share this column's value stay in one split
+    gap: str | None = None  # the middle third of this feature is held out as out_of_domain
+
+
+@dataclass(frozen=True)
+class UciDataset:
+    name: str
+    train_fraction: float = 0.9
+
+
+@dataclass(frozen=True)
 class RunSpec:
-    """One model, trained once with one seed."""
+    """One model, trained once with one seed. A setting that its method does not read is None."""
 
     dataset: SyntheticDataset
     architecture: Architecture
@@ -90,6 +144,12 @@ class RunSpec:
     protocol: str = "standard"
     training: Training = field(default_factory=Training)
     evaluation: Evaluation = field(default_factory=Evaluation)
+    prior: Prior | None = None  # None is N(0, 1) throughout
+    members: int | None = None
+    anchoring: str | None = None  # as the paper's "formula" has it, or as its authors' "code" does
+    dropout_rate: float | None = None
+    max_rows: int | None = None  # a Gaussian process subsamples the training rows to this many
+    sampling: Sampling | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -103,4 +163,8 @@ class RunSpec:
             "training": Training(**settings["training"]),
             "evaluation": Evaluation(**settings["evaluation"]),
         }
+        if prior := settings.get("prior"):
+            parts["prior"] = Prior(**{role: LayerPrior(**prior[role]) for role in prior})
+        if sampling := settings.get("sampling"):
+            parts["sampling"] = Sampling(**sampling)
         return cls(**settings | parts)

@@ -11,6 +11,7 @@ from bnnbench.methods.interface import Arrays
 ADAM_EPSILON = 1e-8
 DECAY_START = 0.7  # the share of the run at the full learning rate
 DECAY_FLOOR = 0.02
+DECAY_RATE_STEPS = 20  # `decay_rate` applies once in this many steps
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Schedule:
 
     def learning_rates(self, epochs: range) -> np.ndarray:
         """The learning rate of each step."""
+        if rate := self.training.decay_rate:
+            return self.training.learning_rate * rate ** (self._steps(epochs) // DECAY_RATE_STEPS)
         progress = self._steps(epochs) / max(self.training.epochs * self.batches - 1, 1)
         floor = DECAY_FLOOR if self.training.decay else 1
         return self.training.learning_rate * np.interp(progress, [DECAY_START, 1], [1, floor])
