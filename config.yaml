@@ -19,3 +19,4 @@ threads: auto # of one training job on the CPU
 jobs_per_gpu: 1
 checkpoint_seconds: 120
 max_job_minutes: 1440 # the most that a cluster job asks for; longer runs resume on a retry
+slurm: {account: null, partition: null} # null leaves the choice to the cluster

@@ -1,7 +1,17 @@
 # Digests in the paths decide what reruns, so modification times are ignored: ancient().
 
 
+rule download:
+    output:
+        pipeline.uci_file("{name}"),
+    localrule: True
+    shell:
+        BNNBENCH + " download --name={wildcards.name:q} --data={pipeline.data_dir:q}"
+
+
 rule dataset:
+    input:
+        ancient(pipeline.downloads),
     output:
         folder.dataset("{dataset}"),
     localrule: True
@@ -10,7 +20,7 @@ rule dataset:
     params:
         spec=pipeline.dataset_spec,
     shell:
-        BNNBENCH + " dataset --spec={params.spec:q} --output={output:q}"
+        BNNBENCH + " dataset --spec={params.spec:q} --data={pipeline.data_dir:q} --output={output:q}"
 
 
 # The run file is left undeclared, because Snakemake deletes declared outputs.
@@ -26,6 +36,7 @@ rule train:
         gpu=pipeline.gpus,
         mem_mb=pipeline.memory_mb,
         runtime=pipeline.runtime,
+        **pipeline.slurm_resources(),
     params:
         arguments=pipeline.train_arguments,
     shell:

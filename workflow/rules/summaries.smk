@@ -23,8 +23,8 @@ for summary in pipeline.summaries:
         input:
             ancient(summary.aggregate_stamp),
         output:
-            directory(summary.folder / "tables"),
-            directory(summary.folder / "figures"),
+            report(directory(summary.folder / "tables"), patterns=["{table}.tex"], category=summary.study.name),
+            report(directory(summary.folder / "figures"), patterns=["{figure}.png"], category=summary.study.name),
             stamp=summary.report_stamp,
         localrule: True
         params:
@@ -38,6 +38,7 @@ rule document:
         ancient([summary.report_stamp for summary in pipeline.summaries]),
     output:
         folder.document,
+        folder.page,
         stamp=pipeline.document_stamp,
     localrule: True
     params:

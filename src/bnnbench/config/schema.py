@@ -1,102 +1,26 @@
 """The settings that a config file may hold."""
 
-import re
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    model_validator,
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from bnnbench.config.dataset_schema import DatasetSettings
+from bnnbench.config.values import (
+    ArchitectureName,
+    Axis,
+    Count,
+    FilePath,
+    Fraction,
+    Name,
+    NotNegative,
+    Positive,
+    Section,
+    Seeds,
+    SigmaSetting,
+    Text,
+    Threads,
 )
-
-from bnnbench.config.specs import Architecture, Sigma
 from bnnbench.store.folder import RESERVED_NAMES
-from bnnbench.wording import choices
-
-T = TypeVar("T")
-
-LARGEST_SEED = 2**32 - 1
-MOST_RUNS = 100_000
-DEEPEST = 1000
-# The inputs that each function needs, at least and at most.
-FUNCTION_DIMENSIONS = {
-    "sin10": (10, 10),
-    "multisin": (3, None),
-    "multisin-printed": (2, None),
-    "wave": (1, 1),
-}
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML's `yes` and `true` would pass for 1
-        raise ValueError("It must be a number.")
-    return value
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _distinct(values: list[T]) -> list[T]:
-    return [value for index, value in enumerate(values) if value not in values[:index]]
-
-
-def _architecture(value: Any) -> Architecture:
-    if value == "linear" or re.fullmatch(r"[1-9][0-9]*x[1-9][0-9]*", str(value)):
-        architecture = Architecture.parse(value)
-        if architecture.depth > DEEPEST:
-            raise ValueError(f"The limit is {DEEPEST:,} hidden layers.")
-        return architecture
-    numbers = re.findall(r"[1-9][0-9]*", str(value))
-    examples = ["linear", "x".join(numbers) if len(numbers) == 2 else "3x64"]
-    raise ValueError(f"{choices(value, examples)[:-1]}, or any other <hidden layers>x<width>.")
-
-
-def _sigma(value: Any) -> Sigma:
-    if value == "inferred":
-        return Sigma()
-    standardized = isinstance(value, dict) and list(value) == ["standardized"]
-    try:
-        number = float(_not_boolean(value["standardized"] if standardized else value))
-    except (TypeError, ValueError):
-        forms = ["inferred", "a number above 0", "{standardized: a number above 0}"]
-        raise ValueError(choices(value, forms)) from None
-    if not 0 < number < float("inf"):
-        raise ValueError("σ must be a finite number greater than 0, or 'inferred'.")
-    return Sigma(number, standardized)
-
-
-def _seeds(value: Any) -> tuple[int, ...]:
-    def whole(number: Any) -> int:
-        if not re.fullmatch(r"[0-9]+", str(number)):
-            raise ValueError("It must be a count of at least 1, or a list of whole numbers from 0.")
-        return int(number)
-
-    if not isinstance(value, list) and whole(value) > MOST_RUNS:
-        raise ValueError(
-            f"The limit is {MOST_RUNS:,} runs. For one seed of that number, write a list."
-        )
-    seeds = tuple(
-        dict.fromkeys(map(whole, value)) if isinstance(value, list) else range(whole(value))
-    )
-    if not seeds:
-        raise ValueError("There must be at least 1 seed: give a count, or a list such as [0, 1].")
-    if max(seeds) > LARGEST_SEED:
-        raise ValueError(f"A seed must be at most {LARGEST_SEED}.")
-    return seeds
-
-
-def _name(value: Any) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}", str(value)):
-        raise ValueError(
-            "A name becomes a file name: use up to 80 letters, digits, '.', '-' and '_', "
-            "starting with a letter or digit."
-        )
-    return str(value)
 
 
 def _study_name(name: str) -> str:
@@ -105,51 +29,8 @@ def _study_name(name: str) -> str:
     return name
 
 
-def _folder(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
-        raise ValueError("It must be the path of a folder.")
-    if re.search(r"[{}\n]", str(value)):
-        raise ValueError("Snakemake cannot use a path with braces or line breaks in it.")
-    return str(value)
-
-
-def _threads(value: Any) -> int | None:
-    if value == "auto":
-        return None
-    if not re.fullmatch(r"[1-9][0-9]{0,3}", str(value)):
-        raise ValueError(choices(value, ["auto", "a whole number from 1"]))
-    return int(value)
-
-
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, le=2**31)]
-Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0, allow_inf_nan=False)]
-NotNegative = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
-Name = Annotated[str, PlainValidator(_name)]
-Folder = Annotated[str, PlainValidator(_folder)]
-Seeds = Annotated[tuple[int, ...], PlainValidator(_seeds)]
-# One value or a list of them.
-Axis = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise UnknownKeyError(key, value, choices(key, cls.model_fields))
-        return given
-
-    def stated(self) -> dict[str, Any]:
-        return {name: value for name, value in self if value is not None}
-
-
-class UnknownKeyError(ValueError):
-    def __init__(self, key: object, value: object, advice: str) -> None:
-        super().__init__(f"There is no such key. {advice}")
-        self.key, self.value = key, value
+def _tuned_is_none(rate: object) -> object:
+    return None if rate == "tuned" else rate
 
 
 class TrainingSettings(Section):
@@ -160,6 +41,27 @@ class TrainingSettings(Section):
     particles: Count | None = None
     estimator: Literal["lrt", "bbb"] | None = None
     engine: Literal["auto", "native", "torch", "pyro"] | None = None
+    decay_rate: Annotated[Positive, Field(le=1)] | None = None
+
+
+class SamplingSettings(Section):
+    chains: Annotated[Count, Field(ge=2, le=1000)] | None = None
+    warmup: Count | None = None
+    samples: Annotated[Count, Field(ge=4, le=1_000_000)] | None = None
+    thinning: Count | None = None
+    max_tree_depth: Annotated[Count, Field(le=20)] | None = None
+
+
+class LayerPriorSettings(Section):
+    weights: Positive = 1.0
+    biases: NotNegative = 1.0
+    per_input: bool = False
+
+
+class PriorSettings(Section):
+    first: LayerPriorSettings = LayerPriorSettings()
+    hidden: LayerPriorSettings = LayerPriorSettings()
+    output: LayerPriorSettings = LayerPriorSettings()
 
 
 class EvaluationSettings(Section):
@@ -175,33 +77,26 @@ class Budget(Section):
     seeds: Seeds | None = None
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    sampling: SamplingSettings = SamplingSettings()
 
 
 class Grid(Budget):
     datasets: Axis[Name]
     methods: Axis[str] = ["mfvi"]
-    architectures: Axis[Annotated[Architecture, PlainValidator(_architecture)]]
-    sigmas: Axis[Annotated[Sigma, PlainValidator(_sigma)]]
+    architectures: Axis[ArchitectureName]
+    sigmas: Axis[SigmaSetting]
     protocol: Axis[Literal["standard", "blundell", "thesis"]] = ["standard"]
     activation: Axis[Literal["relu", "erf", "tanh", "sigmoid"]] = ["relu"]
+    members: Axis[Annotated[Count, Field(le=10_000)]] = [5]
+    anchoring: Axis[Literal["formula", "code"]] = ["formula"]
+    dropout_rate: Axis[Annotated[Fraction | None, BeforeValidator(_tuned_is_none)]] = [None]
+    max_rows: Annotated[Count, Field(ge=2, le=50_000)] = 5000
+    prior: PriorSettings | None = None
 
 
-class SyntheticSettings(Section):
-    function: Literal["sin10", "multisin", "multisin-printed", "wave"]
-    dimensions: Count
-    n_train: Annotated[Count, Field(ge=2)]
-    bound: Positive
-    noise: NotNegative
-    n_test: Count = 5000
-    seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=LARGEST_SEED)] = 0
-
-    @model_validator(mode="after")
-    def _check_dimensions(self) -> Self:
-        least, most = FUNCTION_DIMENSIONS[self.function]
-        if not least <= self.dimensions <= (most or self.dimensions):
-            needed = f"exactly {least}" if most else f"at least {least}"
-            raise ValueError(f"{self.function} needs `dimensions` to be {needed}.")
-        return self
+class SlurmSettings(Section):
+    account: Text | None = None
+    partition: Text | None = None
 
 
 Preset = Literal["quick", "thesis"]
@@ -210,16 +105,17 @@ Preset = Literal["quick", "thesis"]
 class Settings(Section):
     preset: Preset
     device: Literal["auto", "cpu", "cuda"]
-    results_dir: Folder
-    data_dir: Folder
+    results_dir: FilePath
+    data_dir: FilePath
     run: Axis[Name]
-    datasets: dict[Name, SyntheticSettings]
+    datasets: dict[Name, DatasetSettings]
     studies: dict[Annotated[Name, AfterValidator(_study_name)], Axis[Grid]]
     budget: Budget
     override: Budget
     ignore_code_changes: bool
     allow_missing: bool
-    threads: Annotated[int | None, PlainValidator(_threads)]
+    threads: Threads
     jobs_per_gpu: Count
     checkpoint_seconds: NotNegative
     max_job_minutes: Count
+    slurm: SlurmSettings

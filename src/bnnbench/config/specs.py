@@ -55,6 +55,9 @@ class LayerPrior:
     biases: float = 1.0
     per_input: bool = False  # `weights` is divided by the layer's number of inputs
 
+    def __str__(self) -> str:
+        return f"{self.weights:.12g}{'/n' if self.per_input else ''},{self.biases:.12g}"
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -63,6 +66,9 @@ class Prior:
     first: LayerPrior = LayerPrior()
     hidden: LayerPrior = LayerPrior()
     output: LayerPrior = LayerPrior()
+
+    def __str__(self) -> str:
+        return f"{self.first};{self.hidden};{self.output}"
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Training:
     particles: int = 1
     estimator: str = "lrt"
     engine: str = "auto"
-    decay_rate: float | None = None  # the learning rate's factor every 20 steps, in place of `decay`
+    decay_rate: float | None = None  # multiplies the rate every 20 steps, in place of `decay`
 
 
 @dataclass(frozen=True)
@@ -131,11 +137,28 @@ class UciDataset:
     train_fraction: float = 0.9
 
 
+Dataset = SyntheticDataset | TableDataset | UciDataset
+
+
+def dataset_from_dict(settings: dict[str, Any]) -> Dataset:
+    if "path" in settings:
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in settings.items()
+        }
+        return TableDataset(**fields)
+    return SyntheticDataset(**settings) if "function" in settings else UciDataset(**settings)
+
+
+def dataset_identity(dataset: Dataset) -> dict[str, Any]:
+    return {name: value for name, value in asdict(dataset).items() if not name.endswith("path")}
+
+
 @dataclass(frozen=True)
 class RunSpec:
     """One model, trained once with one seed. A setting that its method does not read is None."""
 
-    dataset: SyntheticDataset
+    dataset: Dataset
     architecture: Architecture
     sigma: Sigma
     seed: int = 0
@@ -154,10 +177,14 @@ class RunSpec:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def identity(self) -> dict[str, Any]:
+        """What the settings digest covers."""
+        return self.to_dict() | {"dataset": dataset_identity(self.dataset)}
+
     @classmethod
     def from_dict(cls, settings: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
-            "dataset": SyntheticDataset(**settings["dataset"]),
+            "dataset": dataset_from_dict(settings["dataset"]),
             "architecture": Architecture(**settings["architecture"]),
             "sigma": Sigma(**settings["sigma"]),
             "training": Training(**settings["training"]),

@@ -28,6 +28,10 @@ class Study:
     def datasets(self) -> list[str]:
         return list(dict.fromkeys(model.dataset for model in self.models))
 
+    @property
+    def stems(self) -> list[str]:
+        return list(dict.fromkeys(stem for model in self.models for stem in model.runs.values()))
+
     def models_on(self, dataset: str) -> list[Model]:
         return [model for model in self.models if model.dataset == dataset]
 

@@ -11,3 +11,10 @@ class Split(NamedTuple):
 
 
 Splits = dict[str, Split]
+
+
+class TargetScale(NamedTuple):
+    """Methods see (y − mean) / sd. Synthetic data keeps its own units, as in the thesis."""
+
+    mean: float = 0.0
+    sd: float = 1.0

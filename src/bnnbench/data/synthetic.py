@@ -1,4 +1,4 @@
-"""The synthetic regression problems of Hønsi (2023). Indices count from zero."""
+"""The synthetic regression problems of Hønsi (2023) and Pearce et al. (2020). Indices count from zero."""
 
 from collections.abc import Callable
 
@@ -32,11 +32,18 @@ def wave(x: np.ndarray) -> np.ndarray:
     return x[:, 0] + 2 * x[:, 0] * np.sin(3 * x[:, 0])
 
 
+def six_points(x: np.ndarray) -> np.ndarray:
+    return x[:, 0] * np.sin(5 * x[:, 0])
+
+
+_SIX_INPUTS = np.array([[1], [4.5], [5.1], [6], [8], [9]]) / 5 - 1
+
 FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sin10": sin10,
     "multisin": multisin,
     "multisin-printed": multisin_printed,
     "wave": wave,
+    "six-points": six_points,
 }
 
 
@@ -52,6 +59,8 @@ def generate(spec: SyntheticDataset) -> Splits:
         name: observe(random.uniform(-spec.bound, spec.bound, (rows, spec.dimensions)))
         for name, rows in sizes.items()
     }
+    if spec.function == "six-points":  # its training rows are fixed, and free of noise
+        splits["train"] = Split(_SIX_INPUTS, six_points(_SIX_INPUTS))
     shape = (spec.n_test, spec.dimensions)
     distance = random.uniform(spec.bound, 2 * spec.bound, shape)
     splits["out_of_domain"] = observe(distance * random.choice([-1.0, 1.0], shape))

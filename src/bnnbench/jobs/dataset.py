@@ -3,11 +3,9 @@
 import json
 from pathlib import Path
 
-from bnnbench.config.specs import SyntheticDataset
-from bnnbench.data.synthetic import generate
-from bnnbench.store.datasets import write_dataset
+from bnnbench.config.specs import dataset_from_dict
+from bnnbench.data.sources import build
 
 
-def main(spec: str, output: Path) -> None:
-    dataset = SyntheticDataset(**json.loads(spec))
-    write_dataset(output, dataset, generate(dataset))
+def main(spec: str, data: Path, output: Path) -> None:
+    build(dataset_from_dict(json.loads(spec)), data, output)

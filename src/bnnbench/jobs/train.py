@@ -11,13 +11,13 @@ from typing import Any
 
 from bnnbench import __version__
 from bnnbench.config.specs import RunSpec
+from bnnbench.data.sources import prepare
 from bnnbench.devices import claim_gpu, usable_gpus
 from bnnbench.errors import DivergedError, UserError
 from bnnbench.jobs.monitor import JobMonitor
 from bnnbench.methods.fitting import fit_and_predict
 from bnnbench.methods.interface import Context
 from bnnbench.methods.registry import METHODS
-from bnnbench.store.datasets import read_dataset
 from bnnbench.store.folder import ResultsFolder
 from bnnbench.store.locks import locked
 from bnnbench.store.runs import write_run
@@ -73,19 +73,21 @@ def main(
             if not jobs_per_gpu:
                 device = _device_on_node(device)
             elif device == "cuda":
-                gpu = held.enter_context(claim_gpu(folder.state / "locks", jobs_per_gpu))
+                gpu = held.enter_context(claim_gpu(folder.state / "gpus", jobs_per_gpu))
                 logger.info("using GPU %s", gpu)
             monitor = JobMonitor(folder, stem, checkpoint_seconds)
             monitor.catch_signals()
             context = Context(device, threads, monitor)
             logger.info("training %s on %s", stem, device)
             method = METHODS[run_spec.method].load()
+            splits, scale, encoding, notes = prepare(dataset, run_spec.dataset, run_spec.seed)
             try:
-                run = fit_and_predict(method, read_dataset(dataset), run_spec, context)
+                run = fit_and_predict(method, splits, run_spec, context, scale)
             except DivergedError as error:
                 raise DivergedError(f"{stem} diverged: {error}") from None
             provenance = _provenance(context, monitor.seconds)
-            write_run(folder.run(stem), replace(run, provenance=provenance))
+            run = replace(run, provenance=provenance, encoding=encoding, notes=notes)
+            write_run(folder.run(stem), run)
             monitor.finish()
             logger.info("finished in %s", duration(monitor.seconds))
         write_stamp(folder.receipt(stem), [folder.run(stem)])

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bnnbench.config.schema import Grid, Settings
-from bnnbench.config.specs import Evaluation, RunSpec, SyntheticDataset, Training
+from bnnbench.config.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Training
 from bnnbench.errors import ConfigError
-from bnnbench.methods.registry import METHODS
+from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
 from bnnbench.planning.limits import check_model_size, check_run_count
-from bnnbench.wording import choices
+from bnnbench.wording import choices, listing
 
 
 @dataclass(frozen=True)
@@ -32,54 +33,79 @@ def _seeds(settings: Settings, grid: Grid) -> tuple[int, ...]:
     return settings.override.seeds or grid.seeds or settings.budget.seeds or (0,)
 
 
-def _axes(grid: Grid) -> dict[str, list]:
-    return {
+def _prior(grid: Grid) -> Prior | None:
+    if grid.prior is None:
+        return None
+    prior = Prior(**{role: LayerPrior(**dict(layer)) for role, layer in grid.prior})
+    return None if prior == Prior() else prior
+
+
+def _axes(settings: Settings, grid: Grid, method: str) -> dict[str, list[Any]]:
+    """The values of each setting. Those that the method does not read keep a neutral default."""
+
+    def budgeted(defaults: Any, section: str) -> list[Any]:
+        for budget in (settings.budget, grid, settings.override):
+            defaults = replace(defaults, **getattr(budget, section).stated())
+        return [defaults]
+
+    axes: dict[str, list[Any]] = {
         "dataset": grid.datasets,
-        "method": grid.methods,
+        "method": [method],
         "architecture": grid.architectures,
         "activation": grid.activation,
         "protocol": grid.protocol,
+        "members": grid.members,
+        "anchoring": grid.anchoring,
+        "dropout_rate": grid.dropout_rate,
         "sigma": grid.sigmas,
+        "max_rows": [grid.max_rows],
+        "prior": [_prior(grid)],
+        "training": budgeted(Training(), "training"),
+        "evaluation": budgeted(Evaluation(), "evaluation"),
+        "sampling": budgeted(Sampling(), "sampling"),
     }
+    if "particles" not in METHODS[method].settings:
+        axes["training"] = [replace(axes["training"][0], particles=1, estimator="lrt")]
+    unread = set(OPTIONAL_SETTINGS) - set(METHODS[method].settings)
+    return {name: values for name, values in axes.items() if name not in unread}
 
 
-def _refuse_nonsense(key: str, spec: RunSpec) -> None:
-    training = spec.training
-    if training.engine == "native" and (spec.activation, training.estimator) != ("relu", "lrt"):
-        raise ConfigError(
-            f"{key}.training.engine = 'native': It runs only ReLU networks with estimator 'lrt', "
-            f"not {spec.activation} with {training.estimator!r}. Allowed: auto, torch, pyro."
-        )
+def _check(key: str, settings: Settings, grid: Grid) -> None:
+    _require_known(f"{key}.datasets", grid.datasets, list(settings.datasets))
+    _require_known(f"{key}.methods", grid.methods, list(METHODS))
+    for setting in OPTIONAL_SETTINGS:
+        readers = [name for name, method in METHODS.items() if setting in method.settings]
+        is_stated = setting in grid.model_fields_set | grid.training.model_fields_set
+        if is_stated and not set(readers) & set(grid.methods):
+            raise ConfigError(
+                f"{key} sets `{setting}`, which means nothing to {listing(grid.methods, 'or')}. "
+                f"Remove it, or use a method that reads it: {', '.join(readers)}."
+            )
 
 
 def _expand(key: str, settings: Settings, grid: Grid) -> Iterator[Cell]:
-    _require_known(f"{key}.datasets", grid.datasets, list(settings.datasets))
-    _require_known(f"{key}.methods", grid.methods, list(METHODS))
-    training, evaluation = Training(), Evaluation()
-    for budget in (settings.budget, grid, settings.override):
-        training = replace(training, **budget.training.stated())
-        evaluation = replace(evaluation, **budget.evaluation.stated())
-    axes = _axes(grid)
-    for values in itertools.product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
-        name = point.pop("dataset")
-        dataset = SyntheticDataset(**dict(settings.datasets[name]))
-        spec = RunSpec(dataset=dataset, training=training, evaluation=evaluation, **point)
-        _refuse_nonsense(key, spec)
-        check_model_size(key, name, spec)
-        yield Cell(name, spec, _seeds(settings, grid))
+    for name in grid.datasets:
+        dataset = settings.datasets[name].resolve(f"datasets.{name}")
+        for method in grid.methods:
+            axes = _axes(settings, grid, method) | {"dataset": [dataset]}
+            for values in itertools.product(*axes.values()):
+                spec = RunSpec(**dict(zip(axes, values, strict=True)))
+                if reason := METHODS[method].objection(spec):
+                    raise ConfigError(f"{key}, method {method}: {reason}")
+                check_model_size(key, name, spec)
+                yield Cell(name, spec, _seeds(settings, grid))
 
 
 def expand_studies(settings: Settings) -> dict[str, list[Cell]]:
     """The models of each study in `run`. A model that two grids name gets the seeds of both."""
     _require_known("run", settings.run, list(settings.studies))
-    check_run_count(
-        sum(
-            len(_seeds(settings, grid)) * math.prod(map(len, _axes(grid).values()))
-            for name in settings.run
-            for grid in settings.studies[name]
-        )
-    )
+    runs = 0
+    for name in settings.run:
+        for grid in settings.studies[name]:
+            _check(f"studies.{name}", settings, grid)
+            sizes = (map(len, _axes(settings, grid, method).values()) for method in grid.methods)
+            runs += len(_seeds(settings, grid)) * sum(map(math.prod, sizes))
+    check_run_count(runs)
     studies = {}
     for name in settings.run:
         seeds: dict[tuple[str, RunSpec], set[int]] = {}

@@ -1,9 +1,9 @@
 """Sizes that can only be a mistake, refused before anything is allocated."""
 
-from bnnbench.config.schema import MOST_RUNS
-from bnnbench.config.specs import RunSpec
+from bnnbench.config.specs import RunSpec, SyntheticDataset
+from bnnbench.config.values import MOST_RUNS
 from bnnbench.errors import ConfigError
-from bnnbench.planning.resources import dataset_numbers, step_activations
+from bnnbench.planning.sizes import dataset_size, parameter_count, step_activations
 
 MOST_PARAMETERS = 200_000_000
 MOST_SYNTHETIC_NUMBERS = 1_000_000_000
@@ -20,13 +20,14 @@ def check_run_count(runs: int) -> None:
 
 
 def check_model_size(key: str, dataset: str, spec: RunSpec) -> None:
-    numbers = dataset_numbers(spec.dataset)
-    if numbers > MOST_SYNTHETIC_NUMBERS:
+    size = dataset_size(spec.dataset)
+    numbers = size.numbers
+    if isinstance(spec.dataset, SyntheticDataset) and numbers > MOST_SYNTHETIC_NUMBERS:
         raise ConfigError(
             f"datasets.{dataset}: its rows hold {numbers:,} numbers ({8 * numbers / 1e9:,.0f} GB), "
             f"and the limit is {MOST_SYNTHETIC_NUMBERS:,}. Lower n_train, n_test or dimensions."
         )
-    parameters = spec.architecture.parameter_count(spec.dataset.dimensions)
+    parameters = parameter_count(spec)
     if parameters > MOST_PARAMETERS:
         raise ConfigError(
             f"{key}.architectures = '{spec.architecture}': It has {parameters:,} parameters on "
@@ -35,9 +36,9 @@ def check_model_size(key: str, dataset: str, spec: RunSpec) -> None:
     if (activations := step_activations(spec)) > MOST_STEP_ACTIVATIONS:
         raise ConfigError(
             f"{key}.training: one step of {spec.architecture} has {activations:,} activations, and "
-            f"the limit is {MOST_STEP_ACTIVATIONS:,}. Lower particles or batch_size."
+            f"the limit is {MOST_STEP_ACTIVATIONS:,}. Lower particles, members or batch_size."
         )
-    steps = spec.training.epochs * -(-spec.dataset.n_train // spec.training.batch_size)
+    steps = spec.training.epochs * -(-size.train_rows // spec.training.batch_size)
     if steps > MOST_STEPS:
         raise ConfigError(
             f"{key}.training.epochs = {spec.training.epochs}: That is {steps:,} steps on "

@@ -13,6 +13,7 @@ def success(plan: Plan) -> str:
         if study.models:
             lines.append(f"  {name}/: metrics.nc, metrics.csv, tables/, figures/")
     lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
+    lines.append(f"  {plan.folder.page.name}: the findings, tables and figures, for a browser")
     if plan.settings.allow_missing and plan.pending:
         lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")
     if plan.settings.preset == "quick":

@@ -1,10 +1,11 @@
 """Names and coordinates of a study's models."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from bnnbench.config.specs import Sigma
+from bnnbench.config.specs import Prior, Sampling, Sigma
+from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
 from bnnbench.planning.grids import Cell
 
 # The thesis leaves the noise level out of its models' names.
@@ -33,16 +34,30 @@ def base_name(cell: Cell) -> str:
 
 def _settings(cell: Cell) -> dict[str, Any]:
     spec = cell.spec
-    return {
+    read = METHODS[spec.method].settings
+    settings = {
         "dataset": cell.dataset,
         "method": spec.method,
         "architecture": str(spec.architecture),
         "sigma_spec": str(spec.sigma),
         "protocol": spec.protocol,
         "activation": spec.activation,
-        **asdict(spec.training),
-        **asdict(spec.evaluation),
+        "members": spec.members,
+        "anchoring": spec.anchoring,
+        "dropout_rate": str(spec.dropout_rate or "tuned"),
+        "max_rows": spec.max_rows,
+        "prior": str(spec.prior or Prior()),
     }
+    unread = set(OPTIONAL_SETTINGS) - set(read)
+    sections = {
+        "training": replace(spec.training, decay_rate=spec.training.decay_rate or 1.0),
+        "evaluation": spec.evaluation,
+        "sampling": spec.sampling or Sampling(),
+    }
+    for name, section in sections.items():
+        fields = asdict(section)  # type: ignore[call-overload]
+        settings |= dict.fromkeys(fields) if name in unread else fields
+    return {name: None if name in unread else value for name, value in settings.items()}
 
 
 def _varying(rows: list[dict[str, Any]]) -> list[str]:
@@ -66,6 +81,7 @@ def model_names(cells: list[Cell]) -> list[str]:
         rows = [_settings(cells[index]) for index in indices]
         for key in _varying(rows):
             for index, row in zip(indices, rows, strict=True):
-                label = "" if isinstance(row[key], str) else f"{key}="
+                is_word = str(row[key])[0].isalpha() and isinstance(row[key], str)
+                label = "" if is_word or key == "dataset" else f"{key}="
                 names[index] += f"-{label}{row[key]}"
     return names

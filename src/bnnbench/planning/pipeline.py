@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bnnbench.config.digests import code_digest, digest, file_digest
-from bnnbench.config.load import load_settings, read_yaml
+from bnnbench.config.load import load_settings, user_settings
+from bnnbench.config.specs import RunSpec, UciDataset
 from bnnbench.config.study import Study
 from bnnbench.errors import ConfigError, UserError
 from bnnbench.planning import messages, resources
@@ -59,11 +60,11 @@ class Pipeline:
         self._held = ExitStack()
         self._started = time.time()
         with _without_traceback():
-            for path in workflow.overwrite_configfiles:
-                read_yaml(Path(path))  # Snakemake's own reader lets slips through
-            settings = load_settings(workflow.config)
+            # The files are read again, because Snakemake's own reader lets slips through.
+            files = [Path(path) for path in workflow.overwrite_configfiles]
+            settings = load_settings(user_settings(files, workflow.config))
             self.plan = Plan(settings)
-            self.folder = self.plan.folder
+            self.folder, self.data_dir = self.plan.folder, Path(settings.data_dir).expanduser()
             cores = workflow.resource_settings.cores or 1
             Placement(self.plan, cores, _on_cluster(workflow)).check()
             leads = workflow.is_main_process and not workflow.output_settings.dryrun
@@ -87,8 +88,8 @@ class Pipeline:
         return command.replace("{", "{{").replace("}", "}}")
 
     def _summaries(self) -> list[Summary]:
-        published = sorted((_PACKAGE / "published").glob("*.csv"))
-        report_code = [code_digest("bnnbench.jobs.report"), *map(file_digest, published)]
+        assets = sorted([*_PACKAGE.glob("published/*.csv"), *_PACKAGE.glob("report/templates/*")])
+        report_code = [code_digest("bnnbench.jobs.report"), *map(file_digest, assets)]
         summaries = []
         for name, study in self.plan.studies.items():
             if not study.models:
@@ -130,10 +131,17 @@ class Pipeline:
     def dataset_spec(self, wildcards: Any) -> str:
         return json.dumps(asdict(self.plan.datasets[wildcards.dataset]))
 
+    def downloads(self, wildcards: Any) -> list[Path]:
+        dataset = self.plan.datasets[wildcards.dataset]
+        return [self.uci_file(dataset.name)] if isinstance(dataset, UciDataset) else []
+
+    def uci_file(self, name: str) -> Path:
+        return self.data_dir / "uci" / f"{name}.txt"
+
     def dataset_memory_mb(self, wildcards: Any, attempt: int) -> int:
         return resources.dataset_memory_mb(self.plan.datasets[wildcards.dataset], attempt)
 
-    def _spec(self, wildcards: Any) -> Any:
+    def _spec(self, wildcards: Any) -> RunSpec:
         return self.plan.runs[wildcards.run].spec
 
     def run_dataset(self, wildcards: Any) -> Path:
@@ -162,6 +170,9 @@ class Pipeline:
     def runtime(self, wildcards: Any, attempt: int) -> int:
         return self.placement.runtime_minutes(self._spec(wildcards), attempt)
 
+    def slurm_resources(self) -> dict[str, str]:
+        return {f"slurm_{key}": value for key, value in self.plan.settings.slurm.stated().items()}
+
     def trained(self, wildcards: Any) -> list[Path]:
         """A finished run depends on nothing, so nothing can make Snakemake train it again."""
         return (
@@ -169,8 +180,7 @@ class Pipeline:
         )
 
     def scores(self, summary: Summary) -> list[Path]:
-        stems = (stem for model in summary.study.models for stem in model.runs.values())
-        return [self.folder.scores(stem, self.plan.score_digest) for stem in dict.fromkeys(stems)]
+        return [self.folder.scores(stem, self.plan.score_digest) for stem in summary.study.stems]
 
     def on_start(self) -> None:
         """A large study is too long for a command line, so its jobs read it from a file."""

@@ -1,19 +1,19 @@
 """Which datasets, runs and summaries the settings call for, and which runs already exist."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bnnbench.config.digests import code_digest, digest
 from bnnbench.config.schema import Settings
-from bnnbench.config.specs import RunSpec, SyntheticDataset
+from bnnbench.config.specs import Dataset, RunSpec, dataset_identity
 from bnnbench.config.study import Model, Study
+from bnnbench.data.sources import source_modules
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning.grids import Cell, expand_studies
 from bnnbench.planning.names import base_name, coordinates, model_names
 from bnnbench.store.folder import ResultsFolder
 
-_DATASET_CODE = "bnnbench.jobs.dataset"
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class PlannedRun:
     finished: bool
 
 
-def training_digest(method: str) -> str:
-    return code_digest(METHODS[method].module, "bnnbench.methods.fitting", _DATASET_CODE)
+def training_digest(spec: RunSpec) -> str:
+    data = source_modules(spec.dataset)
+    return code_digest(METHODS[spec.method].module, "bnnbench.methods.fitting", *data)
 
 
 class Plan:
@@ -33,7 +34,7 @@ class Plan:
         self.settings = settings
         self.folder = ResultsFolder(Path(settings.results_dir).expanduser())
         self.score_digest = code_digest("bnnbench.jobs.score")
-        self.datasets: dict[str, SyntheticDataset] = {}
+        self.datasets: dict[str, Dataset] = {}
         self._by_settings: dict[str, PlannedRun] = {}
         self._stored = self._index_stored_runs()
         self.studies = {
@@ -55,13 +56,14 @@ class Plan:
 
     def _dataset(self, cell: Cell) -> str:
         spec = cell.spec.dataset
-        stem = f"{cell.dataset}-{digest(asdict(spec), code_digest(_DATASET_CODE))}"
+        code = code_digest(*source_modules(spec))
+        stem = f"{cell.dataset}-{digest(dataset_identity(spec), code)}"
         self.datasets[stem] = spec
         return stem
 
     def _run(self, cell: Cell, dataset: str, seed: int) -> PlannedRun:
         spec = replace(cell.spec, seed=seed)
-        settings, code = digest(spec.to_dict()), training_digest(spec.method)
+        settings, code = digest(spec.identity()), training_digest(spec)
         if settings not in self._by_settings:
             versions = self._stored.get(settings, {})
             found = versions.get(code)

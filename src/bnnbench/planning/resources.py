@@ -5,7 +5,8 @@ These are generous bounds for a slow node. `bnnbench plan` measures instead.
 
 import math
 
-from bnnbench.config.specs import RunSpec, SyntheticDataset
+from bnnbench.config.specs import Dataset, RunSpec
+from bnnbench.planning.sizes import dataset_size, parameter_count, step_activations
 
 _BASE_MB = {False: 1000, True: 4000}  # by whether the job uses a GPU
 _FLOPS = {False: 2e10, True: 1e12}
@@ -13,39 +14,33 @@ _SECONDS_A_STEP = {"native": 1e-4, "auto": 2e-3, "torch": 2e-3, "pyro": 2e-2}
 _START_MINUTES = 10
 
 
-def _rows(dataset: SyntheticDataset) -> int:
-    return dataset.n_train + 3 * dataset.n_test
+def dataset_memory_mb(dataset: Dataset, attempt: int) -> int:
+    return math.ceil((_BASE_MB[False] + 100 * dataset_size(dataset).numbers / 1e6) * attempt)
 
 
-def dataset_numbers(dataset: SyntheticDataset) -> int:
-    return _rows(dataset) * (dataset.dimensions + 1)
-
-
-def step_activations(spec: RunSpec) -> int:
-    rows = min(spec.training.batch_size, spec.dataset.n_train)
-    return (
-        rows * spec.training.particles * max(spec.architecture.depth * spec.architecture.width, 1)
-    )
-
-
-def dataset_memory_mb(dataset: SyntheticDataset, attempt: int) -> int:
-    return math.ceil((_BASE_MB[False] + 40 * dataset_numbers(dataset) / 1e6) * attempt)
+def _kernel_rows(spec: RunSpec) -> int:
+    return min(spec.max_rows or 0, dataset_size(spec.dataset).train_rows)
 
 
 def memory_mb(spec: RunSpec, on_gpu: bool, attempt: int) -> int:
-    parameters = spec.architecture.parameter_count(spec.dataset.dimensions)
-    data = 24 * dataset_numbers(spec.dataset) + 200 * _rows(spec.dataset)
-    working = 250 * parameters + 64 * step_activations(spec) + 20_000 * spec.evaluation.draws
-    return math.ceil((_BASE_MB[on_gpu] + (data + working) / 1e6) * attempt)
+    size = dataset_size(spec.dataset)
+    kept = spec.sampling.chains * spec.sampling.samples if spec.sampling else 0
+    data = 24 * size.numbers + 200 * size.rows + 32 * _kernel_rows(spec) ** 2
+    working = (250 + 32 * kept) * parameter_count(spec) + 64 * step_activations(spec)
+    total = data + working + 20_000 * spec.evaluation.draws
+    return math.ceil((_BASE_MB[on_gpu] + total / 1e6) * attempt)
 
 
 def runtime_minutes(spec: RunSpec, on_gpu: bool, attempt: int) -> int:
-    training, dataset = spec.training, spec.dataset
-    # A pass multiplies by each mean and each variance: once forwards, twice backwards.
-    forward_flops = 4 * spec.architecture.parameter_count(dataset.dimensions)
-    passes = 3 * training.epochs * dataset.n_train * training.particles
-    passes += spec.evaluation.draws * _rows(dataset)
-    steps = training.epochs * math.ceil(dataset.n_train / training.batch_size)
+    training, size = spec.training, dataset_size(spec.dataset)
+    sweeps = training.epochs * training.particles
+    steps = training.epochs * math.ceil(size.train_rows / training.batch_size)
     steps *= training.particles if training.engine == "pyro" else 1
-    seconds = passes * forward_flops / _FLOPS[on_gpu] + steps * _SECONDS_A_STEP[training.engine]
+    if sampling := spec.sampling:
+        transitions = sampling.chains * (sampling.warmup + sampling.samples * sampling.thinning)
+        sweeps = steps = transitions * (2**sampling.max_tree_depth if spec.method == "nuts" else 1)
+    # A pass multiplies by each mean and each variance: once forwards, twice backwards.
+    passes = 3 * sweeps * size.train_rows + spec.evaluation.draws * size.rows
+    flops = 4 * parameter_count(spec) * passes + 10 * _kernel_rows(spec) ** 3
+    seconds = flops / _FLOPS[on_gpu] + steps * _SECONDS_A_STEP[training.engine]
     return math.ceil((_START_MINUTES + seconds / 60) * 2 ** (attempt - 1))

@@ -1,1 +1,1 @@
-"""Summaries, tables and figures."""
+"""Tables, figures and findings, from stored results alone."""

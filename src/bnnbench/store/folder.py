@@ -22,6 +22,10 @@ class ResultsFolder:
         return self.root / "tables.tex"
 
     @property
+    def page(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def invocation_lock(self) -> Path:
         return self.state / "invocation.lock"
 
@@ -41,7 +45,7 @@ class ResultsFolder:
         return self.root / "logs" / f"{stem}.log"
 
     def receipt(self, stem: str) -> Path:
-        """What `train` declares as its output. Snakemake deletes outputs, and must not delete runs."""
+        """What `train` declares as its output, since Snakemake deletes declared outputs."""
         return self.state / "trained" / f"{stem}.stamp"
 
     def run_lock(self, stem: str) -> Path:
@@ -52,6 +56,10 @@ class ResultsFolder:
 
     def manifest(self, digest: str) -> Path:
         return self.state / "manifests" / f"{digest}.json"
+
+    def section(self, study: str, suffix: str) -> Path:
+        """A study's part of the document or the page."""
+        return self.state / "sections" / f"{study}.{suffix}"
 
     def stamp(self, stage: str, digest: str) -> Path:
         return self.state / "stamps" / stage / f"{digest}.stamp"

@@ -22,6 +22,12 @@ class Run:
     curves: dict[str, np.ndarray]
     predictions: netcdf.Groups  # by split
     provenance: dict[str, Any] = field(default_factory=dict)  # versions, device and timing
+    encoding: dict[str, Any] | None = None  # how a table's columns became inputs
+    notes: dict[str, Any] | None = None  # what was done to each of them
+
+    @property
+    def target(self) -> str:
+        return self.encoding["target"] if self.encoding else "y"
 
 
 def write_run(path: Path, run: Run) -> None:
@@ -29,10 +35,13 @@ def write_run(path: Path, run: Run) -> None:
         "settings": run.spec.to_dict(),
         "summary": run.summary,
         "provenance": run.provenance,
+        "encoding": run.encoding,
+        "notes": run.notes,
     }
     groups = {"posterior": run.posterior, "curves": run.curves, **run.predictions}
     dimensions: dict[str, tuple[str, ...]] = dict.fromkeys(run.predictions, ("row",))
     dimensions |= {"loss": ("epoch",), "curves": ("evaluated_epoch",)}
+    dimensions["components"] = ("row", "component")
     netcdf.write(path, RUN, netcdf.Contents(attributes, groups), dimensions)
 
 
@@ -47,4 +56,6 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
             curves=contents.groups.get("curves", {}),
             predictions={k: v for k, v in contents.groups.items() if k not in _NOT_SPLITS},
             provenance=contents.attributes["provenance"],
+            encoding=contents.attributes["encoding"],
+            notes=contents.attributes["notes"],
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from bnnbench.config.specs import RunSpec
 from bnnbench.methods.interface import Arrays, Mixture
+from bnnbench.methods.priors import prior_variances
 
 # (x, draws, first row) -> the output's mean and variance, (2, draws or 1, rows)
 Sampler = Callable[[np.ndarray, int, int], np.ndarray]
@@ -49,7 +50,7 @@ class MeanFieldPosterior:
     def summary(self) -> dict[str, float]:
         a, t = self._log_sigma()
         sigma = self.spec.sigma.value or math.exp(a + t * t / 2)
-        sd = np.exp(self.parameters[1, :-1].astype(float))
+        sd = np.exp(self.parameters[1, :-1].astype(float))[prior_variances(self.spec, self.inputs) > 0]
         return {
             "sigma": sigma,
             "sigma_sd": sigma * math.sqrt(math.expm1(t * t)),

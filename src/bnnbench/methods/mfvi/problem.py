@@ -4,7 +4,8 @@ The loss of batch b is  Σ_rows E[−log p(y | f, σ)] + w_b KL(weights) + u_b K
 
 Parameters are one float32 array of shape (2, weights + 1): posterior means above log SDs. Each
 layer is a (fan-in + 1, fan-out) matrix in row-major order, with the biases as its last row. The
-final column is the posterior of log σ, which stays where it starts when σ is fixed.
+final column is the posterior of log σ, which stays where it starts when σ is fixed. So does
+a bias that the prior rules out: it starts at zero, with a negligible SD.
 """
 
 import math
@@ -14,9 +15,11 @@ import numpy as np
 
 from bnnbench.config.specs import RunSpec
 from bnnbench.methods.interface import Arrays
+from bnnbench.methods.priors import prior_variances
 from bnnbench.methods.schedule import Schedule, adam_state
 
 INITIAL_SD = 0.01
+ABSENT_LOG_SD = -30.0
 INITIAL_DRAWS = 15  # means start at the median of this many prior draws
 ADAM_BETAS = (0.95, 0.999)
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
@@ -42,6 +45,16 @@ class Problem:
     def schedule(self) -> Schedule:
         return Schedule(len(self.y), self.spec.training, ADAM_BETAS)
 
+    def prior_precisions(self) -> np.ndarray:
+        """One for each weight, and 0 for a bias that does not exist."""
+        variances = prior_variances(self.spec, self.x.shape[1])
+        return np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
+
+    def kl_constant(self) -> float:
+        """KL(weights) is this plus Σ precision (mean² + SD²) / 2 − log SD − 1 / 2."""
+        precisions = self.prior_precisions()
+        return -0.5 * float(np.log(precisions[precisions > 0]).sum())
+
     def kl_weights(self) -> np.ndarray:
         """(w_b, u_b) for each batch of an epoch."""
         batches, size = self.schedule.batches, self.schedule.batch_size
@@ -62,5 +75,7 @@ class Problem:
         ]
         # An inferred σ starts at log 2, the median of its Gamma(1, 1) prior.
         sigma = self.spec.sigma.value or math.log(2)
-        mean = np.concatenate([*means, [math.log(sigma)]])
-        return adam_state(np.stack([mean, np.full_like(mean, math.log(INITIAL_SD))]))
+        prior_sd = np.sqrt(prior_variances(self.spec, self.x.shape[1]))
+        mean = np.append(np.concatenate(means) * prior_sd, math.log(sigma))
+        log_sd = np.where(np.append(prior_sd, 1) > 0, math.log(INITIAL_SD), ABSENT_LOG_SD)
+        return adam_state(np.stack([mean, log_sd]))

@@ -4,6 +4,8 @@ It samples every layer and σ, and shares no derivation with the other engines, 
 it their reference.
 """
 
+import math
+
 import numpy as np
 import pyro
 import torch
@@ -12,7 +14,8 @@ from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import PyroOptim
 
 from bnnbench.methods.interface import Arrays, Context
-from bnnbench.methods.mfvi.problem import VARIANCE_FLOOR, Problem
+from bnnbench.methods.mfvi.problem import ABSENT_LOG_SD, VARIANCE_FLOOR, Problem
+from bnnbench.methods.priors import prior_variances
 from bnnbench.methods.schedule import ADAM_EPSILON
 from bnnbench.methods.torch_tools import (
     ACTIVATIONS,
@@ -24,6 +27,7 @@ from bnnbench.methods.torch_tools import (
 )
 
 _SMALLEST_SCALE = 1e-30  # Pyro refuses a scale of zero, to which 2⁻ᵇ underflows
+_ABSENT_SD = math.exp(ABSENT_LOG_SD)  # a prior equal to the posterior adds nothing to the KL
 
 
 class PyroEngine:
@@ -31,6 +35,9 @@ class PyroEngine:
         self._problem, self._device = problem, open_device(context)
         self._x, self._y = self._tensor(problem.x), self._tensor(problem.y)
         self._zero, self._one = self._tensor(np.arange(2))
+        prior_sd = self._tensor(prior_variances(problem.spec, problem.x.shape[1])).sqrt()
+        self._absent = None if prior_sd.all() else prior_sd == 0
+        self._prior_sds = split_layers(prior_sd + (prior_sd == 0) * _ABSENT_SD, problem.shapes)
         self._kl_weights = np.maximum(problem.kl_weights(), _SMALLEST_SCALE).tolist()
         with pyro.get_param_store().scope() as self._store:
             self._parameters = pyro.param("posterior", self._tensor(state["parameters"]))
@@ -49,7 +56,10 @@ class PyroEngine:
         return torch.tensor(values, dtype=torch.float32, device=self._device)
 
     def _layers(self) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        layers = split_layers(pyro.param("posterior")[:, :-1], self._problem.shapes)
+        weights = pyro.param("posterior")[:, :-1]
+        if self._absent is not None:
+            weights = torch.where(self._absent, weights.detach(), weights)
+        layers = split_layers(weights, self._problem.shapes)
         return [(mean, log_sd.exp()) for mean, log_sd in layers]
 
     def _guide(self, rows: torch.Tensor, batch: int) -> None:
@@ -67,7 +77,7 @@ class PyroEngine:
         h = self._x[rows]
         for index, (mean, sd) in enumerate(self._layers()):
             h = ACTIVATIONS[spec.activation](h) if index else h
-            prior = distributions.Normal(self._zero, self._one).expand(mean.shape).to_event(2)
+            prior = distributions.Normal(self._zero, self._prior_sds[index]).to_event(2)
             with poutine.scale(scale=for_weights):
                 weights = pyro.sample(f"layer{index}", prior)
             if spec.training.estimator == "bbb":

@@ -26,6 +26,9 @@ class TorchEngine(StaticTrainer):
         super().__init__(schedule, state, spec.seed, noise_size, open_device(context))
         self._x, self._y = self.tensor(problem.x), self.tensor(problem.y)
         self._kl_weights = self.tensor(problem.kl_weights())
+        self._precisions = self.tensor(problem.prior_precisions())
+        self._exists = self._precisions > 0
+        self._kl_constant = problem.kl_constant()
 
     def _squared_errors(self, weights: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
         """An unbiased estimate of E[(y − f)²] for each row."""
@@ -38,9 +41,11 @@ class TorchEngine(StaticTrainer):
 
     def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         weights, sigma = self.parameters.split(self.parameters.shape[1] - 1, dim=1)
+        weights = torch.where(self._exists, weights, weights.detach())
         mean, log_sd = weights
         for_weights, for_sigma = self.for_batch(self._kl_weights)
-        loss = for_weights * (0.5 * ((2 * log_sd).exp() + mean * mean - 1) - log_sd).sum()
+        kl = 0.5 * (self._precisions * ((2 * log_sd).exp() + mean * mean) - 1) - log_sd
+        loss = for_weights * ((kl * self._exists).sum() + self._kl_constant)
         if self._infers_sigma:
             a, log_t = sigma[:, 0]
             t2 = (2 * log_t).exp()

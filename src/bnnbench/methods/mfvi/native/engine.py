@@ -26,13 +26,13 @@ from bnnbench.store.locks import locked
 _MOST_SHARDS = 8
 
 
-def _network(layout: Layout, parameters: np.ndarray) -> tuple[Network, np.ndarray]:
-    """The network at these parameters, and which of its slots hold a weight."""
-    flags = np.ones_like(parameters)
-    flags[:, -1] = 0
-    net, is_weight = layout.network(), layout.pack(flags)
-    set_weights(net, layout.pack(parameters), is_weight)
-    return net, is_weight
+def _network(
+    layout: Layout, parameters: np.ndarray, precisions: np.ndarray
+) -> tuple[Network, np.ndarray]:
+    """The network at these parameters, and the prior's precisions in the same layout."""
+    net, packed = layout.network(), layout.pack(np.append(precisions, 0))
+    set_weights(net, layout.pack(parameters), packed)
+    return net, packed
 
 
 def _shard_count(layout: Layout, passes: int) -> int:
@@ -47,7 +47,8 @@ class NativeEngine:
         spec = problem.spec
         self._schedule = problem.schedule
         self._layout = layout = Layout(spec.architecture, problem.x.shape[1])
-        self._net, is_weight = _network(layout, state["parameters"])
+        self._net, precisions = _network(layout, state["parameters"], problem.prior_precisions())
+        self._epoch_constant = problem.kl_constant() * problem.kl_weights()[:, 0].sum()
         particles = spec.training.particles if layout.depth > 1 else 1  # else the loss is exact
         shards = _shard_count(
             layout, math.ceil(self._schedule.batch_size / layout.tile) * particles
@@ -56,7 +57,7 @@ class NativeEngine:
             layout.pack(state["parameters"]),
             layout.pack(state["first_moment"]),
             layout.pack(state["second_moment"]),
-            is_weight,
+            precisions,
             gradients=aligned(shards, layout.rows, layout.pitch),
             misfits=np.zeros(shards),
             infers_sigma=problem.infers_sigma,
@@ -94,7 +95,7 @@ class NativeEngine:
                     run_phases(step, ACCUMULATE)
                     list(others)
                     run_phases(step, UPDATE)
-        return losses.reshape(len(epochs), self._schedule.batches).sum(axis=1)
+        return losses.reshape(len(epochs), self._schedule.batches).sum(axis=1) + self._epoch_constant
 
     def state(self) -> Arrays:
         names = ("parameters", "first_moment", "second_moment")
@@ -106,7 +107,7 @@ class NativeSampler:
 
     def __init__(self, spec: RunSpec, inputs: int, parameters: np.ndarray) -> None:
         layout = Layout(spec.architecture, inputs)
-        self._net, _ = _network(layout, parameters)
+        self._net, _ = _network(layout, parameters, np.ones(parameters.shape[1] - 1))
         self._scratch = layout.scratch()
         self._seed = spec.seed
 

@@ -31,25 +31,25 @@ class Optimizer(NamedTuple):
     parameters: np.ndarray  # pairs of (mean, log SD)
     first_moment: np.ndarray
     second_moment: np.ndarray
-    is_weight: np.ndarray  # 1 for weights and biases, 0 for padding and σ
+    precisions: np.ndarray  # of the prior; 0 for padding, absent biases and σ
     gradients: np.ndarray  # one for each shard of the batch
     misfits: np.ndarray  # likewise: Σ E[(y − f)²]
     infers_sigma: bool
 
 
 @inline
-def _variance(log_sd: Vector, is_weight: Vector) -> Vector:
-    return is_weight * exp(clip(2 * log_sd, -87.0, 88.0))
+def _variance(log_sd: Vector, precision: Vector) -> Vector:
+    return where(precision > 0, exp(clip(2 * log_sd, -87.0, 88.0)), 0)
 
 
 @entry_point
-def set_weights(net: Network, parameters: np.ndarray, is_weight: np.ndarray) -> None:
+def set_weights(net: Network, parameters: np.ndarray, precisions: np.ndarray) -> None:
     """Derive the means and variances that the passes read, exactly as a step would leave them."""
     for row in range(len(parameters)):
         for column in range(0, net.span, LANES):
             here, there = (row, column), (row, column + net.span)
             store(net.weights, here, load(parameters, here))
-            store(net.weights, there, _variance(load(parameters, there), load(is_weight, here)))
+            store(net.weights, there, _variance(load(parameters, there), load(precisions, here)))
 
 
 @kernel
@@ -91,7 +91,7 @@ def _adam(
 def update_weights(
     net: Network, optimizer: Optimizer, kl_weight: float, size: float, epsilon: float
 ) -> float:
-    """Take one step, and clear the gradients. Returns the weighted KL before the step."""
+    """Take one step, and clear the gradients. Returns the weighted KL, less its constant."""
     kl = splat(0)
     for row in range(len(net.weights) - 1):
         for column in range(0, net.span, LANES):
@@ -103,14 +103,16 @@ def update_weights(
                 d_variance += load(gradient, there)
                 store(gradient, here, splat(0))
                 store(gradient, there, splat(0))
-            is_weight = load(optimizer.is_weight, here)
+            precision = load(optimizer.precisions, here)
             mean, variance = load(optimizer.parameters, here), load(net.weights, there)
-            kl += 0.5 * (variance + mean * mean - is_weight) - load(optimizer.parameters, there)
-            d_mean = where(is_weight > 0, d_mean + kl_weight * mean, 0)
-            d_log_sd = 2 * variance * d_variance + kl_weight * (variance - is_weight)
+            excess = where(precision > 0, precision * variance - 1, 0)
+            log_sd = where(precision > 0, load(optimizer.parameters, there), 0)
+            kl += 0.5 * (excess + precision * mean * mean) - log_sd
+            d_mean = where(precision > 0, d_mean + kl_weight * precision * mean, 0)
+            d_log_sd = 2 * variance * d_variance + kl_weight * excess
             store(net.weights, here, _adam(optimizer, here, d_mean, size, epsilon))
             log_sd = _adam(optimizer, there, d_log_sd, size, epsilon)
-            store(net.weights, there, _variance(log_sd, is_weight))
+            store(net.weights, there, _variance(log_sd, precision))
     return kl_weight * total(kl)
 
 

@@ -1,0 +1,58 @@
+"""`bnnbench clean`: stored runs that the settings do not use."""
+
+from collections import defaultdict
+from contextlib import nullcontext
+from pathlib import Path
+
+from bnnbench.commands.settings import make_plan
+from bnnbench.errors import StoreError
+from bnnbench.planning.messages import WAITING
+from bnnbench.planning.plan import Plan
+from bnnbench.store.atomic import PARTIAL_SUFFIX
+from bnnbench.store.locks import is_locked, locked
+from bnnbench.wording import count, listing
+
+
+def _unused(plan: Plan) -> dict[str, list[Path]]:
+    """The files of each finished or half-finished run that the plan has no place for."""
+    folder = plan.folder
+    stored = [
+        path
+        for pattern in (folder.run("*"), folder.checkpoint("*"))
+        for path in sorted(pattern.parent.glob("*-*-*.nc"))
+        if path.stem not in plan.runs and not is_locked(folder.run_lock(path.stem))
+    ]
+    scores = defaultdict(list)
+    for path in folder.scores("*", "*").parent.glob("*.json"):
+        scores[path.stem.rpartition("-")[0]].append(path)
+    kinds = (folder.run, folder.checkpoint, folder.log, folder.receipt, folder.progress)
+    stems = dict.fromkeys(path.stem for path in stored)
+    return {s: [p for p in (*(kind(s) for kind in kinds), *scores[s]) if p.exists()] for s in stems}
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot delete {path}: {error.strerror}. Fix that first.") from None
+
+
+def main(configfile: list[Path], config: list[str], delete: bool) -> None:
+    folder = make_plan(configfile, config).folder
+    with locked(folder.invocation_lock, WAITING) if delete else nullcontext():
+        plan = make_plan(configfile, config)
+        unused = _unused(plan)
+        files = [path for paths in unused.values() for path in paths]
+        megabytes = sum(path.stat().st_size for path in files) / 1e6
+        summary = f"{count(len(unused), 'run')} ({megabytes:,.1f} MB) in {folder.root}"
+        for stem in unused:
+            print(stem)
+        if not delete:
+            advice = " Nothing was deleted; add --delete to delete them." if unused else ""
+            print(f"Not used by {listing(plan.studies)}: {summary}.{advice}")
+            return
+        _delete(files)
+        if not any(map(is_locked, folder.run_lock("*").parent.glob("*.lock"))):
+            _delete(list(folder.root.rglob(f".*{PARTIAL_SUFFIX}")))  # left by killed jobs
+        print(f"Deleted {summary}.")

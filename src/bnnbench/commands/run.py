@@ -1,0 +1,24 @@
+"""`bnnbench run`: Snakemake on the packaged workflow, in the current folder."""
+
+import os
+import sys
+from pathlib import Path
+
+from bnnbench.config.load import WORKFLOW_ROOT
+
+_SLURM_PROFILE = "workflow/profiles/slurm"
+_SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e")
+
+
+def snakemake_command(options: list[str]) -> list[str]:
+    if not Path(_SLURM_PROFILE).is_dir():
+        packaged = str(WORKFLOW_ROOT / _SLURM_PROFILE)
+        options = [option.replace(_SLURM_PROFILE, packaged) for option in options]
+    if not any(option.startswith(_SAYS_HOW_MANY_JOBS) for option in options):
+        options = [*options, "--cores=all"]
+    snakefile = f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}"
+    return [sys.executable, "-P", "-m", "snakemake", snakefile, *options]
+
+
+def main(options: list[str]) -> None:
+    os.execv(sys.executable, snakemake_command(options))  # so that signals reach Snakemake itself

@@ -1,0 +1,19 @@
+"""The plan that `snakemake` would make from the same options."""
+
+from pathlib import Path
+
+from bnnbench.config.load import load_settings, user_settings
+from bnnbench.errors import ConfigError
+from bnnbench.planning.plan import Plan
+
+
+def make_plan(configfile: list[Path], config: list[str]) -> Plan:
+    overrides = {}
+    if config:
+        from snakemake.cli import parse_config  # slow to import
+
+        try:
+            overrides = parse_config(config)
+        except ValueError as error:
+            raise ConfigError(f"--config: {error}") from None
+    return Plan(load_settings(user_settings(configfile, overrides)))

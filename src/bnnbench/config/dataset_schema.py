@@ -1,0 +1,141 @@
+"""The three kinds of entry under `datasets`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from bnnbench.config.digests import digest, file_digest
+from bnnbench.config.specs import SyntheticDataset, TableDataset, UciDataset
+from bnnbench.config.values import (
+    Axis,
+    Count,
+    FilePath,
+    Fraction,
+    NotNegative,
+    Positive,
+    Section,
+    Seed,
+    Text,
+)
+from bnnbench.errors import ConfigError
+from bnnbench.wording import listing
+
+# The inputs that each function needs, at least and at most.
+FUNCTION_DIMENSIONS = {
+    "sin10": (10, 10),
+    "multisin": (3, None),
+    "multisin-printed": (2, None),
+    "wave": (1, 1),
+    "six-points": (1, 1),
+}
+
+
+class SyntheticSettings(Section):
+    function: Literal["sin10", "multisin", "multisin-printed", "wave", "six-points"]
+    dimensions: Count
+    n_train: Annotated[Count, Field(ge=2)]
+    bound: Positive
+    noise: NotNegative
+    n_test: Count = 5000
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check_dimensions(self) -> Self:
+        least, most = FUNCTION_DIMENSIONS[self.function]
+        if not least <= self.dimensions <= (most or self.dimensions):
+            needed = f"exactly {least}" if most else f"at least {least}"
+            raise ValueError(f"{self.function} needs `dimensions` to be {needed}.")
+        if self.function == "six-points" and self.n_train != 6:
+            raise ValueError("six-points needs `n_train` to be 6.")
+        return self
+
+    def resolve(self, key: str) -> SyntheticDataset:
+        return SyntheticDataset(**dict(self))
+
+
+def _content(key: str, path: str) -> str:
+    try:
+        return file_digest(Path(path).expanduser())
+    except OSError as error:
+        raise ConfigError(
+            f"{key} = {path!r}: {error.strerror}. A path is relative to the working folder, "
+            f"{Path.cwd()}."
+        ) from None
+
+
+class TableSettings(Section):
+    path: FilePath
+    target: Text
+    features: Axis[Text] | None = None
+    drop: Axis[Text] | None = None
+    categorical: Axis[Text] | None = None
+    sheet: Text | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | None = None
+    missing: Literal["median", "drop", "error"] | None = None
+    test_fraction: Fraction | None = None
+    test: FilePath | None = None
+    group: Text | None = None
+    gap: Text | None = None
+
+    @model_validator(mode="after")
+    def _check_split(self) -> Self:
+        for rivals in (("test", "group", "gap"), ("test", "test_fraction")):
+            if len(given := [f"`{name}`" for name in rivals if name in self.stated()]) > 1:
+                raise ValueError(f"{listing(given)} each say how to split the rows. Keep one.")
+        return self
+
+    def resolve(self, key: str) -> TableDataset:
+        files = {name: path for name in ("path", "test") if (path := getattr(self, name))}
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in self.stated().items()
+            if name not in files
+        }
+        return TableDataset(
+            path=str(Path(self.path).expanduser()),
+            test_path=self.test and str(Path(self.test).expanduser()),
+            content=digest(*(_content(f"{key}.{name}", path) for name, path in files.items())),
+            **fields,
+        )
+
+
+class UciSettings(Section):
+    uci: Literal[
+        "boston",
+        "concrete",
+        "energy",
+        "kin8nm",
+        "naval",
+        "power",
+        "protein",
+        "wine",
+        "yacht",
+        "song",
+    ]
+    train_fraction: Annotated[Fraction, Field(ge=0.05, le=0.99)] = 0.9
+
+    def resolve(self, key: str) -> UciDataset:
+        return UciDataset(self.uci, self.train_fraction)
+
+
+# Each kind, by the key that only it has.
+KINDS: dict[str, type[Section]] = {
+    "function": SyntheticSettings,
+    "path": TableSettings,
+    "uci": UciSettings,
+}
+
+
+def _dataset(given: Any) -> Section:
+    """Without a telling key, the kind with the most keys in common gives the best message."""
+    if not isinstance(given, dict):
+        raise ValueError("It must be a mapping, such as {path: data.csv, target: y}.")
+    key = max(KINDS, key=lambda key: (key in given, len(KINDS[key].model_fields.keys() & given)))
+    return KINDS[key].model_validate(given)
+
+
+DatasetSettings = Annotated[
+    SyntheticSettings | TableSettings | UciSettings, PlainValidator(_dataset)
+]

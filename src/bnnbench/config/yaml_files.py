@@ -1,0 +1,54 @@
+"""Reading a YAML file, without the misreadings that YAML allows."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bnnbench.errors import ConfigError
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses what PyYAML would silently read as something else."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} appears twice, which would hide the first"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+    def construct_scalar(self, node: Any) -> Any:
+        is_number = node.tag.endswith((":int", ":float"))
+        if is_number and re.fullmatch(r"[-+]?0[0-9_]+|.*:.*", node.value):
+            problem = f"YAML reads {node.value} in base 8 or 60; write a plain decimal number"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_scalar(node)
+
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        for first, second in zip(node.value, node.value[1:], strict=False):
+            touching = first.end_mark.index + 1 == second.start_mark.index
+            both = f"{first.value},{second.value}"
+            if touching and re.fullmatch(r"[0-9]+,0[0-9]+", both):
+                problem = f"{both} is two items of a list; write decimals with a point"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=first.start_mark)
+        return super().construct_sequence(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), _StrictLoader)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise ConfigError(f"{path}, line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if not isinstance(content, dict | None):
+        raise ConfigError(f"{path} must hold `key: value` lines, such as `preset: quick`.")
+    return content or {}

@@ -1,0 +1,73 @@
+"""The way from each kind of dataset to a run's splits.
+
+Planning imports this module, so it imports nothing heavy until it is asked for data.
+"""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bnnbench.config.specs import Dataset, SyntheticDataset, TableDataset, UciDataset
+
+if TYPE_CHECKING:
+    from bnnbench.data.splits import Splits, TargetScale
+
+logger = logging.getLogger(__name__)
+
+_MODULES = {
+    SyntheticDataset: ("bnnbench.data.synthetic",),
+    TableDataset: ("bnnbench.data.tables.loading", "bnnbench.data.tables.splitting"),
+    UciDataset: ("bnnbench.data.uci",),
+}
+
+
+class Prepared(NamedTuple):
+    splits: "Splits"
+    scale: "TargetScale"
+    encoding: dict[str, Any] | None = None
+    notes: dict[str, Any] | None = None
+
+
+def source_modules(dataset: Dataset) -> tuple[str, ...]:
+    """The code that decides a dataset's numbers, so that one kind's code reruns no other kind."""
+    return _MODULES[type(dataset)]
+
+
+def build(dataset: Dataset, data_dir: Path, output: Path) -> None:
+    if isinstance(dataset, SyntheticDataset):
+        from bnnbench.data.synthetic import generate
+        from bnnbench.store.datasets import write_dataset
+
+        write_dataset(output, dataset, generate(dataset))
+        return
+    from bnnbench.data.tables.loading import load_table
+    from bnnbench.data.uci import fetch_uci, load_uci
+    from bnnbench.store.tables import write_table
+
+    if isinstance(dataset, UciDataset):
+        table = load_uci(dataset.name, fetch_uci(dataset.name, data_dir))
+    else:
+        table = load_table(dataset)
+    write_table(output, table, asdict(dataset))
+
+
+def prepare(stored: Path, dataset: Dataset, seed: int) -> Prepared:
+    """For a table, the seed picks the split."""
+    from bnnbench.data.splits import TargetScale
+
+    if isinstance(dataset, SyntheticDataset):
+        from bnnbench.store.datasets import read_dataset
+
+        return Prepared(read_dataset(stored), TargetScale())
+    from bnnbench.data.tables.splitting import split_table
+    from bnnbench.data.uci import split_uci
+    from bnnbench.store.tables import read_table
+
+    table = read_table(stored)
+    if isinstance(dataset, UciDataset):
+        splits, encoding = split_uci(table, dataset, seed)
+    else:
+        splits, encoding = split_table(table, dataset, seed)
+    scale = TargetScale(encoding.target_mean, encoding.target_scale)
+    return Prepared(splits, scale, encoding.to_dict(), table.notes)

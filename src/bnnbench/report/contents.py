@@ -1,0 +1,46 @@
+"""Which tables and figures a study gets, and in what order."""
+
+from collections.abc import Callable, Iterator
+
+from bnnbench.config.specs import SyntheticDataset
+from bnnbench.report.comparison import comparison_items
+from bnnbench.report.conclusions import conclusions_table
+from bnnbench.report.curves import curve_plots
+from bnnbench.report.design_tables import baselines_table, datasets_table, models_table
+from bnnbench.report.diagnostics import calibration_plots, prediction_plots
+from bnnbench.report.fits import fit_plots, is_one_dimensional
+from bnnbench.report.metric_tables import metric_tables
+from bnnbench.report.plot import Plot
+from bnnbench.report.ranking import ranking_table
+from bnnbench.report.results import StudyResults
+from bnnbench.report.selection import selection_table
+from bnnbench.report.table import Table
+
+Items = Iterator[Table | Plot]
+
+# What a built-in study has beyond what every study has.
+_OWN: dict[str, Callable[[StudyResults], Items]] = {
+    "sigma-extremes": lambda results: baselines_table(results.study),
+    "model-selection": selection_table,
+}
+
+
+def _on_dataset(results: StudyResults, dataset: str) -> Items:
+    if not isinstance(results.study.models_on(dataset)[0].spec.dataset, SyntheticDataset):
+        yield from ranking_table(results, dataset)
+    elif is_one_dimensional(results, dataset):
+        yield from fit_plots(results, dataset)
+    for items in (metric_tables, curve_plots, calibration_plots, prediction_plots):
+        yield from items(results, dataset)
+
+
+def contents(results: StudyResults) -> Items:
+    study = results.study
+    yield from datasets_table(study)
+    if study.name in _OWN:
+        yield from _OWN[study.name](results)
+    yield from models_table(study)
+    yield from conclusions_table(results)
+    for dataset in study.datasets:
+        yield from _on_dataset(results, dataset)
+    yield from comparison_items(results)

@@ -1,0 +1,74 @@
+"""The report as one web page that needs no other file. The templates escape all text."""
+
+import base64
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import yaml
+from markupsafe import Markup
+
+from bnnbench import __version__
+from bnnbench.report.table import Bold, Table
+
+if TYPE_CHECKING:
+    from bnnbench.report.results import StudyResults
+
+_OPEN_ROWS = 60  # a longer table starts folded
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.tests["bold"] = lambda cell: isinstance(cell, Bold)
+
+
+def _render(template: str, **values: Any) -> Markup:
+    return Markup(_TEMPLATES.get_template(f"{template}.html").render(values))
+
+
+def table(content: Table) -> Markup:
+    rows = sum(map(len, content.parts.values()))
+    return _render("table", table=content, rows=rows, folded=rows > _OPEN_ROWS)
+
+
+def figure(caption: str, png: bytes) -> Markup:
+    return _render("figure", caption=caption, png=base64.b64encode(png).decode())
+
+
+def _provenance(results: "StudyResults") -> dict[str, str]:
+    """Every version and device that some run of the study was trained with."""
+    seen = defaultdict(set)
+    for model in results.study.models:
+        for run in results.runs(model):
+            facts = run.provenance["versions"] | {"device": run.provenance["device"]}
+            for name, value in (facts | {"hardware": run.provenance["hardware"]}).items():
+                seen[name].add(value)
+    return {name: ", ".join(sorted(values)) for name, values in seen.items()}
+
+
+def section(results: "StudyResults", findings: list[str], blocks: list[Markup]) -> Markup:
+    settings = {
+        model.name: {k: v for k, v in model.spec.to_dict().items() if v is not None and k != "seed"}
+        | {"seeds": list(model.runs)}
+        for model in results.study.models
+    }
+    return _render(
+        "section",
+        name=results.study.name,
+        findings=findings,
+        blocks=blocks,
+        settings=yaml.safe_dump(
+            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
+        provenance=_provenance(results),
+    )
+
+
+def page(sections: dict[str, str]) -> str:
+    """`sections` is the HTML of each study, by name."""
+    trusted = {name: Markup(content) for name, content in sections.items()}
+    return str(_render("page", sections=trusted, version=__version__))

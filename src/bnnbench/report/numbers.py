@@ -1,0 +1,49 @@
+"""Numbers as a table prints them."""
+
+import math
+
+import numpy as np
+
+from bnnbench.report.table import MISSING
+
+_PLAIN = (1e-5, 1e7)  # outside this range a number gets an exponent
+
+
+def _format(value: float) -> str:
+    """Two decimals; more to show two digits of a small number, and none for a large one."""
+    size = abs(value)
+    if size and not _PLAIN[0] <= size < _PLAIN[1]:
+        return ".2e"
+    if size >= 1000:
+        return ",.0f"
+    return f".{max(2, 1 - math.floor(math.log10(size))) if size else 2}f"
+
+
+def _print(value: float, form: str) -> str:
+    return format(value, f"z{form}").replace("-", "−")
+
+
+def number(value: float, decimals: int | None = None) -> str:
+    return plus_minus(value, None, decimals)
+
+
+def plus_minus(mean: float, spread: float | None, decimals: int | None = None) -> str:
+    """`decimals` is for quantities that have no units, where a value near 0 is not small."""
+    if not math.isfinite(mean):
+        return MISSING
+    form = f".{decimals}f" if decimals is not None and abs(mean) < 1000 else _format(mean)
+    return " ± ".join(_print(value, form) for value in (mean, spread) if value is not None)
+
+
+def two_sd(values: np.ndarray) -> float | None:
+    return 2 * float(values.std(ddof=1)) if len(values) > 1 else None
+
+
+def standard_error(values: np.ndarray) -> float | None:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+
+
+def pooled_two_sd(means: np.ndarray, sds: np.ndarray) -> float | None:
+    """For a quantity with a posterior: its variance within runs plus that across them."""
+    variance = np.mean(sds**2) + (means.var(ddof=1) if len(means) > 1 else 0)
+    return 2 * math.sqrt(variance) if variance else None

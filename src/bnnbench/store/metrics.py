@@ -1,0 +1,38 @@
+"""A study's metrics, as `metrics.nc` and as the tidy `metrics.csv`."""
+
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from bnnbench.store.atomic import write_atomically
+from bnnbench.store.formats import METRICS
+from bnnbench.store.scores import WHOLE_RUN
+
+
+def tidy(metrics: xr.Dataset) -> pd.DataFrame:
+    """One row for each value that exists."""
+    parts = [
+        values.to_series().dropna().rename("value").reset_index().assign(metric=name)
+        for name, values in metrics.data_vars.items()
+    ]
+    rows = pd.concat(parts).reindex(columns=["model", "seed", "split", "metric", "value"])
+    models = metrics["model"].coords.to_dataset().reset_coords().to_dataframe().reset_index()
+    table = models.merge(rows.fillna({"split": WHOLE_RUN}), on="model")
+    first = ["model", "dataset", "method", "architecture", "sigma_spec", *rows.columns[1:]]
+    return table[[*first, *(column for column in models if column not in first)]]
+
+
+def write_metrics(folder: Path, metrics: xr.Dataset) -> list[Path]:
+    netcdf, csv = folder / "metrics.nc", folder / "metrics.csv"
+    write_atomically(netcdf, metrics.assign_attrs(METRICS.attributes()).to_netcdf(engine="netcdf4"))
+    write_atomically(csv, tidy(metrics).to_csv(index=False))
+    return [netcdf, csv]
+
+
+def read_metrics(folder: Path) -> xr.Dataset:
+    path = folder / "metrics.nc"
+    with METRICS.reading(path):
+        metrics = xr.load_dataset(path, engine="netcdf4")
+        METRICS.check(path, metrics.attrs)
+    return metrics
