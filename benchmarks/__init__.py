@@ -1,0 +1,1 @@
+"""Speed comparisons. Each prints ratios from one interleaved run."""

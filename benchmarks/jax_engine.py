@@ -1,0 +1,96 @@
+"""The `native` engine's estimator in JAX: whole epochs under `jit` and `scan`.
+
+It is the rival in a benchmark, and no part of bnnbench.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bnnbench.methods.interface import Arrays
+from bnnbench.methods.mfvi.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
+
+
+def _affine(h: jax.Array, layer: tuple[jax.Array, jax.Array]) -> jax.Array:
+    return h @ layer[0] + layer[1]
+
+
+def _moments(layers: list, x: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The output's mean and variance. Only the hidden layers before the last are sampled."""
+    h, squares = x, x * x
+    for index, (mean, variance) in enumerate(layers[:-1]):
+        m, s = _affine(h, mean), jnp.sqrt(_affine(squares, variance) + VARIANCE_FLOOR)
+        if index < len(layers) - 2:
+            h = jax.nn.relu(m + s * jax.random.normal(jax.random.fold_in(key, index), m.shape))
+            squares = h * h
+        else:
+            z = m / s
+            cdf = 0.5 + 0.5 * jax.lax.erf(z / math.sqrt(2))
+            h = m * cdf + s * jnp.exp(-0.5 * z * z - HALF_LOG_2PI)
+            squares = m * h + s * s * cdf
+    mean, variance = layers[-1]
+    spread = _affine(squares, variance)
+    if len(layers) > 1:
+        spread += (squares - h * h) @ mean[0] ** 2
+    return _affine(h, mean)[:, 0], spread[:, 0]
+
+
+def _loss(parameters: dict, x: jax.Array, y: jax.Array, kl: jax.Array, key: jax.Array) -> jax.Array:
+    variances = jax.tree.map(lambda log_sd: jnp.exp(2 * log_sd), parameters["log_sd"])
+    mean, variance = _moments(list(zip(parameters["mean"], variances, strict=True)), x, key)
+    leaves = map(jax.tree.leaves, (parameters["mean"], variances, parameters["log_sd"]))
+    weights_kl = sum((0.5 * (v + m * m - 1) - s).sum() for m, v, s in zip(*leaves, strict=True))
+    a, log_t = parameters["sigma"]
+    t2 = jnp.exp(2 * log_t)
+    sigma_kl = jnp.exp(a + 0.5 * t2) - a - log_t - HALF_LOG_2PI - 0.5
+    misfit = 0.5 * jnp.exp(2 * t2 - 2 * a) * ((y - mean) ** 2 + variance).sum()
+    return len(y) * (a + HALF_LOG_2PI) + misfit + kl[0] * weights_kl + kl[1] * sigma_kl
+
+
+def _step(state: tuple, batch: tuple) -> tuple[tuple, jax.Array]:
+    (parameters, first, second), (*arguments, (size, epsilon)) = state, batch
+    loss, gradient = jax.value_and_grad(_loss)(parameters, *arguments)
+    beta_1, beta_2 = ADAM_BETAS
+    first = jax.tree.map(lambda m, g: beta_1 * m + (1 - beta_1) * g, first, gradient)
+    second = jax.tree.map(lambda v, g: beta_2 * v + (1 - beta_2) * g * g, second, gradient)
+    parameters = jax.tree.map(
+        lambda p, m, v: p - size * m / (jnp.sqrt(v) + epsilon), parameters, first, second
+    )
+    return (parameters, first, second), loss
+
+
+_scan = jax.jit(lambda state, batches: jax.lax.scan(_step, state, batches), donate_argnums=0)
+
+
+class JaxEngine:
+    """For an inferred σ, one particle, and rows that fill whole batches."""
+
+    def __init__(self, problem: Problem, state: Arrays) -> None:
+        def layers(flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+            pieces = np.split(flat, np.cumsum([n * m for n, m in problem.shapes]))
+            matrices = (p.reshape(shape) for p, shape in zip(pieces, problem.shapes, strict=False))
+            return [(matrix[:-1], matrix[-1]) for matrix in matrices]
+
+        def tree(pairs: np.ndarray) -> dict:
+            return {"mean": layers(pairs[0]), "log_sd": layers(pairs[1]), "sigma": pairs[:, -1]}
+
+        names = ("parameters", "first_moment", "second_moment")
+        self._state = jax.tree.map(jnp.array, tuple(tree(state[name]) for name in names))
+        self._problem, self._random = problem, np.random.default_rng(problem.spec.seed)
+        self._x, self._y = problem.x.astype(np.float32), problem.y.astype(np.float32)
+        self._split = jax.jit(
+            lambda seed, count: jax.random.split(jax.random.key(seed), count), static_argnums=1
+        )
+
+    def run(self, epochs: range) -> np.ndarray:
+        schedule = self._problem.schedule
+        # NumPy shuffles many times faster than `jax.random.permutation`, which sorts.
+        order = np.concatenate([self._random.permutation(schedule.rows) for _ in epochs])
+        rows = order.reshape(-1, schedule.batch_size)
+        kl_weights = np.tile(self._problem.kl_weights(), (len(epochs), 1))
+        batches = (self._x.take(rows, axis=0), self._y.take(rows), kl_weights)
+        keys = self._split(epochs.start, len(rows))
+        self._state, losses = _scan(self._state, (*batches, keys, schedule.adam_steps(epochs)))
+        return np.asarray(losses).reshape(len(epochs), -1).sum(axis=1)

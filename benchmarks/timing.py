@@ -1,0 +1,34 @@
+"""Timing that is fair on a noisy machine: contestants take turns, and medians are compared."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+Contestant = Callable[[], float]  # does some work, and returns how many units it was
+_LEAST_SECONDS = 0.1
+
+
+def _seconds_a_unit(contestant: Contestant) -> float:
+    started, units = time.perf_counter(), 0.0
+    while time.perf_counter() - started < _LEAST_SECONDS:
+        units += contestant()
+    return (time.perf_counter() - started) / units
+
+
+def race(contestants: dict[str, Contestant], rounds: int) -> dict[str, float]:
+    """The median seconds a unit. A first, untimed turn leaves out compiling."""
+    for contestant in contestants.values():
+        contestant()
+    turns = [{name: _seconds_a_unit(c) for name, c in contestants.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in contestants}
+
+
+def print_table(header: Sequence[str], rows: dict[str, list[str]]) -> None:
+    """As Markdown, ready for the docs."""
+    for row in (header, ["---"] * len(header), *([name, *cells] for name, cells in rows.items())):
+        print(f"| {' | '.join(row)} |")
+    print()
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
