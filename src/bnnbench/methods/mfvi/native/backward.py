@@ -110,7 +110,7 @@ def _hidden_weights(
                 out = weights[source * net.span : (source + 1) * net.span]
                 fired = scratch.unit_masks[source][: len(out)]
                 a, b = below[source][first:], signal[block][first:]
-                multiply_transposed(net.span, fired, a, b, out, out)
+                multiply_transposed(net.span, not layer, fired, a, b, out, out)
 
 
 @kernel
@@ -146,7 +146,8 @@ def backward(
             for source in range(net.blocks):
                 weights = net.transposed[layer, block][source * span :]
                 fired = scratch.masks[layer + 1, source][:count]
-                multiply(span, fired, above[source], weights, out if source else scratch.zeros, out)
+                start = out if source else scratch.zeros
+                multiply(span, np.bool_(False), fired, above[source], weights, start, out)
             activations, slopes = scratch.activations[layer, block], scratch.noise[layer, block]
             _through_sample(span, out, activations, slopes, bias)
         _hidden_weights(net, scratch, layer, signal, count, gradient)

@@ -15,9 +15,9 @@ from bnnbench.methods.mfvi.native.simd import (
     bitmask,
     inverse_sqrt,
     load,
+    row_totals,
     splat,
     store,
-    total,
     where,
 )
 from bnnbench.methods.mfvi.native.special import normal_tail
@@ -53,7 +53,7 @@ def preactivate(
     for source in range(len(below)):
         start = out if source else weights[-1:]
         fired = masks[source][: len(out)]
-        multiply(net.span, fired, below[source], weights[source * net.span :], start, out)
+        multiply(net.span, not layer, fired, below[source], weights[source * net.span :], start, out)
 
 
 @kernel
@@ -98,20 +98,23 @@ def integrate_relu(span: int, moments: np.ndarray, out: np.ndarray, slopes: np.n
 
 
 @kernel
-def read_out(net: Network, top: np.ndarray, rows: int, output: np.ndarray) -> None:
+def read_out(net: Network, top: np.ndarray, rows: int, sums: np.ndarray, output: np.ndarray) -> None:
     """The output's mean and variance, from the means and variances of its inputs."""
     span, weights = net.span, net.weights[net.starts[net.depth] :]
-    bias, bias_variance = weights[OUTPUT_BIAS, 0], weights[OUTPUT_BIAS, span]
-    for row in range(rows):
-        mean, variance = splat(0), splat(0)
-        for block in range(net.blocks):
-            for column in range(0, span, LANES):
-                mu, v = load(weights, (block, column)), load(weights, (block, column + span))
+    for block in range(net.blocks):
+        for column in range(0, span, LANES):
+            mu, v = load(weights, (block, column)), load(weights, (block, column + span))
+            is_first = block + column == 0
+            for row in range(rows):
                 h, spread = load(top, (block, row, column)), load(top, (block, row, column + span))
-                mean += mu * h
-                variance += v * (h * h + spread) + mu * mu * spread
-        output[0, row] = total(mean) + bias
-        output[1, row] = total(variance) + bias_variance
+                mean = splat(0) if is_first else load(sums, (0, row, 0))
+                variance = splat(0) if is_first else load(sums, (1, row, 0))
+                store(sums, (0, row, 0), mean + mu * h)
+                store(sums, (1, row, 0), variance + (v * (h * h + spread) + mu * mu * spread))
+    for moment in range(2):
+        bias = weights[OUTPUT_BIAS, moment * span]
+        for row in range(0, rows, LANES):
+            store(output, (moment, row), row_totals(sums[moment], row * LANES, LANES) + bias)
 
 
 @view
@@ -142,4 +145,4 @@ def forward(net: Network, scratch: Scratch, rows: int, stream: Stream, repeat: b
                 noise = scratch.noise[layer, block]
                 fill_normal(noise, rows * net.span, stream, layer * net.blocks + block)
                 sample_relu(net.span, moments, noise, out, scratch.masks[layer, block])
-    read_out(net, layer_input(scratch, net.depth)[0], rows, scratch.output)
+    read_out(net, layer_input(scratch, net.depth)[0], rows, scratch.sums, scratch.output)

@@ -47,6 +47,7 @@ class Scratch(NamedTuple):
     noise: np.ndarray  # (layer, block): ε, then ∂ pre-activation / ∂ variance
     signals: np.ndarray  # two (block, row) buffers that the backward pass alternates between
     zeros: np.ndarray
+    sums: np.ndarray  # the output's mean and variance for each row, still spread over lanes
     output: np.ndarray  # the output's mean and variance for each row
 
 
@@ -117,5 +118,6 @@ class Layout:
             noise=aligned(self.depth, self.blocks, self.tile * self.span + BLOCK),
             signals=aligned(2, self.blocks, self.tile, self.pitch),
             zeros=aligned(1, self.pitch),
+            sums=aligned(2, self.tile, LANES),
             output=aligned(2, self.tile),
         )

@@ -8,11 +8,13 @@ from bnnbench.methods.mfvi.native.backward import backward
 from bnnbench.methods.mfvi.native.compiler import (
     FLUSH_DENORMALS,
     entry_point,
+    kernel,
     swap_denormal_mode,
 )
 from bnnbench.methods.mfvi.native.forward import forward, gather
 from bnnbench.methods.mfvi.native.layout import Network, Scratch
 from bnnbench.methods.mfvi.native.random import PREDICTION, TRAINING, shuffle
+from bnnbench.methods.mfvi.native.simd import prefetch
 from bnnbench.methods.mfvi.native.update import (
     Optimizer,
     noise_precision,
@@ -34,6 +36,14 @@ class Task(NamedTuple):
     batch_size: int
     particles: int
     seed: int
+
+
+@kernel
+def _prefetch_rows(task: Task, rows: np.ndarray) -> None:
+    """Shuffled rows miss the cache, which is a fifth of a small network's step if left to wait."""
+    for row in rows:
+        prefetch(task.x, (row, 0))
+        prefetch(task.y, row)
 
 
 @entry_point
@@ -72,6 +82,7 @@ def run_steps(
                     continue
                 chosen = rows[start : start + tile]
                 gather(net, task.x, chosen, scratch.inputs)
+                _prefetch_rows(task, task.order[batch * task.batch_size + start + tile :][:tile])
                 stream = (task.seed, TRAINING, step, number)
                 forward(net, scratch, len(chosen), stream, np.bool_(False))
                 misfit = backward(net, scratch, task.y, chosen, scale, optimizer.gradients[shard])

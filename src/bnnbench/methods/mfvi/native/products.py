@@ -17,7 +17,7 @@ from bnnbench.methods.mfvi.native.simd import item, loader, shifted, store
 _MOST_SUMS = 128 if HAS_AVX512 else 64
 
 
-def _specialise(span: int, transposed: bool) -> Any:
+def _sparse(span: int, transposed: bool) -> Any:
     pitch = PITCHES[span]
     row_step, term_step = (1, pitch) if transposed else (pitch, 1)
     together = 2 * span <= _MOST_SUMS  # both halves of the pairs in one sweep, or one each
@@ -48,24 +48,61 @@ def _specialise(span: int, transposed: bool) -> Any:
     return multiply
 
 
+def _dense(span: int, transposed: bool) -> Any:
+    """For the inputs, whose masks are all the same. Two rows share each load of `b`."""
+    pitch = PITCHES[span]
+    row_step, term_step = (1, pitch) if transposed else (pitch, 1)
+    lanes = min(span, _MOST_SUMS // 4)
+    load = loader(lanes)
+
+    @kernel
+    def multiply(
+        masks: np.ndarray, a: np.ndarray, b: np.ndarray, start: np.ndarray, out: np.ndarray
+    ) -> None:
+        start_step = pitch if len(start) > 1 else 0
+        terms = lowest_bit(~masks[0]) if ~masks[0] else MASK_BITS
+        for column in range(0, span, lanes):
+            for top in range(0, len(masks), 2):
+                bottom = min(top + 1, len(masks) - 1)
+                here, there = top * start_step + column, bottom * start_step + column
+                top_first, top_second = load(start, here), load(start, here + span)
+                bottom_first, bottom_second = load(start, there), load(start, there + span)
+                for k in range(terms):
+                    first, second = load(b, k * pitch + column), load(b, k * pitch + column + span)
+                    here, there = top * row_step + k * term_step, bottom * row_step + k * term_step
+                    top_first += item(a, here) * first
+                    top_second += item(a, here + span) * second
+                    bottom_first += item(a, there) * first
+                    bottom_second += item(a, there + span) * second
+                store(out, top * pitch + column, top_first)
+                store(out, top * pitch + column + span, top_second)
+                store(out, bottom * pitch + column, bottom_first)
+                store(out, bottom * pitch + column + span, bottom_second)
+
+    return multiply
+
+
 def _for_any_span(transposed: bool) -> Any:
-    narrow, medium, wide = (_specialise(span, transposed) for span in SPANS)
+    narrow, medium, wide = (_sparse(span, transposed) for span in SPANS)
+    dense_narrow, dense_medium, dense_wide = (_dense(span, transposed) for span in SPANS)
 
     @kernel
     def multiply(
         span: int,
+        dense: bool,
         masks: np.ndarray,
         a: np.ndarray,
         b: np.ndarray,
         start: np.ndarray,
         out: np.ndarray,
     ) -> None:
+        arguments = (masks, a, b, start, out)
         if span == SPANS[0]:
-            narrow(masks, a, b, start, out)
+            dense_narrow(*arguments) if dense else narrow(*arguments)
         elif span == SPANS[1]:
-            medium(masks, a, b, start, out)
+            dense_medium(*arguments) if dense else medium(*arguments)
         else:
-            wide(masks, a, b, start, out)
+            dense_wide(*arguments) if dense else wide(*arguments)
 
     return multiply
 

@@ -228,6 +228,32 @@ def total(context: Any, builder: Any, signature: Any, value: Any) -> Any:
     return builder.extract_element(value, _INT(0))
 
 
+@primitive(lambda array, start, pitch: FLOATS)
+def row_totals(context: Any, builder: Any, signature: Any, array: Any, start: Any, pitch: Any) -> Any:
+    """The `total` of each of LANES rows, for a quarter of the work of taking them one by one."""
+    offsets = (builder.add(start, builder.mul(pitch, pitch.type(row))) for row in range(LANES))
+    rows = [
+        builder.load(_address(context, builder, signature, array, offset, LANES), align=4)
+        for offset in offsets
+    ]
+    while (half := len(rows) // 2) > 0:
+        low = [lane for lane in range(2 * LANES) if not lane & half]
+        orders = _indices(low), _indices([lane + half for lane in low])
+        rows = [
+            builder.fadd(*(builder.shuffle_vector(a, b, order) for order in orders))
+            for a, b in zip(rows[::2], rows[1::2], strict=True)
+        ]
+    return rows[0]
+
+
+@primitive(lambda array, index: types.none)
+def prefetch(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
+    address = _address(context, builder, signature, array, index, 1)
+    pointer = builder.bitcast(address, cgutils.voidptr_t)
+    call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
+    return context.get_dummy_value()
+
+
 @primitive(lambda source, start, target, end, pitch: types.none)
 def transpose_square(context: Any, builder: Any, signature: Any, *arguments: Any) -> Any:
     """Transpose LANES × LANES floats from an offset in one array to an offset in another."""
