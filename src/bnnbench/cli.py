@@ -59,11 +59,38 @@ def _add_pipeline_commands(commands: Any) -> None:
         _add_settings(parser)
 
 
+def _add_table_commands(commands: Any) -> None:
+    compare = _add_command(commands, "compare", "rank several methods on a table of yours")
+    compare.add_argument("path", type=Path, help="a CSV, TSV, text, xlsx or Parquet file")
+    compare.add_argument("--target", help="the column to predict (default: the last)")
+    columns: dict[str, Any] = _MANY | {"default": None, "metavar": "COLUMN"}
+    compare.add_argument("--features", help="use only these columns", **columns)
+    compare.add_argument("--drop", help="leave these columns out", **columns)
+    compare.add_argument("--categorical", help="read these columns as categories", **columns)
+    compare.add_argument("--missing", help="for missing features: median (default), drop or error")
+    compare.add_argument("--test", metavar="FILE", help="test on this file's rows")
+    compare.add_argument("--group", metavar="COLUMN", help="keep each group in one split")
+    compare.add_argument("--gap", metavar="COLUMN", help="hold out this feature's middle third")
+    compare.add_argument("--splits", type=int, default=5, help="how many (default: 5)")
+    compare.add_argument("--results-dir", type=Path, default="results", metavar="FOLDER")
+    compare.add_argument("--cores", default="all", help="as for snakemake (default: all)")
+    compare.add_argument("--device", default="cpu", help="cpu (default), cuda or auto")
+    predict = _add_command(commands, "predict", "predict the rows of a file with a stored run")
+    predict.add_argument("run", type=Path, help="a file under results/runs")
+    predict.add_argument("rows", type=Path, help="a table with the features")
+    predict.add_argument("-o", "--output", type=Path, help="a CSV file (default: the terminal)")
+    for parser in (compare, predict):
+        parser.add_argument("--sheet", help="the sheet of a workbook")
+        parser.add_argument("--decimal", choices=[".", ","], help="where the file leaves it open")
+        parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="likewise")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bnnbench", description="Benchmarks of BNN uncertainty.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_pipeline_commands(commands)
+    _add_table_commands(commands)
     for stage, options in _STAGES.items():
         job = commands.add_parser(stage, description=f"One job of the rule `{stage}`.")
         job.set_defaults(module=f"bnnbench.jobs.{stage}")

@@ -66,7 +66,7 @@ def _content(key: str, path: str) -> str:
 
 class TableSettings(Section):
     path: FilePath
-    target: Text
+    target: Text | None = None
     features: Axis[Text] | None = None
     drop: Axis[Text] | None = None
     categorical: Axis[Text] | None = None
@@ -91,12 +91,13 @@ class TableSettings(Section):
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in self.stated().items()
-            if name not in files
+            if name not in (*files, "target")
         }
         return TableDataset(
             path=str(Path(self.path).expanduser()),
             test_path=self.test and str(Path(self.test).expanduser()),
             content=digest(*(_content(f"{key}.{name}", path) for name, path in files.items())),
+            target=self.target,
             **fields,
         )
 

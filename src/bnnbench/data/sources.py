@@ -42,6 +42,7 @@ def build(dataset: Dataset, data_dir: Path, output: Path) -> None:
         write_dataset(output, dataset, generate(dataset))
         return
     from bnnbench.data.tables.loading import load_table
+    from bnnbench.data.tables.notes import describe
     from bnnbench.data.uci import fetch_uci, load_uci
     from bnnbench.store.tables import write_table
 
@@ -49,6 +50,7 @@ def build(dataset: Dataset, data_dir: Path, output: Path) -> None:
         table = load_uci(dataset.name, fetch_uci(dataset.name, data_dir))
     else:
         table = load_table(dataset)
+        logger.info("\n".join(describe(table.notes)))
     write_table(output, table, asdict(dataset))
 
 
@@ -70,4 +72,4 @@ def prepare(stored: Path, dataset: Dataset, seed: int) -> Prepared:
     else:
         splits, encoding = split_table(table, dataset, seed)
     scale = TargetScale(encoding.target_mean, encoding.target_scale)
-    return Prepared(splits, scale, encoding.to_dict(), table.notes)
+    return Prepared(splits, scale, encoding.to_dict(), dict(table.notes))

@@ -6,6 +6,7 @@ from bnnbench.config.specs import SyntheticDataset
 from bnnbench.report.comparison import comparison_items
 from bnnbench.report.conclusions import conclusions_table
 from bnnbench.report.curves import curve_plots
+from bnnbench.report.data_notes import columns_table
 from bnnbench.report.design_tables import baselines_table, datasets_table, models_table
 from bnnbench.report.diagnostics import calibration_plots, prediction_plots
 from bnnbench.report.fits import fit_plots, is_one_dimensional
@@ -28,6 +29,7 @@ _OWN: dict[str, Callable[[StudyResults], Items]] = {
 def _on_dataset(results: StudyResults, dataset: str) -> Items:
     if not isinstance(results.study.models_on(dataset)[0].spec.dataset, SyntheticDataset):
         yield from ranking_table(results, dataset)
+        yield from columns_table(results, dataset)
     elif is_one_dimensional(results, dataset):
         yield from fit_plots(results, dataset)
     for items in (metric_tables, curve_plots, calibration_plots, prediction_plots):

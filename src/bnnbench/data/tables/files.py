@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
+from pyarrow import ArrowException, parquet
 
 from bnnbench.data.tables.delimited import SEPARATORS, read_delimited
 from bnnbench.data.tables.layout import find_table, refuse_duplicates

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyarrow import array, compute  # type: ignore[import-untyped]
+from pyarrow import array, compute
 
 from bnnbench.data.tables.names import find
 from bnnbench.data.tables.table import TableError

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+# Hundreds of short jobs would each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test lint bench
+
+run: .venv/installed
+	$(BIN)/snakemake --cores $(CORES) --resources gpu=1 $(ARGS)
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/mypy
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.engines
+	$(BIN)/python -m benchmarks.jobs
+
+.venv/installed: pyproject.toml envs/pins.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bnnbench needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[dev,slurm]'
+	touch $@
