@@ -1,0 +1,1 @@
+"""The `native` engine: compiled kernels for networks with one hidden layer of ReLUs."""
