@@ -1,0 +1,1 @@
+"""The Gaussian process that a network with a Gaussian prior becomes as its width grows."""
