@@ -1,0 +1,1 @@
+"""Markov chain Monte Carlo over the weights, with the kernels of Pyro."""
