@@ -22,6 +22,7 @@ bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.engines
+	$(BIN)/python -m benchmarks.ensembles
 	$(BIN)/python -m benchmarks.jobs
 
 .venv/installed: pyproject.toml envs/pins.txt

@@ -46,7 +46,9 @@ def _contestant(architecture: str, engine: str, particles: int) -> Contestant:
     batches = 2 if size > 64 or engine == "pyro" else 20
     problem = make_problem(architecture, engine, particles, batches)
     state = problem.initial_state()
-    trainer = JaxEngine(problem, state) if engine == "jax" else make_engine(problem, state, Context())
+    trainer = (
+        JaxEngine(problem, state) if engine == "jax" else make_engine(problem, state, Context())
+    )
     epochs = 10 if size <= 32 and engine in ("native", "jax") else 1
     return stepping(trainer, batches, epochs)  # type: ignore[arg-type]
 
@@ -54,7 +56,9 @@ def _contestant(architecture: str, engine: str, particles: int) -> Contestant:
 def measure(architecture: str, rounds: int) -> dict[str, str]:
     matrix = np.ones((_MATRIX_SIZE, _MATRIX_SIZE), np.float32)
     products = {"numpy": _multiplying(matrix), "mkl": _multiplying(torch.from_numpy(matrix))}
-    engines = {f"{name} ×{count}": _contestant(architecture, name, count) for name, count in _RIVALS}
+    engines = {
+        f"{name} ×{count}": _contestant(architecture, name, count) for name, count in _RIVALS
+    }
     seconds = race(engines | products, rounds)
     native, a_flop = seconds["native ×1"], min(seconds[name] for name in products)
     results = {f"{name}, ms": 1e3 * seconds[name] for name in engines}

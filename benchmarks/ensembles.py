@@ -1,19 +1,17 @@
 """Five batched 1x50 members against five plain PyTorch loops, one after another.
 
-    python benchmarks/ensembles.py
+python -m benchmarks.ensembles
 
-The contenders take turns, so that a busy machine slows them alike. Times are CPU seconds on one
-thread, for a table of Boston's shape.
+On one thread, for a table of Boston's shape.
 """
 
-import statistics
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from benchmarks.timing import print_table, race, three_digits
 from bnnbench.config.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
 from bnnbench.data.splits import Split
 from bnnbench.data.synthetic import generate
@@ -59,10 +57,12 @@ def batched(split: Split, engine: str) -> Callable[[], object]:
     return lambda: make_engine(problem, problem.initial_state(), Context()).run(epochs)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+def in_epochs(work: Callable[[], object]) -> Callable[[], float]:
+    def run() -> float:
+        work()
+        return TRAINING.epochs
+
+    return run
 
 
 def main() -> None:
@@ -70,13 +70,12 @@ def main() -> None:
     split = generate(DATASET)["train"]
     contenders = {"plain loops": plain_loops(split)}
     contenders |= {engine: batched(split, engine) for engine in ("torch", "native")}
-    for work in contenders.values():
-        work()  # loads or compiles what it needs
-    rounds = [[seconds(work) for work in contenders.values()] for _ in range(ROUNDS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    print(f"{'':12}{'ms an epoch':>12}{'speed-up':>10}")
-    for name, median in zip(contenders, medians, strict=True):
-        print(f"{name:12}{1e3 * median / TRAINING.epochs:12.2f}{medians[0] / median:9.1f}×")
+    seconds = race({name: in_epochs(work) for name, work in contenders.items()}, ROUNDS)
+    rows = {
+        name: [three_digits(1e3 * value), three_digits(seconds["plain loops"] / value)]
+        for name, value in seconds.items()
+    }
+    print_table(["five 1x50 members", "ms an epoch", "speed-up"], rows)
 
 
 if __name__ == "__main__":

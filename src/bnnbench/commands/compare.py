@@ -74,7 +74,9 @@ def main(path: Path, splits: int, results_dir: Path, cores: str, device: str, **
     plan = Plan(load_settings(config))
     saved = plan.folder.study(STUDY) / "config.yaml"
     write_atomically(saved, yaml.safe_dump(config, sort_keys=False))
-    print(f"Training {len(plan.pending)} of {len(plan.runs)} runs, as set out in {saved}.", flush=True)
+    print(
+        f"Training {len(plan.pending)} of {len(plan.runs)} runs, as set out in {saved}.", flush=True
+    )
     options = [f"--configfile={saved}", f"--cores={cores}", "--quiet=all"]
     outcome = subprocess.run(snakemake_command(options), capture_output=True, text=True)
     if outcome.returncode:

@@ -35,12 +35,16 @@ def main(
     model = load(run)
     frame = read_rows(rows, model.encoding, sheet, decimal, header)
     result = model.predict(frame)
-    columns = {name: result[name].values for name in ("mean", "epistemic_sd", "noise_sd", "total_sd")}
+    columns = {
+        name: result[name].values for name in ("mean", "epistemic_sd", "noise_sd", "total_sd")
+    }
     for level in result["level"].values:
         for edge in ("lower", "upper"):
             columns[f"{edge}_{level * 100:.0f}"] = result[edge].sel(level=level).values
     prefix = ""
-    while any(prefix + name in frame for name in columns):  # the file's own columns keep their names
+    while any(
+        prefix + name in frame for name in columns
+    ):  # the file's own columns keep their names
         prefix += "predicted_"
     given = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(_as_text))
     table = given.rename(columns=_as_text).assign(**{prefix + k: v for k, v in columns.items()})

@@ -41,7 +41,8 @@ def aggregate(study: Study, scores: dict[str, Scores]) -> xr.Dataset:
     }
     return xr.Dataset(
         {name: (("model", "seed", "split")[: a.ndim], a) for name, a in arrays.items()},
-        {"model": [model.name for model in study.models], "seed": seeds, "split": splits} | settings,
+        {"model": [model.name for model in study.models], "seed": seeds, "split": splits}
+        | settings,
         {"study": study.name},
     )
 

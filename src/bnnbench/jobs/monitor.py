@@ -22,7 +22,10 @@ _SECONDS_BETWEEN_PROGRESS = 10
 
 
 class JobMonitor(Monitor):
-    def __init__(self, folder: ResultsFolder, stem: str, checkpoint_seconds: float) -> None:
+    def __init__(
+        self, folder: ResultsFolder, stem: str, checkpoint_seconds: float, unit: str
+    ) -> None:
+        self._unit = unit
         self._checkpoint, self._progress = folder.checkpoint(stem), folder.progress(stem)
         self._checkpoint_seconds = checkpoint_seconds
         self._started = self._saved = time.monotonic()
@@ -68,7 +71,7 @@ class JobMonitor(Monitor):
         if now - self._shown >= _SECONDS_BETWEEN_PROGRESS and done > self._first_report[0]:
             pace = (now - self._first_report[1]) / (done - self._first_report[0])
             self._show(
-                f"epoch {done} of {total}, loss {loss:.6g}, {duration(pace * (total - done))} left"
+                f"{self._unit} {done} of {total}, loss {loss:.6g}, {duration(pace * (total - done))} left"
             )
             self._shown = now
 

@@ -11,7 +11,7 @@ from bnnbench.store.scores import WHOLE_RUN, Scores, write_scores
 
 def score_run(run: Run) -> Scores:
     scores = {split: score_split(predictions) for split, predictions in run.predictions.items()}
-    scores[WHOLE_RUN] = dict(run.summary)
+    scores[WHOLE_RUN] = run.summary | {"training_rows": len(run.predictions["train"]["y"])}
     if "out_of_domain" in run.predictions:
         inside, outside = (
             predictive_sd(run.predictions[s]) for s in ("in_domain", "out_of_domain")

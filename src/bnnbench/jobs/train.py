@@ -75,7 +75,8 @@ def main(
             elif device == "cuda":
                 gpu = held.enter_context(claim_gpu(folder.state / "gpus", jobs_per_gpu))
                 logger.info("using GPU %s", gpu)
-            monitor = JobMonitor(folder, stem, checkpoint_seconds)
+            unit = "epoch" if "training" in METHODS[run_spec.method].settings else "step"
+            monitor = JobMonitor(folder, stem, checkpoint_seconds, unit)
             monitor.catch_signals()
             context = Context(device, threads, monitor)
             logger.info("training %s on %s", stem, device)

@@ -13,7 +13,9 @@ def layer_priors(spec: RunSpec) -> list[LayerPrior]:
 def prior_variances(spec: RunSpec, inputs: int) -> np.ndarray:
     """Flat, in the order of `Architecture.layer_shapes`. A bias that does not exist gets 0."""
     layers = []
-    for prior, shape in zip(layer_priors(spec), spec.architecture.layer_shapes(inputs), strict=True):
+    for prior, shape in zip(
+        layer_priors(spec), spec.architecture.layer_shapes(inputs), strict=True
+    ):
         variances = np.full(shape, prior.weights / (shape[0] - 1 if prior.per_input else 1))
         variances[-1] = prior.biases
         layers.append(variances.ravel())

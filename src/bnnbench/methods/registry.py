@@ -3,9 +3,10 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from bnnbench.config.specs import RunSpec
+from bnnbench.methods import objections
 
 if TYPE_CHECKING:
     from bnnbench.methods.interface import MethodModule
@@ -28,21 +29,24 @@ class Method:
         return cast("MethodModule", importlib.import_module(self.module))
 
 
-def _mfvi_objection(spec: RunSpec) -> str | None:
-    training = spec.training
-    if training.engine == "native" and (spec.activation, training.estimator) != ("relu", "lrt"):
-        return (
-            "training.engine = 'native' runs only ReLU networks with estimator 'lrt', not "
-            f"{spec.activation} with {training.estimator!r}. Allowed: auto, torch, pyro."
-        )
-    return None
+def _method(name: str, *settings: str, **facts: Any) -> Method:
+    return Method(f"bnnbench.methods.{name}.method", settings, **facts)
 
+
+def _ensemble(*settings: str) -> Method:
+    return _method("ensembles", "training", *settings, uses_gpu=True, objection=objections.ensemble)
+
+
+_VARIATIONAL = ("training", "particles", "estimator", "protocol", "prior")
 
 METHODS = {
-    "mfvi": Method(
-        "bnnbench.methods.mfvi.method",
-        ("training", "particles", "estimator", "protocol", "prior"),
-        uses_gpu=True,
-        objection=_mfvi_objection,
-    ),
+    "mfvi": _method("mfvi", *_VARIATIONAL, uses_gpu=True, objection=objections.mean_field),
+    "anchored": _ensemble("members", "anchoring", "prior"),
+    "regularized": _ensemble("members", "anchoring", "prior"),
+    "unconstrained": _ensemble("members", "prior"),
+    "deep-ensemble": _ensemble("members"),
+    "dropout": _ensemble("dropout_rate", "prior"),
+    "gp": _method("gp", "max_rows", "prior", objection=objections.gaussian_process),
+    "nuts": _method("mcmc", "sampling", "prior"),
+    "metropolis": _method("mcmc", "sampling", "prior"),
 }

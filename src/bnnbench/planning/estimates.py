@@ -81,16 +81,18 @@ def _time_epochs(spec: RunSpec, train: Split, device: str) -> tuple[float, Poste
     batch_work = parameter_count(spec) * training.particles * training.batch_size
     batches = max(1, int(_SAMPLE_MULTIPLICATIONS / batch_work))
     rows, epochs = min(len(train.y), batches * training.batch_size), 2
+    is_warm = False  # the first fit loads or compiles what the method needs
     while True:
         stopwatch = _Stopwatch()
-        # A low rate cannot diverge, whatever the real run may do.
+        # The estimate is wanted even for a rate at which the real run will diverge.
         brief = replace(training, epochs=epochs, learning_rate=min(training.learning_rate, 0.01))
         sample = replace(spec, training=brief, evaluation=_NO_CURVES)
         posterior = _fit(sample, train, rows, Context(device, monitor=stopwatch))
         seconds = stopwatch.whole_seconds()
-        if seconds > _SAMPLE_SECONDS / 2 or epochs >= training.epochs:
+        if is_warm and (seconds > _SAMPLE_SECONDS / 2 or epochs >= training.epochs):
             return seconds / epochs * training.epochs * len(train.y) / rows, posterior
-        epochs = min(training.epochs, int(epochs * _SAMPLE_SECONDS / seconds))
+        epochs = max(2, min(training.epochs, int(epochs * _SAMPLE_SECONDS / seconds)))
+        is_warm = True
 
 
 def _time_fit(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterior]:
@@ -100,12 +102,14 @@ def _time_fit(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterio
     if sampling := spec.sampling:
         transitions = sampling.chains * (sampling.warmup + sampling.samples * sampling.thinning)
         half = _SAMPLE_TRANSITIONS // 2
-        spec = replace(spec, sampling=replace(sampling, chains=2, warmup=half, samples=half, thinning=1))
+        spec = replace(
+            spec, sampling=replace(sampling, chains=2, warmup=half, samples=half, thinning=1)
+        )
         factor = transitions / (2 * _SAMPLE_TRANSITIONS)
     elif spec.max_rows:
         rows = min(rows, spec.max_rows, _SAMPLE_KERNEL_ROWS)
         factor = (min(len(train.y), spec.max_rows) / rows) ** 2.5  # part n², part n³
-    METHODS[spec.method].load()
+    _fit(spec, train, min(rows, 20), Context(device))  # loads what the method needs
     started = time.perf_counter()
     posterior = _fit(spec, train, rows, Context(device))
     return factor * (time.perf_counter() - started), posterior

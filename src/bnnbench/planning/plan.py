@@ -15,7 +15,6 @@ from bnnbench.planning.names import base_name, coordinates, model_names
 from bnnbench.store.folder import ResultsFolder
 
 
-
 @dataclass(frozen=True)
 class PlannedRun:
     stem: str

@@ -27,7 +27,9 @@ def _draw(axes: Axes, seeds: list[dict[str, np.ndarray]], name: str, colour: str
     axes.plot(epochs, mean, color=colour, marker="." if len(epochs) == 1 else "")
     if len(seeds) > 1:
         spread = 2 * values.std(axis=0, ddof=1)
-        axes.fill_between(epochs, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+        axes.fill_between(
+            epochs, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0
+        )
     return mean
 
 

@@ -31,7 +31,9 @@ def _draw(axes: Axes, run: Run, members: bool) -> None:
     for name, (sd, alpha) in bands.items():
         edges = line["mean"] - BAND_SDS * sd, line["mean"] + BAND_SDS * sd
         label = f"± {BAND_SDS} {name} SD"
-        axes.fill_between(line["x"], *edges, color=COLOURS[0], alpha=alpha, linewidth=0, label=label)
+        axes.fill_between(
+            line["x"], *edges, color=COLOURS[0], alpha=alpha, linewidth=0, label=label
+        )
     if members:
         axes.plot(line["x"], line["components"], color=COLOURS[1], linewidth=0.4)
     axes.plot(line["x"], line["mean"], color=COLOURS[0], label="mean")

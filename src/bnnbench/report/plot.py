@@ -55,7 +55,9 @@ def pages(models: Sequence[Model], size: int = len(COLOURS)) -> Iterator[Page]:
         yield Page(f"-{start // size + 1}" if start else "", models[start : start + size], note)
 
 
-def panels(count: int, columns: int, height: float, share: bool = False) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, columns: int, height: float, share: bool = False
+) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(WIDTH, height * rows))
     grid = figure.subplots(rows, columns, squeeze=False, sharex=share, sharey=share)
@@ -81,7 +83,9 @@ def _tick_label(value: float, _: int | None = None) -> str:
 
 def log_axis(axes: Axes, name: str, values: np.ndarray) -> None:
     """A log scale that fits these values; a symmetric one if any is not positive."""
-    axis, set_scale = (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+    axis, set_scale = (
+        (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+    )
     is_positive = values.min() > 0
     set_scale("log") if is_positive else set_scale("symlog", linthresh=1, linscale=0.6)
     scale = axis.get_transform()

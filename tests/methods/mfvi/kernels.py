@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from bnnbench.methods.mfvi.native import random
-from bnnbench.methods.mfvi.native.simd import LANES, load, store
+from bnnbench.methods.compiled import random
+from bnnbench.methods.compiled.simd import LANES, load, store
 
 
 @numba.njit

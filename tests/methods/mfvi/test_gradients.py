@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
+from bnnbench.methods.compiled.random import TRAINING
 from bnnbench.methods.interface import Context
 from bnnbench.methods.mfvi.method import make_engine
 from bnnbench.methods.mfvi.native.layout import Layout
-from bnnbench.methods.mfvi.native.random import TRAINING
 from bnnbench.methods.mfvi.problem import ADAM_BETAS, Problem
 from tests.helpers import linear_data, make_spec
 from tests.methods.mfvi.kernels import normals, permutation

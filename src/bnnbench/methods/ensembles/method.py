@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from bnnbench.config.specs import RunSpec
-from bnnbench.errors import ConfigError
 from bnnbench.methods.ensembles.posterior import EnsemblePosterior, make_posterior
 from bnnbench.methods.ensembles.problem import Problem
 from bnnbench.methods.ensembles.stages import StagedTrainer, best_posterior, trial_epochs
@@ -19,19 +18,13 @@ def engine_name(spec: RunSpec, context: Context) -> str:
     compiled = spec.activation == "relu" and spec.architecture.depth == 1
     if spec.training.engine == "auto":
         return "native" if compiled and context.device == "cpu" else "torch"
-    if spec.training.engine == "native" and not compiled:
-        raise ConfigError(
-            f"the native engine of {spec.method} needs one hidden layer of ReLUs. Set "
-            "training.engine to auto."
-        )
     return spec.training.engine
 
 
 def make_engine(problem: Problem, state: Arrays, context: Context) -> Trainer:
     if engine_name(problem.spec, context) == "native":
-        from bnnbench.methods.ensembles.native.engine import NativeEngine, compile_once
+        from bnnbench.methods.ensembles.native.engine import NativeEngine
 
-        compile_once()
         return NativeEngine(problem, state)
     from bnnbench.methods.ensembles.torch_engine import TorchEngine
 

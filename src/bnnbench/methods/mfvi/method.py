@@ -20,9 +20,8 @@ def make_engine(problem: Problem, state: Arrays | None, context: Context) -> Tra
     state = state or problem.initial_state()
     match engine_name(problem.spec, context):
         case "native":
-            from bnnbench.methods.mfvi.native.engine import NativeEngine, compile_once
+            from bnnbench.methods.mfvi.native.engine import NativeEngine
 
-            compile_once()
             return NativeEngine(problem, state, context)
         case "torch":
             from bnnbench.methods.mfvi.torch_engine import TorchEngine

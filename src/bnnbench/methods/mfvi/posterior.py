@@ -50,7 +50,9 @@ class MeanFieldPosterior:
     def summary(self) -> dict[str, float]:
         a, t = self._log_sigma()
         sigma = self.spec.sigma.value or math.exp(a + t * t / 2)
-        sd = np.exp(self.parameters[1, :-1].astype(float))[prior_variances(self.spec, self.inputs) > 0]
+        sd = np.exp(self.parameters[1, :-1].astype(float))[
+            prior_variances(self.spec, self.inputs) > 0
+        ]
         return {
             "sigma": sigma,
             "sigma_sd": sigma * math.sqrt(math.expm1(t * t)),

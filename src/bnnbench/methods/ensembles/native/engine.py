@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from bnnbench.config.specs import Architecture, RunSpec, Sigma, SyntheticDataset
 from bnnbench.methods.ensembles.native.layout import Layout, Networks
 from bnnbench.methods.ensembles.native.loops import Task, run_epochs
 from bnnbench.methods.ensembles.problem import Problem
 from bnnbench.methods.interface import Arrays
-from bnnbench.methods.mfvi.native.compiler import CACHE_FOLDER
-from bnnbench.store.locks import locked
 
 _STATE = ("parameters", "first_moment", "second_moment")
 
@@ -50,15 +47,3 @@ class NativeEngine:
 
     def state(self) -> Arrays:
         return {name: self._layout.unpack(getattr(self._nets, name)) for name in _STATE}
-
-
-def compile_once() -> None:
-    """Fill the kernel cache. Of many jobs that start together, one compiles and the rest wait."""
-    marker = CACHE_FOLDER / "compiled-ensembles"
-    if marker.exists():
-        return
-    with locked(CACHE_FOLDER / "lock-ensembles"):
-        spec = RunSpec(SyntheticDataset("wave", 1, 1, 1.0, 1.0), Architecture(1, 1), Sigma())
-        problem = Problem(np.zeros((1, 1)), np.zeros(1), spec, np.ones(1), np.zeros(1))
-        NativeEngine(problem, problem.initial_state()).run(range(1))
-        marker.touch()

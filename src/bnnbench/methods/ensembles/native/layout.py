@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.layout import aligned
-from bnnbench.methods.mfvi.native.random import BLOCK
-from bnnbench.methods.mfvi.native.simd import LANES
+from bnnbench.methods.compiled.memory import aligned
+from bnnbench.methods.compiled.random import BLOCK
+from bnnbench.methods.compiled.simd import LANES
 from bnnbench.methods.network import split_layers
 
 GROUP = 5  # units computed together: ten running sums fill AVX2's registers and hide its latency

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.methods.ensembles.native.layout import PITCH, TILE, Networks, Scratch
-from bnnbench.methods.ensembles.native.passes import backward, differentiate_misfit, forward
-from bnnbench.methods.ensembles.native.update import collect_gradients, update_weights
-from bnnbench.methods.mfvi.native.compiler import (
+from bnnbench.methods.compiled.compiler import (
     FLUSH_DENORMALS,
     entry_point,
     kernel,
     swap_denormal_mode,
 )
-from bnnbench.methods.mfvi.native.random import BLOCK, TRAINING, Stream, shuffle, threefry
-from bnnbench.methods.mfvi.native.simd import LANES, item, shifted, signed_to_float, store
+from bnnbench.methods.compiled.random import BLOCK, TRAINING, Stream, shuffle, threefry
+from bnnbench.methods.compiled.simd import LANES, item, shifted, signed_to_float, store
+from bnnbench.methods.ensembles.native.layout import PITCH, TILE, Networks, Scratch
+from bnnbench.methods.ensembles.native.passes import backward, differentiate_misfit, forward
+from bnnbench.methods.ensembles.native.update import collect_gradients, update_weights
 
 
 class Task(NamedTuple):

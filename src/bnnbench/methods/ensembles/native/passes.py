@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from bnnbench.methods.ensembles.native.layout import GROUP, PITCH, Networks, Scratch
-from bnnbench.methods.ensembles.problem import VARIANCE_FLOOR
-from bnnbench.methods.mfvi.native.compiler import inline, kernel
-from bnnbench.methods.mfvi.native.simd import (
+from bnnbench.methods.compiled.compiler import inline, kernel
+from bnnbench.methods.compiled.simd import (
     LANES,
     Vector,
     item,
@@ -19,7 +17,9 @@ from bnnbench.methods.mfvi.native.simd import (
     total,
     where,
 )
-from bnnbench.methods.mfvi.native.special import clip, exp, log
+from bnnbench.methods.compiled.special import clip, exp, log
+from bnnbench.methods.ensembles.native.layout import GROUP, PITCH, Networks, Scratch
+from bnnbench.methods.ensembles.problem import VARIANCE_FLOOR
 
 Group = tuple[Vector, Vector, Vector, Vector, Vector]
 _HALF = LANES // 2

@@ -1,9 +1,9 @@
 """The part of a step that does not depend on the rows: the chain rule, the penalty and Adam."""
 
+from bnnbench.methods.compiled.compiler import kernel
+from bnnbench.methods.compiled.simd import LANES, load, splat, sqrt, store, total
 from bnnbench.methods.ensembles.native.layout import Networks
 from bnnbench.methods.ensembles.problem import ADAM_BETAS
-from bnnbench.methods.mfvi.native.compiler import kernel
-from bnnbench.methods.mfvi.native.simd import LANES, load, splat, sqrt, store, total
 
 _BETA_1, _BETA_2 = ADAM_BETAS
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.methods.compiled.compiler import entry_point, kernel
 from bnnbench.methods.mcmc.native.vectors import add, assign, dot, multiply
-from bnnbench.methods.mfvi.native.compiler import entry_point, kernel
 
 ACTIVATIONS = ("relu", "erf", "tanh", "sigmoid")
 _RELU, _ERF, _TANH = range(3)

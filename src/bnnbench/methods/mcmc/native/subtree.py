@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.methods.compiled.compiler import entry_point, kernel
 from bnnbench.methods.mcmc.native.energy import Model, energy
 from bnnbench.methods.mcmc.native.vectors import add, assign, dot, multiply
-from bnnbench.methods.mfvi.native.compiler import entry_point, kernel
 
 # The rows of a subtree's `vectors`. The first four are those of the moving end.
 POSITION, MOMENTUM, GRADIENT, WHITE, WHITE_SUM, PROPOSAL, PROPOSAL_GRADIENT = range(7)

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import inline
+from bnnbench.methods.compiled.compiler import inline
 
 
 # A sum is vectorised only if its terms may be reordered.

@@ -5,11 +5,8 @@ Gradients are pairs (∂/∂mean, ∂/∂variance), laid out like the weights, a
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import inline, kernel
-from bnnbench.methods.mfvi.native.forward import layer_block, layer_input
-from bnnbench.methods.mfvi.native.layout import MASK_BITS, OUTPUT_BIAS, Network, Scratch
-from bnnbench.methods.mfvi.native.products import multiply, multiply_transposed, transpose_masks
-from bnnbench.methods.mfvi.native.simd import (
+from bnnbench.methods.compiled.compiler import inline, kernel
+from bnnbench.methods.compiled.simd import (
     LANES,
     Vector,
     bitmask,
@@ -19,6 +16,9 @@ from bnnbench.methods.mfvi.native.simd import (
     store,
     where,
 )
+from bnnbench.methods.mfvi.native.forward import layer_block, layer_input
+from bnnbench.methods.mfvi.native.layout import MASK_BITS, OUTPUT_BIAS, Network, Scratch
+from bnnbench.methods.mfvi.native.products import multiply, multiply_transposed, transpose_masks
 
 
 @inline

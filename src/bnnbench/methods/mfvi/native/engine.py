@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from bnnbench.config.specs import Architecture, RunSpec, Sigma, SyntheticDataset
+from bnnbench.config.specs import RunSpec
+from bnnbench.methods.compiled.memory import aligned
+from bnnbench.methods.compiled.random import BLOCK
 from bnnbench.methods.interface import Arrays, Context
-from bnnbench.methods.mfvi.native.compiler import CACHE_FOLDER
-from bnnbench.methods.mfvi.native.layout import Layout, Network, aligned, pad_inputs
+from bnnbench.methods.mfvi.native.layout import Layout, Network, pad_inputs
 from bnnbench.methods.mfvi.native.loops import (
     ACCUMULATE,
     PREPARE,
@@ -18,10 +19,8 @@ from bnnbench.methods.mfvi.native.loops import (
     draw_outputs,
     run_steps,
 )
-from bnnbench.methods.mfvi.native.random import BLOCK
 from bnnbench.methods.mfvi.native.update import Optimizer, set_weights
 from bnnbench.methods.mfvi.problem import Problem
-from bnnbench.store.locks import locked
 
 _MOST_SHARDS = 8
 
@@ -95,7 +94,9 @@ class NativeEngine:
                     run_phases(step, ACCUMULATE)
                     list(others)
                     run_phases(step, UPDATE)
-        return losses.reshape(len(epochs), self._schedule.batches).sum(axis=1) + self._epoch_constant
+        return (
+            losses.reshape(len(epochs), self._schedule.batches).sum(axis=1) + self._epoch_constant
+        )
 
     def state(self) -> Arrays:
         names = ("parameters", "first_moment", "second_moment")
@@ -116,17 +117,3 @@ class NativeSampler:
         rows = np.arange(len(x))
         draw_outputs(self._net, self._scratch, pad_inputs(x), rows, self._seed, first_row, out)
         return out
-
-
-def compile_once() -> None:
-    """Fill the kernel cache. Of many jobs that start together, one compiles and the rest wait."""
-    marker = CACHE_FOLDER / "compiled"
-    if marker.exists():
-        return
-    with locked(CACHE_FOLDER / "lock"):
-        spec = RunSpec(SyntheticDataset("wave", 1, 1, 1.0, 1.0), Architecture(0, 0), Sigma())
-        problem = Problem(np.zeros((1, 1)), np.zeros(1), spec)
-        state = problem.initial_state()
-        NativeEngine(problem, state, Context()).run(range(1))
-        NativeSampler(spec, 1, state["parameters"])(problem.x, 1, 0)
-        marker.touch()

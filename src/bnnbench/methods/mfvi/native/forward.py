@@ -6,11 +6,9 @@ the output are integrated in closed form.
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import kernel, view
-from bnnbench.methods.mfvi.native.layout import OUTPUT_BIAS, Network, Scratch
-from bnnbench.methods.mfvi.native.products import multiply
-from bnnbench.methods.mfvi.native.random import Stream, fill_normal
-from bnnbench.methods.mfvi.native.simd import (
+from bnnbench.methods.compiled.compiler import kernel, view
+from bnnbench.methods.compiled.random import Stream, fill_normal
+from bnnbench.methods.compiled.simd import (
     LANES,
     bitmask,
     inverse_sqrt,
@@ -20,7 +18,9 @@ from bnnbench.methods.mfvi.native.simd import (
     store,
     where,
 )
-from bnnbench.methods.mfvi.native.special import normal_tail
+from bnnbench.methods.compiled.special import normal_tail
+from bnnbench.methods.mfvi.native.layout import OUTPUT_BIAS, Network, Scratch
+from bnnbench.methods.mfvi.native.products import multiply
 from bnnbench.methods.mfvi.problem import VARIANCE_FLOOR
 
 
@@ -53,7 +53,9 @@ def preactivate(
     for source in range(len(below)):
         start = out if source else weights[-1:]
         fired = masks[source][: len(out)]
-        multiply(net.span, not layer, fired, below[source], weights[source * net.span :], start, out)
+        multiply(
+            net.span, not layer, fired, below[source], weights[source * net.span :], start, out
+        )
 
 
 @kernel
@@ -98,7 +100,9 @@ def integrate_relu(span: int, moments: np.ndarray, out: np.ndarray, slopes: np.n
 
 
 @kernel
-def read_out(net: Network, top: np.ndarray, rows: int, sums: np.ndarray, output: np.ndarray) -> None:
+def read_out(
+    net: Network, top: np.ndarray, rows: int, sums: np.ndarray, output: np.ndarray
+) -> None:
     """The output's mean and variance, from the means and variances of its inputs."""
     span, weights = net.span, net.weights[net.starts[net.depth] :]
     for block in range(net.blocks):

@@ -15,15 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.config.specs import Architecture
-from bnnbench.methods.mfvi.native.random import BLOCK
-from bnnbench.methods.mfvi.native.simd import LANES
+from bnnbench.methods.compiled.memory import aligned
+from bnnbench.methods.compiled.random import BLOCK
+from bnnbench.methods.compiled.simd import LANES
 
 SPANS = (16, 32, 64)
 # One more cache line in the widest rows stops a column from falling into a few cache sets.
 PITCHES = {16: 32, 32: 64, 64: 128 + LANES}
 MASK_BITS = 64
 OUTPUT_BIAS, SIGMA = -2, -1  # rows of the parameter array
-_CACHE_LINE = 64
 
 
 class Network(NamedTuple):
@@ -49,14 +49,6 @@ class Scratch(NamedTuple):
     zeros: np.ndarray
     sums: np.ndarray  # the output's mean and variance for each row, still spread over lanes
     output: np.ndarray  # the output's mean and variance for each row
-
-
-def aligned(*shape: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.zeros(size + _CACHE_LINE, np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
-    return memory[start : start + size].reshape(shape)
 
 
 def pad_inputs(x: np.ndarray) -> np.ndarray:

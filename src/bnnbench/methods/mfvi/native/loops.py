@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.backward import backward
-from bnnbench.methods.mfvi.native.compiler import (
+from bnnbench.methods.compiled.compiler import (
     FLUSH_DENORMALS,
     entry_point,
     kernel,
     swap_denormal_mode,
 )
+from bnnbench.methods.compiled.random import PREDICTION, TRAINING, shuffle
+from bnnbench.methods.compiled.simd import prefetch
+from bnnbench.methods.mfvi.native.backward import backward
 from bnnbench.methods.mfvi.native.forward import forward, gather
 from bnnbench.methods.mfvi.native.layout import Network, Scratch
-from bnnbench.methods.mfvi.native.random import PREDICTION, TRAINING, shuffle
-from bnnbench.methods.mfvi.native.simd import prefetch
 from bnnbench.methods.mfvi.native.update import (
     Optimizer,
     noise_precision,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import HAS_AVX512, kernel, lowest_bit
+from bnnbench.methods.compiled.compiler import HAS_AVX512, kernel, lowest_bit
+from bnnbench.methods.compiled.simd import item, loader, shifted, store
 from bnnbench.methods.mfvi.native.layout import MASK_BITS, PITCHES, SPANS
-from bnnbench.methods.mfvi.native.simd import item, loader, shifted, store
 
 # The floats in eight registers: enough running sums to hide a multiply-add's latency.
 _MOST_SUMS = 128 if HAS_AVX512 else 64

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import entry_point, inline, kernel
-from bnnbench.methods.mfvi.native.forward import layer_block
-from bnnbench.methods.mfvi.native.layout import SIGMA, Network
-from bnnbench.methods.mfvi.native.simd import (
+from bnnbench.methods.compiled.compiler import entry_point, inline, kernel
+from bnnbench.methods.compiled.simd import (
     LANES,
     Vector,
     load,
@@ -19,7 +17,9 @@ from bnnbench.methods.mfvi.native.simd import (
     transpose_square,
     where,
 )
-from bnnbench.methods.mfvi.native.special import clip, exp
+from bnnbench.methods.compiled.special import clip, exp
+from bnnbench.methods.mfvi.native.forward import layer_block
+from bnnbench.methods.mfvi.native.layout import SIGMA, Network
 from bnnbench.methods.mfvi.problem import ADAM_BETAS, HALF_LOG_2PI
 
 _BETA_1, _BETA_2 = ADAM_BETAS

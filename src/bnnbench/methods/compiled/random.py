@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from bnnbench.methods.mfvi.native.compiler import inline, kernel
-from bnnbench.methods.mfvi.native.simd import (
+from bnnbench.methods.compiled.compiler import inline, kernel
+from bnnbench.methods.compiled.simd import (
     LANES,
     Vector,
     lane_numbers,
@@ -20,7 +20,7 @@ from bnnbench.methods.mfvi.native.simd import (
     sqrt,
     store,
 )
-from bnnbench.methods.mfvi.native.special import log, sin_cos
+from bnnbench.methods.compiled.special import log, sin_cos
 
 BLOCK = 4 * LANES  # numbers are made this many at a time
 TRAINING, SHUFFLING, PREDICTION = range(3)  # each purpose has a key of its own

@@ -2,8 +2,8 @@
 
 import math
 
-from bnnbench.methods.mfvi.native.compiler import inline
-from bnnbench.methods.mfvi.native.simd import Vector, reinterpret, signed_to_float, where
+from bnnbench.methods.compiled.compiler import inline
+from bnnbench.methods.compiled.simd import Vector, reinterpret, signed_to_float, where
 
 _LOG_2 = math.log(2)
 _LOG_2_HEAD = 355 / 512  # few enough bits that a whole multiple of it is exact
@@ -46,7 +46,7 @@ def sin_cos(x: Vector) -> tuple[Vector, Vector]:
 @inline
 def clip(x: Vector, low: float, high: float) -> Vector:
     """NaN passes through, so that a diverging run is noticed."""
-    return where(x > high, high, where(low > x, low, x))  # noqa: SIM300 (vectors have only >)
+    return where(x > high, high, where(low > x, low, x))
 
 
 # Beyond this many SDs the normal tail is below 2⁻²⁵, so 1 − tail is 1 in float32.

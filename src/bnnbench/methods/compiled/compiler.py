@@ -1,51 +1,21 @@
-"""How kernels are compiled and cached, and what they need to know about the processor."""
+"""How kernels are compiled, and what they need to know about the processor."""
 
-import hashlib
-import os
 import platform
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bnnbench.methods.mfvi.native.simd import call_llvm, primitive
+from bnnbench.methods.compiled.cache import CPU_FEATURES, cached
+from bnnbench.methods.compiled.simd import call_llvm, primitive
 
-_FEATURES = numba.config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-HAS_AVX512 = "+avx512f" in _FEATURES
+HAS_AVX512 = "+avx512f" in CPU_FEATURES
 
 # Without Numba's runtime a kernel cannot allocate, and array views cost no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def _cache_folder() -> Path:
-    """A folder for this version of the sources on this kind of processor.
-
-    Numba watches only the file that defines a cached function, so it would keep stale machine
-    code after an edit to anything that the function calls.
-    """
-    here = Path(__file__).parent
-    sources = b"".join(
-        path.read_bytes() for path in [*sorted(here.glob("*.py")), here.parent / "problem.py"]
-    )
-    version = hashlib.sha256(sources + (_FEATURES + numba.__version__).encode()).hexdigest()[:16]
-    user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    folder = Path(numba.config.CACHE_DIR or user_cache) / "bnnbench" / version
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:  # compute nodes may mount the home folder read-only
-        return Path(tempfile.mkdtemp(prefix="bnnbench-"))
-    return folder
-
-
-CACHE_FOLDER = _cache_folder()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -65,11 +35,7 @@ def view(function: Callable[..., Any]) -> Any:
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls: cached on disk, and free of the interpreter lock."""
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = default
+    return cached(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 @primitive(lambda mask: types.int64)

@@ -229,7 +229,9 @@ def total(context: Any, builder: Any, signature: Any, value: Any) -> Any:
 
 
 @primitive(lambda array, start, pitch: FLOATS)
-def row_totals(context: Any, builder: Any, signature: Any, array: Any, start: Any, pitch: Any) -> Any:
+def row_totals(
+    context: Any, builder: Any, signature: Any, array: Any, start: Any, pitch: Any
+) -> Any:
     """The `total` of each of LANES rows, for a quarter of the work of taking them one by one."""
     offsets = (builder.add(start, builder.mul(pitch, pitch.type(row))) for row in range(LANES))
     rows = [
