@@ -36,3 +36,17 @@ def exact_linear_posterior(split, sigma):
     design = np.column_stack([split.x, np.ones(len(split.y))])
     precision = design.T @ design / sigma**2 + np.eye(design.shape[1])
     return np.linalg.solve(precision, design.T @ split.y / sigma**2), precision
+
+
+def spread_state(problem):
+    """Wide, uneven SDs and modest means, so that every term of the gradient matters."""
+    random = np.random.default_rng(1)
+    scales = [np.full(rows * columns, rows**-0.5) for rows, columns in problem.shapes]
+    scale = np.concatenate([*scales, [0.5]])
+    state = problem.initial_state()
+    sigma = state["parameters"][0, -1]
+    spread = [scale * random.normal(size=len(scale))]
+    spread.append(np.log(scale * random.uniform(0.05, 0.8, len(scale))))
+    np.copyto(state["parameters"], spread, where=np.append(problem.prior_precisions(), 1) > 0)
+    state["parameters"][0, -1] = sigma
+    return state

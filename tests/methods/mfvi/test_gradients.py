@@ -12,21 +12,8 @@ from bnnbench.methods.interface import Context
 from bnnbench.methods.mfvi.method import make_engine
 from bnnbench.methods.mfvi.native.layout import Layout
 from bnnbench.methods.mfvi.problem import ADAM_BETAS, Problem
-from tests.helpers import linear_data, make_spec
-from tests.methods.mfvi.kernels import normals, permutation
-
-
-def spread_state(problem):
-    """Wide, uneven SDs and modest means, so that every term of the gradient matters."""
-    random = np.random.default_rng(1)
-    scales = [np.full(rows * columns, rows**-0.5) for rows, columns in problem.shapes]
-    scale = np.concatenate([*scales, [0.5]])
-    state = problem.initial_state()
-    sigma = state["parameters"][0, -1]
-    state["parameters"][0] = scale * random.normal(size=len(scale))
-    state["parameters"][1] = np.log(scale * random.uniform(0.05, 0.8, len(scale)))
-    state["parameters"][0, -1] = sigma
-    return state
+from tests.helpers import linear_data, make_spec, spread_state
+from tests.methods.compiled.kernels import normals, permutation
 
 
 def native_noise(problem, step, rows, layer):

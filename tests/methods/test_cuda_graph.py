@@ -1,0 +1,85 @@
+"""The static step and its replay. All but the `gpu` tests run without a GPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from bnnbench.methods.cuda_graph import checked_replay
+from bnnbench.methods.interface import Context, TrainingData
+from bnnbench.methods.mfvi import method
+from bnnbench.methods.mfvi.problem import Problem
+from bnnbench.methods.mfvi.torch_engine import TorchEngine
+from tests.helpers import exact_linear_posterior, linear_data, make_spec
+
+SPECS = [
+    make_spec("linear", 0.5),
+    make_spec("3x8", training={"particles": 3}),
+    make_spec("2x8", activation="erf"),
+    make_spec("2x8", training={"estimator": "bbb"}),
+]
+
+
+def make_engine(spec, device):
+    problem = Problem(*linear_data(), spec)
+    return TorchEngine(problem, problem.initial_state(), Context(device))
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_a_step_never_waits_for_the_device(spec):
+    """A tensor on the meta device has no values, so reading one on the host raises."""
+    engine = make_engine(spec, "meta")
+    engine.step()
+    with pytest.raises(RuntimeError):
+        engine.epoch_loss.item()
+
+
+def test_a_step_keeps_every_tensor_at_its_address():
+    engine = make_engine(SPECS[1], "cpu")
+
+    def addresses():
+        return {k: v.data_ptr() for k, v in vars(engine).items() if isinstance(v, torch.Tensor)}
+
+    before = addresses()
+    engine.run(range(2))
+    assert addresses() == before
+
+
+def refuse(step):
+    raise RuntimeError("operation not permitted when stream is capturing")
+
+
+@pytest.mark.parametrize(
+    ("record", "warning"),
+    [
+        (lambda step: lambda: step(), None),
+        (lambda step: lambda: None, "disagrees with eager steps"),
+        (refuse, "could not be captured"),
+    ],
+)
+def test_a_replay_is_used_only_if_it_matches_eager_steps(record, warning, caplog):
+    value = torch.ones(3)
+
+    def step():
+        value.mul_(2)
+
+    chosen = checked_replay(step, [value], record)
+    assert value.tolist() == [1, 1, 1]
+    assert (chosen is step) == bool(warning)
+    assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("spec", SPECS)
+def test_graph_replay_trains_as_eager_steps_do(spec, caplog):
+    replayed, eager = make_engine(spec, "cuda"), make_engine(spec, "cuda")
+    eager.compiled_step = lambda: eager.step
+    np.testing.assert_allclose(replayed.run(range(4)), eager.run(range(4)), rtol=1e-4)
+    assert "eagerly" not in caplog.text
+
+
+@pytest.mark.gpu
+def test_the_gpu_finds_the_exact_linear_posterior():
+    spec = make_spec("linear", 4.0, training={"epochs": 1000, "learning_rate": 0.02})
+    posterior = method.fit(TrainingData(linear_data()), spec, Context("cuda")).posterior
+    mean, _ = exact_linear_posterior(linear_data(), 4.0)
+    np.testing.assert_allclose(posterior.arrays()["mean"][:-1], mean, atol=0.03)

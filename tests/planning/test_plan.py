@@ -1,0 +1,76 @@
+import os
+
+import pytest
+
+from bnnbench.config.digests import file_digest, module_digests
+from bnnbench.config.load import load_settings
+from bnnbench.methods.registry import METHODS
+from bnnbench.planning.placement import Placement
+from bnnbench.planning.plan import Plan
+from tests.stages import make_plan
+
+
+def names(folder, **grid):
+    return [model.name for model in make_plan(folder, grid=grid).studies["mine"].models]
+
+
+def test_the_thesis_has_30_models_and_290_runs():
+    plan = Plan(load_settings({"preset": "thesis", "run": ["sigma-extremes", "misspecification"]}))
+    models = {model.name for study in plan.studies.values() for model in study.models}
+    assert (len(models), len(plan.runs)) == (30, 290)
+    assert {"sin10-3x256-s003", "sin10-3x256-s3", "multisin20-linear-sl"} <= models
+
+
+def test_names_tell_every_model_apart(tmp_path):
+    assert names(tmp_path, sigmas=[1.5, 15, 0.15, {"standardized": 1.5}]) == [
+        f"small-2x8-{code}" for code in ("s1p5", "s15", "s015", "sz1p5")
+    ]
+    assert names(tmp_path, methods=["mfvi", "anchored"], members=[2, 3], protocol=["thesis"]) == [
+        "small-2x8-s05",
+        "small-anchored-2x8-s05-members=2",
+        "small-anchored-2x8-s05-members=3",
+    ]
+
+
+def test_the_device_and_the_names_are_no_part_of_a_run(tmp_path):
+    (stem,) = make_plan(tmp_path).runs
+    assert list(make_plan(tmp_path, device="auto", threads=4).runs) == [stem]
+    stored = make_plan(tmp_path).folder.run(stem.replace("small", "renamed"))
+    stored.parent.mkdir()
+    stored.touch()
+    assert not make_plan(tmp_path).pending
+
+
+def test_a_table_is_known_by_its_content(tmp_path):
+    def stem(name, text):
+        (tmp_path / name).write_text(text)
+        table = {"t": {"path": str(tmp_path / name)}}
+        file_digest.cache_clear()
+        return next(iter(make_plan(tmp_path, datasets=table, grid={"datasets": "t"}).runs))
+
+    first = stem("a.csv", "x,y\n1,2\n")
+    os.utime(tmp_path / "a.csv", (1, 1))
+    assert stem("a.csv", "x,y\n1,2\n") == stem("moved.csv", "x,y\n1,2\n") == first
+    assert stem("a.csv", "x,y\n1,3\n") != first
+
+
+@pytest.mark.parametrize("method", METHODS.values())
+def test_training_code_leaves_out_metrics_reports_and_the_cli(method):
+    modules = module_digests(method.module, "bnnbench.methods.fitting")
+    assert {name.split(".")[1] for name in modules} == {"methods", "data"}
+
+
+def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path):
+    plan = make_plan(tmp_path, device="auto", grid={"architectures": ["2x8", "3x2000"]})
+    small, large = (run.spec for run in plan.runs.values())
+    cluster = Placement(plan, on_cluster=True)
+    assert cluster.on_gpu(small)
+    assert not Placement(make_plan(tmp_path, device="cpu"), on_cluster=True).on_gpu(small)
+    assert cluster.memory_mb(small, 1) < cluster.memory_mb(large, 1) < cluster.memory_mb(large, 2)
+    assert cluster.runtime_minutes(small, 1) < cluster.runtime_minutes(small, 2)
+    assert cluster.runtime_minutes(small, 30) == plan.settings.max_job_minutes
+
+
+def test_idle_cores_go_to_wide_networks(tmp_path):
+    plan = make_plan(tmp_path, grid={"architectures": ["3x64", "3x256"]})
+    assert [Placement(plan, cores=8).threads(run.spec) for run in plan.runs.values()] == [1, 4]
