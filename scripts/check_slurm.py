@@ -1,4 +1,4 @@
-"""Runs a small study through the Slurm profile, cancels a job midway, and compares with a local run.
+"""Runs a small study on Slurm, cancels a job midway, and compares with a local run.
 
 sudo scripts/with-slurm .venv/bin/python -m scripts.check_slurm EMPTY_FOLDER
 """
@@ -53,7 +53,9 @@ def main(folder: Path) -> None:
     cluster.configure(**SETTINGS | {"grid": {"sigmas": 2}}, device="cpu")
     assert on_slurm(cluster, "--until", "train").wait(200) == 0
     *asked, on_cpu = slurm("scontrol", "--oneliner", "show", "jobs").strip().splitlines()
-    assert len(asked) == 3 and all(re.search("Account=lab .*Partition=other .*gpu", j) for j in asked)
+    assert len(asked) == 3 and all(
+        re.search("Account=lab .*Partition=other .*gpu", j) for j in asked
+    )
     assert "gres:gpu" not in on_cpu and "gres/gpu" not in on_cpu
     first, *_, retry = (re.search(r"TimeLimit=(\S+)", line)[1] for line in asked)
     assert retry > first

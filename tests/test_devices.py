@@ -21,7 +21,7 @@ with claim_gpu(pathlib.Path(sys.argv[1]), int(sys.argv[2])):
 def claim(tmp_path, monkeypatch):
     """Starts a job that holds a GPU, on a machine that lists four."""
     driver = tmp_path / "nvidia-smi"
-    driver.write_text("#!/bin/sh\nfor i in 0 1 2 3; do echo \"GPU $i: Pretend\"; done\n")
+    driver.write_text('#!/bin/sh\nfor i in 0 1 2 3; do echo "GPU $i: Pretend"; done\n')
     driver.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

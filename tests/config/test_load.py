@@ -40,7 +40,10 @@ def test_every_shipped_config_plans(path):
         ({"grid": {"datasets": "smal"}}, "studies.mine.datasets = 'smal': Did you mean 'small'?"),
         ({"grid": {"methods": "ancored"}}, "Did you mean 'anchored'?"),
         ({"grid": {"architectures": ["3*64"]}}, "architectures[0] = '3*64': Did you mean '3x64'?"),
-        ({"grid": {"sigmas": [0]}}, "studies.mine.sigmas[0] = 0: σ must be a finite number greater"),
+        (
+            {"grid": {"sigmas": [0]}},
+            "studies.mine.sigmas[0] = 0: σ must be a finite number greater",
+        ),
         ({"grid": {"sigmas": -1}}, "studies.mine.sigmas = -1: σ must be"),
         ({"grid": {"sigmas": "infered"}}, "Did you mean 'inferred'?"),
         ({"grid": {"seeds": 0}}, "studies.mine.seeds = 0: There must be at least 1 seed"),
@@ -100,14 +103,18 @@ def test_numbers_that_arrive_as_text_mean_the_same():
 
 def test_a_preset_fills_gaps_a_study_keeps_what_it_states_and_override_wins():
     stated = {"training": {"particles": 2, "epochs": 7}}
-    training = only_spec(preset="thesis", grid=stated, override={"training": {"epochs": 2}}).training
+    training = only_spec(
+        preset="thesis", grid=stated, override={"training": {"epochs": 2}}
+    ).training
     assert (training.learning_rate, training.particles, training.epochs) == (1e-4, 2, 2)
 
 
 def test_a_users_table_may_take_a_built_in_name(tmp_path):
     (tmp_path / "a.csv").write_text("")
     table = {"sin10-s03": {"path": str(tmp_path / "a.csv")}}
-    assert isinstance(only_spec(datasets=table, grid={"datasets": "sin10-s03"}).dataset, TableDataset)
+    assert isinstance(
+        only_spec(datasets=table, grid={"datasets": "sin10-s03"}).dataset, TableDataset
+    )
 
 
 def test_the_local_config_is_read_only_when_no_file_is_given(tmp_path, monkeypatch):

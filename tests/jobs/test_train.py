@@ -36,7 +36,8 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("stop", "checkpoint_seconds"), [(signal.SIGTERM, 999), (signal.SIGINT, 999), (signal.SIGKILL, 0)]
+    ("stop", "checkpoint_seconds"),
+    [(signal.SIGTERM, 999), (signal.SIGINT, 999), (signal.SIGKILL, 0)],
 )
 def test_a_stopped_job_resumes_to_the_same_numbers(tmp_path, undisturbed, stop, checkpoint_seconds):
     plan = make_plan(tmp_path, grid=LONG)

@@ -27,7 +27,9 @@ def test_bad_settings_stop_before_any_job_without_a_traceback(tmp_path, changes,
 
 def test_the_thesis_preset_lists_290_training_jobs(tmp_path):
     project = Project(tmp_path)
-    project.configure(preset="thesis", run=["sigma-extremes", "misspecification"], budget={"seeds": 10})
+    project.configure(
+        preset="thesis", run=["sigma-extremes", "misspecification"], budget={"seeds": 10}
+    )
     assert job_counts(project.run("--dry-run", "--quiet=rules"))["train"] == 290
 
 

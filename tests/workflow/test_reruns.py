@@ -61,7 +61,13 @@ def test_a_change_to_plotting_or_metrics_trains_nothing(project):
     project.edit("report/plot.py", "WIDTH = 7.0", "WIDTH = 6.0")
     assert set(project.jobs_to_do()) == {"report_mine", "document", "all"}
     project.edit("metrics/regression.py", "np.arange(1, 100) / 100", "np.arange(1, 10) / 10")
-    assert set(project.jobs_to_do()) == {"score", "aggregate_mine", "report_mine", "document", "all"}
+    assert set(project.jobs_to_do()) == {
+        "score",
+        "aggregate_mine",
+        "report_mine",
+        "document",
+        "all",
+    }
 
 
 def test_a_change_to_the_trainer_retrains_unless_it_is_ignored(project):

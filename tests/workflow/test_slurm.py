@@ -7,7 +7,9 @@ import pytest
 
 from tests.project import ROOT
 
-MISSING = [name for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip") if not shutil.which(name)]
+MISSING = [
+    name for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip") if not shutil.which(name)
+]
 
 
 @pytest.mark.slurm

@@ -34,7 +34,7 @@ class _StrictLoader(yaml.SafeLoader):
             touching = first.end_mark.index + 1 == second.start_mark.index
             both = f"{first.value},{second.value}"
             if touching and re.fullmatch(r"[0-9]+,0[0-9]+|0,[2-9][0-9]*", both):
-                problem = f"{both} is two items of a list; write decimals with a point, and a space after a comma"
+                problem = f"{both} is two items; write decimals with a point, and lists with spaces"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=first.start_mark)
         return super().construct_sequence(node, deep)
 

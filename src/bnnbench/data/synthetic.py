@@ -1,4 +1,7 @@
-"""The synthetic regression problems of Hønsi (2023) and Pearce et al. (2020). Indices count from zero."""
+"""The synthetic regression problems of Hønsi (2023) and Pearce et al. (2020).
+
+Indices count from zero.
+"""
 
 from collections.abc import Callable
 

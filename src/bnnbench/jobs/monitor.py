@@ -70,9 +70,8 @@ class JobMonitor(Monitor):
         self._first_report = self._first_report or (done, now)
         if now - self._shown >= _SECONDS_BETWEEN_PROGRESS and done > self._first_report[0]:
             pace = (now - self._first_report[1]) / (done - self._first_report[0])
-            self._show(
-                f"{self._unit} {done} of {total}, loss {loss:.6g}, {duration(pace * (total - done))} left"
-            )
+            left = duration(pace * (total - done))
+            self._show(f"{self._unit} {done} of {total}, loss {loss:.6g}, {left} left")
             self._shown = now
 
     def _save(self, checkpoint: Checkpoint) -> None:

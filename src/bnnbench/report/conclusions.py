@@ -22,8 +22,8 @@ COVERS = "Inferred σ grows to cover a model that is too small"
 _CRITERIA = (
     "Overfitting is a lower train RMSE with a lower test log-likelihood; underfitting, a higher "
     f"train and test RMSE; as good, a test RMSE at most {ABOUT_AS_GOOD:.0%} higher. A model is too "
-    f"small if its train RMSE at the true σ is over {TOO_SMALL} times the noise, and σ covers it if "
-    f"it grows past {TOO_SMALL} times the noise and raises the test log-likelihood."
+    f"small if its train RMSE at the true σ is over {TOO_SMALL} times the noise, and σ covers it "
+    f"if it grows past {TOO_SMALL} times the noise and raises the test log-likelihood."
 )
 _SHOWN = [("rmse", "train"), ("rmse", "in_domain"), ("log_likelihood", "in_domain")]
 

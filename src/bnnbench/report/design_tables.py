@@ -51,7 +51,8 @@ def baselines_table(study: Study) -> Iterator[Table]:
     if rows:
         yield Table(
             "baselines",
-            f"The baseline of each dataset, whose σ is the true noise. {captions.budget(baselines)}",
+            "The baseline of each dataset, whose σ is the true noise. "
+            + captions.budget(baselines),
             ["Dataset", "Architecture", "Weights", "σ", "Learning rate", "Batch size"],
             {"": rows},
             text_columns=2,

@@ -17,7 +17,8 @@ def _on_dataset(results: StudyResults, dataset: str) -> Iterator[str]:
     likelihoods = results.values(best, "log_likelihood", "in_domain")
     claim = "has the best test log-likelihood," if others else "has a test log-likelihood of"
     error = number(results.mean(best, "rmse", "in_domain"))
-    yield f"On {dataset}, {best.name} {claim} {number(likelihoods.mean(), 2)}, at an RMSE of {error}."
+    likelihood = number(likelihoods.mean(), 2)
+    yield f"On {dataset}, {best.name} {claim} {likelihood}, at an RMSE of {error}."
     if others:
         second = results.values(others[0], "log_likelihood", "in_domain")
         noise = math.hypot(standard_error(likelihoods) or 0, standard_error(second) or 0)

@@ -21,7 +21,11 @@ ROWS, SAMPLES, QUICK_DRAWS = 1500, 10_000, 100
 def trained():
     training = {"epochs": 100, "batch_size": 512, "learning_rate": 0.01}
     spec = make_spec(
-        "3x64", dataset=DATASET, protocol="thesis", training=training, evaluation=Evaluation(2, 2, 100, 2)
+        "3x64",
+        dataset=DATASET,
+        protocol="thesis",
+        training=training,
+        evaluation=Evaluation(2, 2, 100, 2),
     )
     splits = generate(DATASET)
     x, y = (values[:ROWS] for values in splits["in_domain"])

@@ -1,0 +1,80 @@
+"""The wheel, installed apart from the checkout and used in an empty folder."""
+
+import html
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from tests.project import ROOT, tiny
+
+pytestmark = pytest.mark.install
+TARGET = "yield_%  & $cost <b>"
+
+
+@pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    """A new environment that borrows the dependencies. A .pth file's own .pth files are ignored,
+    so the checkout stays out of it."""
+    folder = tmp_path_factory.mktemp("installed") / "new env"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", *folder.glob("*.whl")], check=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "bin/bnnbench"
+
+
+@pytest.fixture
+def bnnbench(command, tmp_path, monkeypatch):
+    (tmp_path / "my data").mkdir()
+    monkeypatch.chdir(tmp_path / "my data")
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def call(*arguments, succeeds=True):
+        done = subprocess.run(
+            [command, *arguments], env=environment, capture_output=True, text=True
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return call
+
+
+def test_init_then_run(bnnbench, tmp_path):
+    bnnbench("init")
+    (tmp_path / "my data/bnnbench.yaml").write_text(yaml.safe_dump(tiny()))
+    output = bnnbench("run")
+    assert "site-packages/bnnbench/pipeline/profiles/default" in output
+    assert "small-2x8-s05" in (tmp_path / "my data/results/report.html").read_text()
+
+
+def test_compare_on_200_rows_keeps_an_awkward_name_as_text(bnnbench, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.uniform(-2, 2, 200)
+    table = pd.DataFrame({"x $a$": x, TARGET: 50 + 9 * x**2 + random.normal(size=200)})
+    table.to_csv("it's $(my) data.csv", index=False)
+    output = bnnbench("compare", "it's $(my) data.csv", "--target", TARGET, "--splits=1")
+    assert re.search(r"\n +6 +it-s-my-data-linear-sl ", output), output
+    results = tmp_path / "my data/results"
+    page = (results / "report.html").read_text()
+    assert html.escape(TARGET) in page and TARGET not in page
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    if shutil.which("pdflatex"):
+        subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd=results, check=True)
+
+
+def test_compare_names_the_bad_cell(bnnbench, tmp_path):
+    rows = "".join(f"{'warm' if i == 4 else i * 0.7},{i * i}\n" for i in range(20))
+    (tmp_path / "my data/plant.csv").write_text(f"temp,y\n{rows}")
+    output = bnnbench("compare", "plant.csv", "--target=y", succeeds=False)
+    assert "plant.csv, row 6, column 'temp'" in output and "Traceback" not in output

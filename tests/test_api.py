@@ -1,0 +1,117 @@
+"""Every method on a user's table, from the file to predictions in the target's units."""
+
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+import bnnbench
+from bnnbench.cli import main
+from bnnbench.errors import UserError
+from bnnbench.jobs.score import score_run
+from bnnbench.methods.registry import METHODS
+from bnnbench.store.runs import read_run
+from tests.stages import make_plan, train_run
+
+BRIEF_SAMPLING = {"chains": 2, "warmup": 10, "samples": 6, "max_tree_depth": 3}
+
+
+def rows(count=60, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"x": random.normal(5, 2, count), "=side": random.choice(["-a", "b"], count)}
+    )
+    return frame.assign(
+        y=40 + 3 * frame.x + 5 * (frame["=side"] == "b") + random.normal(size=count)
+    )
+
+
+def fit(folder, method, train=None, test=None, sigma="inferred"):
+    folder.mkdir(exist_ok=True)
+    (rows() if train is None else train).to_csv(folder / "train.csv", index=False)
+    (rows(20, 1) if test is None else test).to_csv(folder / "test.csv", index=False)
+    plan = make_plan(
+        folder,
+        datasets={"t": {"path": str(folder / "train.csv"), "test": str(folder / "test.csv")}},
+        grid={"datasets": "t", "methods": method, "architectures": "1x8", "sigmas": sigma},
+        budget={"sampling": BRIEF_SAMPLING},
+    )
+    return train_run(plan, *plan.runs.values())
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return {method: fit(tmp_path_factory.mktemp(method), method) for method in METHODS}
+
+
+def test_models_reloaded_in_a_new_process_give_the_stored_predictions(runs):
+    script = """if True:
+        import json, sys, bnnbench, pandas
+        rows = pandas.read_csv(sys.argv[1])
+        for path in sys.argv[2:]:
+            found = bnnbench.load(path).predict(rows[rows.columns[::-1]])
+            print(json.dumps({name: found[name].values.tolist() for name in found}))
+    """
+    test_file = runs["gp"].parents[1] / "test.csv"
+    output = subprocess.check_output([sys.executable, "-c", script, test_file, *runs.values()])
+    for path, line in zip(runs.values(), output.splitlines(), strict=True):
+        found, stored = json.loads(line), read_run(path).predictions["in_domain"]
+        for name in ("mean", "epistemic_sd", "noise_sd"):
+            assert_allclose(found[name], stored[name], rtol=1e-6, err_msg=path.name)
+        total = np.hypot(stored["epistemic_sd"], stored["noise_sd"])
+        assert_allclose(np.array(found["upper"])[:, 2], stored["mean"] + 1.959964 * total, 1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_test_rows_change_no_fitted_model(runs, tmp_path, method):
+    other = fit(tmp_path, method, test=rows(30, 2).assign(x=100.0, y=-5.0))
+    assert_equal(read_run(other).posterior, read_run(runs[method]).posterior)
+    assert read_run(other).encoding == read_run(runs[method]).encoding
+
+
+@pytest.mark.parametrize(
+    ("method", "sigmas"),
+    [
+        *((method, ["inferred"] * 2) for method in ("mfvi", "anchored", "deep-ensemble", "gp")),
+        ("mfvi", [1.5, 1500]),
+        ("anchored", [{"standardized": 0.2}] * 2),
+    ],
+)
+def test_results_are_in_the_targets_units(tmp_path, method, sigmas):
+    found = []
+    for factor, sigma in zip((1, 1000), sigmas, strict=True):
+        train, test = (frame.assign(y=frame.y * factor) for frame in (rows(), rows(20, 1)))
+        found.append(score_run(read_run(fit(tmp_path / str(factor), method, train, test, sigma))))
+    one, thousand = (scores["in_domain"] | scores[""] for scores in found)
+    for metric in {"rmse", "crps", "sigma", "noise_sd_mean"} & set(one):
+        assert thousand[metric] == pytest.approx(1000 * one[metric], rel=1e-3)
+    for metric in ("log_likelihood", "mixture_log_likelihood"):
+        assert thousand[metric] == pytest.approx(one[metric] - math.log(1000), abs=0.01)
+
+
+def test_bad_input_names_the_cause(runs):
+    model = bnnbench.load(runs["gp"])
+    with pytest.raises(UserError, match="'x'"):
+        model.predict(rows().drop(columns="x"))
+    with pytest.raises(UserError, match="between 0 and 1"):
+        model.predict(rows(), levels=[90])
+    with pytest.raises(UserError, match="does not exist"):
+        bnnbench.load("no-such-run.nc")
+
+
+def test_predict_writes_a_csv_that_is_safe_in_a_spreadsheet(runs, tmp_path):
+    given = rows(20, 1).assign(mean="=HYPERLINK(1)", offset="-3")
+    given.to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
+    command = ["predict", str(runs["gp"]), str(tmp_path / "new.csv"), "-o"]
+    main([*command, str(tmp_path / "out.csv")])
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert_allclose(out["predicted_mean"], read_run(runs["gp"]).predictions["in_domain"]["mean"])
+    assert set(out["'=side"]) == {"'-a", "b"} and set(out["mean"]) == {"'=HYPERLINK(1)"}
+    assert set(out["offset"]) == {-3} and "predicted_lower_90" in out
+    with pytest.raises(SystemExit, match="is an input, and would be lost"):
+        main([*command, str(tmp_path / "new.csv")])
