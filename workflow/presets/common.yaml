@@ -7,6 +7,20 @@ datasets:
   multisin10-printed: {function: multisin-printed, dimensions: 10, n_train: 10000, bound: 3, noise: 0.5}
   wave-sparse: {function: wave, dimensions: 1, n_train: 40, n_test: 500, bound: 2, noise: 0.5}
   wave-dense: {function: wave, dimensions: 1, n_train: 200, n_test: 500, bound: 2, noise: 0.5}
+  wave-few: {function: wave, dimensions: 1, n_train: 30, n_test: 500, bound: 2, noise: 0.3}
+  six-points: {function: six-points, dimensions: 1, n_train: 6, n_test: 400, bound: 1, noise: 0.0316}
+  multisin4-s05: {function: multisin, dimensions: 4, n_train: 300, n_test: 2000, bound: 3, noise: 0.5}
+  boston-half: {uci: boston, train_fraction: 0.5}
+  boston: {uci: boston}
+  concrete: {uci: concrete}
+  energy: {uci: energy}
+  kin8nm: {uci: kin8nm}
+  naval: {uci: naval}
+  power: {uci: power}
+  protein: {uci: protein}
+  wine: {uci: wine}
+  yacht: {uci: yacht}
+  song: {uci: song}
 
 studies:
   illustrations:

@@ -77,9 +77,9 @@ def load_settings(user: Mapping[str, Any]) -> Settings:
         advice = choices(chosen["preset"], get_args(Preset))
         raise ConfigError(f"preset = {chosen['preset']!r}: {advice}")
     presets = WORKFLOW_ROOT / "workflow" / "presets"
-    built_in = merge(
-        read_yaml(presets / "common.yaml"), read_yaml(presets / f"{chosen['preset']}.yaml")
-    )
+    built_in = read_yaml(presets / "common.yaml")
+    for path in sorted(presets.glob(f"{chosen['preset']}*.yaml")):
+        built_in = merge(built_in, read_yaml(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
             built_in["datasets"].pop(name, None)

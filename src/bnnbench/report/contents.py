@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator
 from bnnbench.config.specs import SyntheticDataset
 from bnnbench.report.comparison import comparison_items
 from bnnbench.report.conclusions import conclusions_table
+from bnnbench.report.convergence import convergence_items
 from bnnbench.report.curves import curve_plots
 from bnnbench.report.data_notes import columns_table
 from bnnbench.report.design_tables import baselines_table, datasets_table, models_table
 from bnnbench.report.diagnostics import calibration_plots, prediction_plots
-from bnnbench.report.fits import fit_plots, is_one_dimensional
+from bnnbench.report.fits import fit_plots, is_one_dimensional, toy_plots
 from bnnbench.report.metric_tables import metric_tables
 from bnnbench.report.plot import Plot
 from bnnbench.report.ranking import ranking_table
 from bnnbench.report.results import StudyResults
 from bnnbench.report.selection import selection_table
 from bnnbench.report.table import Table
+from bnnbench.report.uci import benchmark_tables, mean_rank_table
 
 Items = Iterator[Table | Plot]
 
@@ -23,6 +25,9 @@ Items = Iterator[Table | Plot]
 _OWN: dict[str, Callable[[StudyResults], Items]] = {
     "sigma-extremes": lambda results: baselines_table(results.study),
     "model-selection": selection_table,
+    "uci-sigma": mean_rank_table,
+    "gp-convergence": convergence_items,
+    "toy-regression": toy_plots,
 }
 
 
@@ -41,6 +46,7 @@ def contents(results: StudyResults) -> Items:
     yield from datasets_table(study)
     if study.name in _OWN:
         yield from _OWN[study.name](results)
+    yield from benchmark_tables(results)
     yield from models_table(study)
     yield from conclusions_table(results)
     for dataset in study.datasets:

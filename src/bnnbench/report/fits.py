@@ -75,3 +75,31 @@ def fit_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
             f"{caveats.explanations(results, page.models)}{page.note}",
             fits_figure(results, page.models, title, min(len(page.models), 3)),
         )
+
+
+def toy_plots(results: StudyResults) -> Iterator[Plot]:
+    """Pearce et al.'s two figures: the methods by activation, and three kinds of ensemble."""
+    models = [m for m in results.study.models if is_one_dimensional(results, m.dataset)]
+    contrasted = ("unconstrained", "regularized")
+    methods = sorted(
+        (model for model in models if model.spec.method not in contrasted),
+        key=lambda model: model.spec.activation != "relu",
+    )
+    ensembles = [
+        model
+        for method in (*contrasted, "anchored")
+        for model in models
+        if (model.spec.method, model.spec.activation) == (method, "relu")
+    ]
+
+    def title(model: Model) -> str:
+        return f"{model.spec.method}, {model.spec.activation}"
+
+    for name, subject, chosen, columns in (
+        ("methods", "Each method under the same prior", methods, 5),
+        ("ensembles", "Ensembles, with their members in orange", ensembles, 3),
+    ):
+        if chosen:
+            caption = f"{subject}. {captions.budget(chosen)}{caveats.explanations(results, chosen)}"
+            figure = fits_figure(results, chosen, title, columns, members=name == "ensembles")
+            yield Plot(name, caption, figure)

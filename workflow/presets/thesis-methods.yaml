@@ -1,0 +1,215 @@
+# The studies of anchored ensembles and the other methods, at the thesis budget.
+
+studies:
+  # Each set's σ, prior and schedule are those of the authors' public code.
+  uci:
+    - datasets: boston
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.2449}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 10, biases: 10, per_input: true}, output: &output {biases: 0, per_input: true}}
+      training: {epochs: 3000, batch_size: 64, learning_rate: 0.05, decay_rate: 0.995}
+    - datasets: concrete
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.2236}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 40, biases: 40, per_input: true}, output: *output}
+      training: {epochs: 2000, batch_size: 64, learning_rate: 0.05, decay_rate: 0.997}
+    - datasets: energy
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.0003162}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 12, biases: 12, per_input: true}, output: *output}
+      training: {epochs: 2000, batch_size: 64, learning_rate: 0.05, decay_rate: 0.997}
+    - datasets: kin8nm
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.1414}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 40, biases: 40, per_input: true}, output: *output}
+      training: {epochs: 2000, batch_size: 256, learning_rate: 0.1, decay_rate: 0.998}
+    - datasets: naval
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.0003162}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 200, biases: 200, per_input: true}, output: *output}
+      training: {epochs: 1000, batch_size: 256, learning_rate: 0.1, decay_rate: 0.997}
+    - datasets: power
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.2236}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 4, biases: 4, per_input: true}, output: *output}
+      training: {epochs: 1000, batch_size: 256, learning_rate: 0.2, decay_rate: 0.995}
+    - datasets: protein
+      methods: [anchored, gp]
+      architectures: 1x100
+      sigmas: {standardized: 0.7071}
+      seeds: 5
+      anchoring: code
+      max_rows: 10000
+      prior: {first: {weights: 50, biases: 50, per_input: true}, output: *output}
+      training: {epochs: 3000, batch_size: 8192, learning_rate: 0.1, decay_rate: 0.995}
+    - datasets: protein
+      methods: deep-ensemble
+      architectures: 1x100
+      sigmas: inferred
+      seeds: 5
+      training: {epochs: 40, batch_size: 100, learning_rate: 0.02, decay: true}
+      evaluation: {curve_every: 4}
+    - datasets: wine
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.7071}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 20, biases: 20, per_input: true}, output: *output}
+      training: {epochs: 500, batch_size: 64, learning_rate: 0.05, decay_rate: 0.997}
+    - datasets: yacht
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: {standardized: 0.0003162}
+      seeds: 20
+      anchoring: code
+      max_rows: 11000
+      prior: {first: {weights: 15, biases: 15, per_input: true}, output: *output}
+      training: {epochs: 3000, batch_size: 64, learning_rate: 0.05, decay_rate: 0.997}
+    - datasets: [boston, concrete, energy, kin8nm, naval, power, wine, yacht]
+      methods: deep-ensemble
+      architectures: 1x50
+      sigmas: inferred
+      seeds: 20
+      training: {epochs: 40, batch_size: 16, learning_rate: 0.02, decay: true}
+      evaluation: {curve_every: 4}
+
+  uci-song:
+    - datasets: song
+      methods: [anchored, gp]
+      architectures: 1x100
+      sigmas: {standardized: 0.8367}
+      seeds: 1
+      anchoring: code
+      max_rows: 20000
+      prior: {first: {weights: 2, biases: 2, per_input: true}, output: *output}
+      training: {epochs: 500, batch_size: 32768, learning_rate: 0.01, decay_rate: 0.996}
+    - datasets: song
+      methods: deep-ensemble
+      architectures: 1x100
+      sigmas: inferred
+      seeds: 1
+      training: {epochs: 40, batch_size: 100, learning_rate: 0.02, decay: true}
+      evaluation: {curve_every: 4}
+
+  # The fixed σ is a guess that knows nothing of the data: a quarter of the target's SD.
+  uci-sigma:
+    - datasets: &small-sets [boston, concrete, energy, wine, yacht]
+      methods: mfvi
+      architectures: 1x50
+      sigmas: &fixed-and-inferred [{standardized: 0.25}, inferred]
+      seeds: 20
+      training: {epochs: 1000, batch_size: 128, learning_rate: 0.01, decay: true, particles: 1}
+    - datasets: *small-sets
+      methods: dropout
+      architectures: 1x50
+      sigmas: *fixed-and-inferred
+      seeds: 20
+      training: {epochs: 1000, batch_size: 128, learning_rate: 0.01, decay: true}
+      evaluation: {draws: 100, curve_every: 200}
+    - datasets: *small-sets
+      methods: [anchored, gp]
+      architectures: 1x50
+      sigmas: *fixed-and-inferred
+      seeds: 20
+      prior: {first: {weights: 10, biases: 10, per_input: true}, output: {per_input: true}}
+      training: {epochs: 400, batch_size: 64, learning_rate: 0.02, decay: true}
+
+  # Output weights have the variance 1 / width, so one GP serves every width.
+  gp-convergence:
+    - datasets: boston-half
+      methods: gp
+      architectures: 1x1024
+      sigmas: {standardized: 0.3162}
+      seeds: 10
+      prior: &wide {first: {weights: 2, biases: 2}, output: *output}
+    - datasets: boston-half
+      methods: anchored
+      architectures: [1x4, 1x16, 1x64]
+      members: [3, 5, 10, 20, 40]
+      anchoring: code
+      sigmas: {standardized: 0.3162}
+      seeds: 10
+      prior: *wide
+      training: {epochs: 1000, batch_size: 128, learning_rate: 0.001, decay: false}
+      evaluation: {curve_every: 100}
+    - datasets: boston-half
+      methods: anchored
+      architectures: [1x256, 1x1024]
+      members: [3, 5, 10, 20, 40]
+      anchoring: code
+      sigmas: {standardized: 0.3162}
+      seeds: 10
+      prior: *wide
+      training: {epochs: 1000, batch_size: 128, learning_rate: 0.0002, decay: false}
+      evaluation: {curve_every: 100}
+
+  toy-regression:
+    - datasets: six-points
+      methods: [gp, nuts, mfvi, dropout, anchored]
+      architectures: 1x100
+      activation: [relu, erf]
+      sigmas: 0.0316
+      seeds: 1
+      members: 10
+      dropout_rate: 0.2
+      prior: {first: {weights: 10, biases: 10}, output: *output}
+      training: {epochs: 20000, learning_rate: 0.01, decay: true}
+      evaluation: {draws: 500, curve_every: 1000}
+      sampling: {chains: 4, warmup: 1000, samples: 1000, max_tree_depth: 10}
+    - datasets: six-points
+      methods: [unconstrained, regularized]
+      architectures: 1x100
+      sigmas: 0.0316
+      seeds: 1
+      members: 10
+      prior: {first: {weights: 10, biases: 10}, output: *output}
+      training: {epochs: 20000, learning_rate: 0.01, decay: true}
+      evaluation: {curve_every: 1000}
+
+  inference-comparison:
+    - datasets: wave-few
+      methods: [unconstrained, mfvi, nuts]
+      architectures: 3x64
+      sigmas: 0.3
+      seeds: 1
+      members: 1
+      prior: {first: {weights: 4, biases: 4}, hidden: {weights: 4, per_input: true}, output: {weights: 4, per_input: true}}
+      training: {epochs: 20000, learning_rate: 0.005, decay: true}
+      evaluation: {draws: 400, curve_every: 1000}
+      sampling: {chains: 4, warmup: 500, samples: 500, max_tree_depth: 10}
+
+  mcmc:
+    - datasets: multisin4-s05
+      methods: [mfvi, nuts]
+      architectures: [linear, 1x8, 1x32]
+      sigmas: [0.05, 0.5, 5, inferred]
+      seeds: 3
+      training: {epochs: 20000, learning_rate: 0.005, decay: true}
+      evaluation: {draws: 500, curve_every: 1000}
+      sampling: {chains: 4, warmup: 1000, samples: 1000, max_tree_depth: 10}
