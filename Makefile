@@ -24,6 +24,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.engines
 	$(BIN)/python -m benchmarks.ensembles
 	$(BIN)/python -m benchmarks.jobs
+	$(BIN)/python -m benchmarks.large_grid
 
 .venv/installed: pyproject.toml envs/pins.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bnnbench needs Python 3.11 or newer: run make PYTHON=python3.11")'

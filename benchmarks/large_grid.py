@@ -1,0 +1,55 @@
+"""Planning and aggregating 3,000 runs. One run is trained, and its files stand in for the others.
+
+python -m benchmarks.large_grid
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.timing import print_table, three_digits
+from bnnbench.commands.run import snakemake_command
+from bnnbench.config.load import load_settings
+from bnnbench.planning.plan import Plan
+
+GRID = {
+    "datasets": ["sin10-s03", "multisin10-s05", "multisin20-s05"],
+    "architectures": ["linear", "1x16", "1x64", "2x32", "3x64"],
+    "sigmas": [0.03, 0.05, 0.1, 0.3, 0.5, 1, 3, 5, 10, "inferred"],
+    "seeds": 20,
+}
+
+
+def snakemake(folder: Path, grid: dict, *options: str) -> list[str]:
+    """The call's seconds, and the peak memory in MB of its largest process."""
+    (folder / "bnnbench.yaml").write_text(json.dumps({"run": "grid", "studies": {"grid": grid}}))
+    started = time.perf_counter()
+    call = subprocess.Popen(snakemake_command(["--quiet=all", *options]), cwd=folder)
+    _, status, usage = os.wait4(call.pid, 0)
+    if status:
+        sys.exit("Snakemake failed.")
+    return [three_digits(time.perf_counter() - started), three_digits(usage.ru_maxrss / 1024)]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows = {"plan (a dry run)": snakemake(folder, GRID, "--dry-run")}
+        one = {"datasets": "sin10-s03", "architectures": "linear", "sigmas": 1, "seeds": 1}
+        snakemake(folder, one, "--until=score")
+        settings = {"results_dir": str(folder / "results"), "run": "grid"}
+        plan = Plan(load_settings(settings | {"studies": {"grid": GRID}}))
+        (run,), (scores,) = folder.glob("results/runs/*"), folder.glob("results/scores/*")
+        for planned in plan.pending:
+            plan.folder.run(planned.stem).hardlink_to(run)
+            plan.folder.scores(planned.stem, plan.score_digest).hardlink_to(scores)
+        rows["plan and aggregate"] = snakemake(folder, GRID, "--until=aggregate_grid")
+    print_table([f"{len(plan.runs):,} runs", "seconds", "peak MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
