@@ -1,9 +1,8 @@
-"""bnnbench: dataset → train → score → aggregate → tables and figures.
-
-    snakemake --cores 8 --resources gpu=1 [--configfile my.yaml]
-
-The rules only name files and call `bnnbench`; the logic is in src/bnnbench.
-"""
+# bnnbench: dataset → train → score → aggregate → tables and figures.
+#
+#     snakemake --cores 8 --resources gpu=1 [--configfile my.yaml]
+#
+# The rules only name files and call `bnnbench`; the logic is in src/bnnbench.
 
 import sys
 from pathlib import Path

@@ -20,7 +20,8 @@ rule dataset:
     params:
         spec=pipeline.dataset_spec,
     shell:
-        BNNBENCH + " dataset --spec={params.spec:q} --data={pipeline.data_dir:q} --output={output:q}"
+        BNNBENCH
+        + " dataset --spec={params.spec:q} --data={pipeline.data_dir:q} --output={output:q}"
 
 
 # The run file is left undeclared, because Snakemake deletes declared outputs.
@@ -33,14 +34,15 @@ rule train:
         folder.log("{run}"),
     threads: pipeline.threads
     resources:
+        **pipeline.slurm_resources(),
         gpu=pipeline.gpus,
         mem_mb=pipeline.memory_mb,
         runtime=pipeline.runtime,
-        **pipeline.slurm_resources(),
     params:
         arguments=pipeline.train_arguments,
     shell:
-        BNNBENCH + " train {params.arguments:q} --dataset={input:q} --threads={threads} >{log:q} 2>&1"
+        BNNBENCH
+        + " train {params.arguments:q} --dataset={input:q} --threads={threads} >{log:q} 2>&1"
 
 
 rule score:

@@ -15,7 +15,8 @@ for summary in pipeline.summaries:
         params:
             manifest=summary.manifest.stem,
         shell:
-            BNNBENCH + " aggregate --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+            BNNBENCH
+            + " aggregate --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
 
     rule:
         name:
@@ -23,14 +24,23 @@ for summary in pipeline.summaries:
         input:
             ancient(summary.aggregate_stamp),
         output:
-            report(directory(summary.folder / "tables"), patterns=["{table}.tex"], category=summary.study.name),
-            report(directory(summary.folder / "figures"), patterns=["{figure}.png"], category=summary.study.name),
+            report(
+                directory(summary.folder / "tables"),
+                patterns=["{table}.tex"],
+                category=summary.study.name,
+            ),
+            report(
+                directory(summary.folder / "figures"),
+                patterns=["{figure}.png"],
+                category=summary.study.name,
+            ),
             stamp=summary.report_stamp,
         localrule: True
         params:
             manifest=summary.manifest.stem,
         shell:
-            BNNBENCH + " report --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+            BNNBENCH
+            + " report --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
 
 
 rule document:
@@ -44,4 +54,5 @@ rule document:
     params:
         studies=",".join(summary.study.name for summary in pipeline.summaries),
     shell:
-        BNNBENCH + " document --results={folder.root:q} --studies={params.studies} --stamp={output.stamp:q}"
+        BNNBENCH
+        + " document --results={folder.root:q} --studies={params.studies} --stamp={output.stamp:q}"

@@ -87,7 +87,8 @@ def _expand(key: str, settings: Settings, grid: Grid) -> Iterator[Cell]:
     for name in grid.datasets:
         dataset = settings.datasets[name].resolve(f"datasets.{name}")
         for method in grid.methods:
-            axes = _axes(settings, grid, method) | {"dataset": [dataset]}
+            axes = _axes(settings, grid, method)
+            axes["dataset"] = [dataset]
             for values in itertools.product(*axes.values()):
                 spec = RunSpec(**dict(zip(axes, values, strict=True)))
                 if reason := METHODS[method].objection(spec):

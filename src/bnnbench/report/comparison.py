@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bnnbench.config.specs import SyntheticDataset
+from bnnbench.config.specs import Dataset, SyntheticDataset
 from bnnbench.config.study import Model
 from bnnbench.report import captions
 from bnnbench.report.numbers import number, plus_minus
@@ -19,7 +19,7 @@ _RULE = (
     f"Ours agrees with a cell if it is within the published 2 SD, plus {ABSOLUTE_SLACK}, plus "
     f"{RELATIVE_SLACK:.0%} of the published mean."
 )
-_THESIS_DATASETS = {
+_THESIS_DATASETS: dict[Dataset, str] = {
     SyntheticDataset("sin10", 10, 10_000, 2.0, 0.3): "sin10",
     SyntheticDataset("multisin", 10, 10_000, 3.0, 0.5): "multisin10",
     SyntheticDataset("multisin", 20, 20_000, 3.0, 0.5): "multisin20",

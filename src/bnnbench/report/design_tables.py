@@ -16,8 +16,9 @@ def synthetic_datasets(study: Study) -> dict[str, SyntheticDataset]:
 
 def has_true_sigma(model: Model) -> bool:
     dataset, sigma = model.spec.dataset, model.spec.sigma
-    is_synthetic = isinstance(dataset, SyntheticDataset)
-    return is_synthetic and not sigma.standardized and sigma.value == dataset.noise
+    if not isinstance(dataset, SyntheticDataset):
+        return False
+    return not sigma.standardized and sigma.value == dataset.noise
 
 
 def datasets_table(study: Study) -> Iterator[Table]:

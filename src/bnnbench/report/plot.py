@@ -73,7 +73,7 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _tick_label(value: float, _: int | None = None) -> str:
+def _tick_label(value: float, _: float | None = None) -> str:
     if value and not 1e-3 <= abs(value) < 1e4:
         mantissa, exponent = f"{value:e}".split("e")
         factor = {1: "", -1: "-"}.get(float(mantissa), rf"{float(mantissa):g}\times")  # type: ignore[call-overload]
