@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(workflow.basedir) / "src"))
 from bnnbench.planning.pipeline import Pipeline
 
 pipeline = Pipeline(workflow)
-folder = pipeline.folder
+folder, jobs = pipeline.folder, pipeline.jobs
 BNNBENCH = pipeline.command
 
 

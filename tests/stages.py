@@ -49,7 +49,7 @@ def build_study(plan, name="mine"):
     study, folder = plan.studies[name], plan.folder
     for stem in study.stems:
         train_run(plan, plan.runs[stem])
-        score.main(folder.root, stem, folder.scores(stem, plan.score_digest))
+        score.main(folder.run(stem), folder.scores(stem, plan.score_digest))
     write_atomically(folder.manifest(name), study.to_json())
     aggregate.main(name, folder.root, folder.stamp(f"{name}/aggregate", "0"))
     return StudyResults(study, read_metrics(folder.study(name)), folder)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bnnbench.api import TrainedModel, load, open_study
+    from bnnbench.classifier_api import TrainedClassifier
 
-__all__ = ["TrainedModel", "load", "open_study"]
+__all__ = ["TrainedClassifier", "TrainedModel", "load", "open_study"]
 __version__ = "0.1.0"
 
 

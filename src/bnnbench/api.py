@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bnnbench.classifier_api import TrainedClassifier
 from bnnbench.data.splits import TargetScale
 from bnnbench.data.tables.encoding import Encoding
 from bnnbench.errors import UserError
@@ -31,8 +32,6 @@ class TrainedModel:
         if self.encoding:
             self._scale = TargetScale(self.encoding.target_mean, self.encoding.target_scale)
         spec = as_modelled(run.spec, float(run.predictions["train"]["y"].std()), self._scale)
-        if spec.method not in METHODS:
-            raise UserError(f"This bnnbench has no method {spec.method!r}. Upgrade bnnbench.")
         self._posterior = METHODS[spec.method].load().restore(run.posterior, spec, Context())
 
     def _inputs(self, rows: pd.DataFrame | ArrayLike) -> np.ndarray:
@@ -78,9 +77,12 @@ class TrainedModel:
         return result.assign(lower=result["mean"] - reach, upper=result["mean"] + reach)
 
 
-def load(run_file: str | Path) -> TrainedModel:
+def load(run_file: str | Path) -> TrainedModel | TrainedClassifier:
     """Open a file under `results/runs`."""
-    return TrainedModel(read_run(Path(run_file), ("posterior", "train")))
+    run = read_run(Path(run_file), ("posterior", "train"))
+    if run.spec.method not in METHODS:
+        raise UserError(f"This bnnbench has no method {run.spec.method!r}. Upgrade bnnbench.")
+    return TrainedClassifier(run) if run.spec.classifies else TrainedModel(run)
 
 
 def open_study(folder: str | Path) -> xr.Dataset:

@@ -13,7 +13,7 @@ from bnnbench.errors import UserError
 
 # The stages that Snakemake's rules call, with the type of each required option.
 _STAGES: dict[str, dict[str, type]] = {
-    "download": {"name": str, "data": Path},
+    "fetch": {"file": Path},
     "dataset": {"spec": str, "data": Path, "output": Path},
     "train": {
         "spec": str,
@@ -25,7 +25,18 @@ _STAGES: dict[str, dict[str, type]] = {
         "threads": int,
         "checkpoint-seconds": float,
     },
-    "score": {"results": Path, "stem": str, "output": Path},
+    "probe": {
+        "results": Path,
+        "stem": str,
+        "dataset": Path,
+        "supplied": str,
+        "data": Path,
+        "device": str,
+        "jobs-per-gpu": int,
+        "threads": int,
+        "output": Path,
+    },
+    "score": {"source": Path, "members": int, "output": Path},
     "aggregate": {"manifest": str, "results": Path, "stamp": Path},
     "report": {"manifest": str, "results": Path, "stamp": Path},
     "document": {"studies": str, "results": Path, "stamp": Path},
@@ -55,7 +66,9 @@ def _add_pipeline_commands(commands: Any) -> None:
     status = _add_command(commands, "status", "show the runs in progress")
     clean = _add_command(commands, "clean", "list stored runs that these settings do not use")
     clean.add_argument("--delete", action="store_true", help="delete them")
-    for parser in (plan, status, clean):
+    download = _add_command(commands, "download", "fetch public datasets into data_dir")
+    download.add_argument("names", nargs="+", metavar="NAME", help="such as mnist or boston")
+    for parser in (plan, status, clean, download):
         _add_settings(parser)
 
 

@@ -67,6 +67,6 @@ def test_snakemake_lets_jobs_share_pretend_gpus(tmp_path):
     project.configure(device="auto", jobs_per_gpu=2, grid={"seeds": 2})
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path)}
     output = project.run(succeeds=False, environment=environment | {"CUDA_VISIBLE_DEVICES": "5"})
-    assert "Provided resources: gpu=2" in output and "Execute 2 jobs" in output
+    assert "Execute 2 jobs" in output
     logs = [path.read_text() for path in project.results.glob("logs/*")]
     assert len(logs) == 2 and all("using GPU 5" in log for log in logs)

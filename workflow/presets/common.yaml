@@ -21,6 +21,11 @@ datasets:
   wine: {uci: wine}
   yacht: {uci: yacht}
   song: {uci: song}
+  fashion: {benchmark: fashion}
+  fashion-5k: {benchmark: fashion, train_rows: 5000}
+  cifar10: {benchmark: cifar10}
+  cifar10-2k: {benchmark: cifar10, train_rows: 2000}
+  imdb: {benchmark: imdb}
 
 studies:
   illustrations:

@@ -213,3 +213,21 @@ studies:
       training: {epochs: 20000, learning_rate: 0.005, decay: true}
       evaluation: {draws: 500, curve_every: 1000}
       sampling: {chains: 4, warmup: 1000, samples: 1000, max_tree_depth: 10}
+
+  rms-theory:
+    - datasets: boston
+      methods: regularized
+      members: 1
+      architectures: 2x50
+      sigmas: {standardized: 0.2449}
+      seeds: 1
+      prior: &fan-in {first: {weights: 2, biases: 0.1, per_input: true}, hidden: {weights: 2, biases: 0.1, per_input: true}, output: {per_input: true}}
+      training: {epochs: 3000, batch_size: 64, learning_rate: 0.005, decay: true}
+    - datasets: fashion-5k
+      methods: regularized
+      members: 1
+      architectures: 2x100
+      seeds: 1
+      prior: *fan-in
+      training: {epochs: 100, batch_size: 128, learning_rate: 0.002, decay: true}
+      evaluation: {curve_every: 5, curve_rows: 2000}

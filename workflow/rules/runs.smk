@@ -1,55 +1,71 @@
 # Digests in the paths decide what reruns, so modification times are ignored: ancient().
 
 
-rule download:
+rule fetch:
     output:
-        pipeline.uci_file("{name}"),
+        jobs.data_dir / "{source}" / "{file}",
+    wildcard_constraints:
+        source=jobs.data_folders,
+        file=r"[^/]+\.(txt|gz)",
     localrule: True
     shell:
-        BNNBENCH + " download --name={wildcards.name:q} --data={pipeline.data_dir:q}"
+        BNNBENCH + " fetch --file={output:q}"
 
 
 rule dataset:
     input:
-        ancient(pipeline.downloads),
+        ancient(jobs.downloads),
     output:
         folder.dataset("{dataset}"),
     localrule: True
     resources:
-        mem_mb=pipeline.dataset_memory_mb,
+        mem_mb=jobs.dataset_memory_mb,
     params:
-        spec=pipeline.dataset_spec,
+        spec=jobs.dataset_spec,
     shell:
-        BNNBENCH
-        + " dataset --spec={params.spec:q} --data={pipeline.data_dir:q} --output={output:q}"
+        BNNBENCH + " dataset --spec={params.spec:q} --data={jobs.data_dir:q} --output={output:q}"
 
 
 # The run file is left undeclared, because Snakemake deletes declared outputs.
 rule train:
     input:
-        ancient(pipeline.run_dataset),
+        ancient(jobs.dataset),
     output:
         folder.receipt("{run}"),
     log:
         folder.log("{run}"),
-    threads: pipeline.threads
+    threads: jobs.threads
     resources:
-        **pipeline.slurm_resources(),
-        gpu=pipeline.gpus,
-        mem_mb=pipeline.memory_mb,
-        runtime=pipeline.runtime,
+        **jobs.resources(),
     params:
-        arguments=pipeline.train_arguments,
+        arguments=jobs.train_arguments,
     shell:
-        BNNBENCH
-        + " train {params.arguments:q} --dataset={input:q} --threads={threads} >{log:q} 2>&1"
+        BNNBENCH + " train {params.arguments:q} --threads={threads} >{log:q} 2>&1"
+
+
+rule probe:
+    input:
+        ancient(jobs.dataset),
+        jobs.trained,
+    output:
+        folder.probe("{run}-{probing}"),
+    threads: jobs.threads
+    resources:
+        **jobs.resources(),
+    params:
+        arguments=jobs.probe_arguments,
+    shell:
+        BNNBENCH + " probe {params.arguments:q} --threads={threads} --output={output:q}"
 
 
 rule score:
     input:
-        pipeline.trained,
+        jobs.trained_for_scoring,
+        ancient(jobs.probed),
     output:
-        folder.scores("{run}", pipeline.plan.score_digest),
+        folder.scores("{scored}", pipeline.plan.score_digest),
     localrule: True
+    params:
+        arguments=jobs.score_arguments,
     shell:
-        BNNBENCH + " score --results={folder.root:q} --stem={wildcards.run:q} --output={output:q}"
+        BNNBENCH + " score {params.arguments:q} --output={output:q}"

@@ -1,5 +1,6 @@
 """`bnnbench clean`: stored runs that the settings do not use."""
 
+import re
 from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +13,8 @@ from bnnbench.store.atomic import PARTIAL_SUFFIX
 from bnnbench.store.locks import is_locked, locked
 from bnnbench.wording import count, listing
 
+_RUN_STEM = re.compile(r".*-seed\d+-\w+-\w+")
+
 
 def _unused(plan: Plan) -> dict[str, list[Path]]:
     """The files of each finished or half-finished run that the plan has no place for."""
@@ -22,12 +25,16 @@ def _unused(plan: Plan) -> dict[str, list[Path]]:
         for path in sorted(pattern.parent.glob("*-*-*.nc"))
         if path.stem not in plan.runs and not is_locked(folder.run_lock(path.stem))
     ]
-    scores = defaultdict(list)
-    for path in folder.scores("*", "*").parent.glob("*.json"):
-        scores[path.stem.rpartition("-")[0]].append(path)
+    derived = defaultdict(list)  # scores and probes are named after their run, then more digests
+    for pattern in (folder.scores("*", "*"), folder.probe("*")):
+        for path in pattern.parent.glob(pattern.name):
+            if run := _RUN_STEM.match(path.name):
+                derived[run[0]].append(path)
     kinds = (folder.run, folder.checkpoint, folder.log, folder.receipt, folder.progress)
     stems = dict.fromkeys(path.stem for path in stored)
-    return {s: [p for p in (*(kind(s) for kind in kinds), *scores[s]) if p.exists()] for s in stems}
+    return {
+        s: [p for p in (*(kind(s) for kind in kinds), *derived[s]) if p.exists()] for s in stems
+    }
 
 
 def _delete(paths: list[Path]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bnnbench.api import load
+from bnnbench.api import TrainedModel, load
 from bnnbench.data.tables.rows import read_rows
 from bnnbench.errors import UserError
 from bnnbench.store.atomic import write_atomically
@@ -33,6 +33,8 @@ def main(
     if output and output.resolve() in (run.resolve(), rows.resolve()):
         raise UserError(f"{output} is an input, and would be lost. Choose another name for -o.")
     model = load(run)
+    if not isinstance(model, TrainedModel):
+        raise UserError(f"{run} is a classifier. Use bnnbench.load(run).predict from Python.")
     frame = read_rows(rows, model.encoding, sheet, decimal, header)
     result = model.predict(frame)
     columns = {

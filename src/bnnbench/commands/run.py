@@ -13,7 +13,8 @@ _SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor
 def snakemake_command(options: list[str]) -> list[str]:
     if not Path(_SLURM_PROFILE).is_dir():
         packaged = str(WORKFLOW_ROOT / _SLURM_PROFILE)
-        options = [option.replace(_SLURM_PROFILE, packaged) for option in options]
+        swaps = {f"{flag}{_SLURM_PROFILE}": f"{flag}{packaged}" for flag in ("", "--profile=")}
+        options = [swaps.get(option.rstrip("/"), option) for option in options]
     if not any(option.startswith(_SAYS_HOW_MANY_JOBS) for option in options):
         options = [*options, "--cores=all"]
     snakefile = f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}"

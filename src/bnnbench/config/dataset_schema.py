@@ -1,12 +1,12 @@
-"""The three kinds of entry under `datasets`."""
+"""The kinds of entry under `datasets`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
 from bnnbench.config.digests import digest, file_digest
-from bnnbench.config.specs import SyntheticDataset, TableDataset, UciDataset
+from bnnbench.config.specs import LabelledDataset, SyntheticDataset, TableDataset, UciDataset
 from bnnbench.config.values import (
     Axis,
     Count,
@@ -18,8 +18,9 @@ from bnnbench.config.values import (
     Seed,
     Text,
 )
+from bnnbench.data.labelled.exposures import optional_sets
 from bnnbench.errors import ConfigError
-from bnnbench.wording import listing
+from bnnbench.wording import choices, listing
 
 # The inputs that each function needs, at least and at most.
 FUNCTION_DIMENSIONS = {
@@ -121,11 +122,45 @@ class UciSettings(Section):
         return UciDataset(self.uci, self.train_fraction)
 
 
+class Copy(NamedTuple):
+    path: str
+    content: str
+
+
+def _copy(key: str, path: str) -> Copy:
+    """An archive, a CSV file, or a folder of IDX files."""
+    location = Path(path).expanduser()
+    files = sorted(location.glob("*-ubyte*")) if location.is_dir() else [location]
+    return Copy(str(location), digest([_content(key, str(file)) for file in files or [location]]))
+
+
+class LabelledSettings(Section):
+    benchmark: Literal["fashion", "cifar10", "imdb"]
+    train_rows: Annotated[Count, Field(ge=2)] | None = None
+    source: FilePath | None = None
+    others: dict[Text, FilePath] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_others(self) -> Self:
+        for name in self.others.keys() - set(known := optional_sets(self.benchmark)):
+            raise ValueError(f"`others` has no set {name!r}. {choices(name, known)}")
+        return self
+
+    def resolve(self, key: str) -> LabelledDataset:
+        """The other inputs are no part of it, since they do not affect training."""
+        source = _copy(f"{key}.source", self.source) if self.source else ()
+        return LabelledDataset(self.benchmark, self.train_rows, *source)
+
+    def own_copies(self, key: str) -> dict[str, Copy]:
+        return {name: _copy(f"{key}.others.{name}", path) for name, path in self.others.items()}
+
+
 # Each kind, by the key that only it has.
 KINDS: dict[str, type[Section]] = {
     "function": SyntheticSettings,
     "path": TableSettings,
     "uci": UciSettings,
+    "benchmark": LabelledSettings,
 }
 
 
@@ -138,5 +173,5 @@ def _dataset(given: Any) -> Section:
 
 
 DatasetSettings = Annotated[
-    SyntheticSettings | TableSettings | UciSettings, PlainValidator(_dataset)
+    SyntheticSettings | TableSettings | UciSettings | LabelledSettings, PlainValidator(_dataset)
 ]

@@ -84,7 +84,7 @@ class Grid(Budget):
     datasets: Axis[Name]
     methods: Axis[str] = ["mfvi"]
     architectures: Axis[ArchitectureName]
-    sigmas: Axis[SigmaSetting]
+    sigmas: Axis[SigmaSetting] | None = None  # for regression
     protocol: Axis[Literal["standard", "blundell", "thesis"]] = ["standard"]
     activation: Axis[Literal["relu", "erf", "tanh", "sigmoid"]] = ["relu"]
     members: Axis[Annotated[Count, Field(le=10_000)]] = [5]

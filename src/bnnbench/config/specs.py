@@ -6,26 +6,32 @@ Jobs import this module on machines without Pydantic, so validation lives in `sc
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+# The hidden layers of each named network, and the width of its dense one.
+NAMED_NETWORKS = {"convnet": (11, 2048), "textnet": (3, 200)}
+
 
 @dataclass(frozen=True)
 class Architecture:
-    """A multilayer perceptron with `depth` hidden layers of `width` units and one output."""
+    """A multilayer perceptron with `depth` hidden layers of `width` units, unless it has a name."""
 
     depth: int
     width: int
+    name: str | None = None  # `methods.shapes` has the layers of these
 
     @classmethod
     def parse(cls, name: str) -> Self:
+        if name in NAMED_NETWORKS:
+            return cls(*NAMED_NETWORKS[name], name)
         if name == "linear":
             return cls(0, 0)
         depth, width = name.split("x")
         return cls(int(depth), int(width))
 
     def __str__(self) -> str:
-        return f"{self.depth}x{self.width}" if self.depth else "linear"
+        return self.name or (f"{self.depth}x{self.width}" if self.depth else "linear")
 
     def layer_shapes(self, inputs: int) -> list[tuple[int, int]]:
-        """The shape of each layer's weights, with the biases as one more row."""
+        """Of a perceptron with one output: each layer's weights, with the biases as a last row."""
         hidden = [self.width] * self.depth
         return [(n + 1, m) for n, m in zip([inputs, *hidden], [*hidden, 1], strict=True)]
 
@@ -137,10 +143,22 @@ class UciDataset:
     train_fraction: float = 0.9
 
 
-Dataset = SyntheticDataset | TableDataset | UciDataset
+@dataclass(frozen=True)
+class LabelledDataset:
+    """A classification benchmark, from its maker's files unless it has a `source_path`."""
+
+    benchmark: str
+    train_rows: int | None = None  # None is all of them
+    source_path: str | None = None
+    content: str | None = None  # a digest of what is at that path
+
+
+Dataset = SyntheticDataset | TableDataset | UciDataset | LabelledDataset
 
 
 def dataset_from_dict(settings: dict[str, Any]) -> Dataset:
+    if "benchmark" in settings:
+        return LabelledDataset(**settings)
     if "path" in settings:
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
@@ -173,6 +191,11 @@ class RunSpec:
     dropout_rate: float | None = None
     max_rows: int | None = None  # a Gaussian process subsamples the training rows to this many
     sampling: Sampling | None = None
+
+    @property
+    def classifies(self) -> bool:
+        """Then the likelihood is categorical, and `sigma` means nothing."""
+        return isinstance(self.dataset, LabelledDataset)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -16,6 +16,15 @@ class Model:
     coordinates: dict[str, Any]
     runs: dict[int, str]  # seed -> the run's stem
     planned_seeds: int
+    dataset_stem: str
+    probing: str | None = None  # for a classifier, the digest of the inputs that it is probed with
+
+    def probe(self, stem: str) -> str:
+        return f"{stem}-{self.probing}"
+
+    def scored(self, stem: str) -> str:
+        """The stem of a run's scores. A classifier may be just the first members of its run."""
+        return f"{self.probe(stem)}-of{self.spec.members}" if self.probing else stem
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,10 @@ class Study:
     @property
     def stems(self) -> list[str]:
         return list(dict.fromkeys(stem for model in self.models for stem in model.runs.values()))
+
+    @property
+    def scored(self) -> list[str]:
+        return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
 
     def models_on(self, dataset: str) -> list[Model]:
         return [model for model in self.models if model.dataset == dataset]

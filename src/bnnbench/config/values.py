@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from bnnbench.config.specs import Architecture, Sigma
+from bnnbench.config.specs import NAMED_NETWORKS, Architecture, Sigma
 from bnnbench.wording import choices
 
 T = TypeVar("T")
@@ -38,13 +38,13 @@ def _distinct(values: list[T]) -> list[T]:
 
 
 def _architecture(value: Any) -> Architecture:
-    if value == "linear" or re.fullmatch(r"[1-9][0-9]*x[1-9][0-9]*", str(value)):
+    if value in ("linear", *NAMED_NETWORKS) or re.fullmatch(r"[1-9][0-9]*x[1-9][0-9]*", str(value)):
         architecture = Architecture.parse(value)
         if architecture.depth > DEEPEST:
             raise ValueError(f"The limit is {DEEPEST:,} hidden layers.")
         return architecture
     numbers = re.findall(r"[1-9][0-9]*", str(value))
-    examples = ["linear", "x".join(numbers) if len(numbers) == 2 else "3x64"]
+    examples = ["linear", *NAMED_NETWORKS, "x".join(numbers) if len(numbers) == 2 else "3x64"]
     raise ValueError(f"{choices(value, examples)[:-1]}, or any other <hidden layers>x<width>.")
 
 

@@ -1,4 +1,4 @@
-"""Fetching a file whose checksum is known."""
+"""Fetching a file, and checking it against its checksum."""
 
 import hashlib
 import time
@@ -12,6 +12,7 @@ from bnnbench.errors import UserError
 from bnnbench.store.atomic import write_atomically
 from bnnbench.wording import count
 
+_MD5_DIGITS = 32
 _PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -20,12 +21,19 @@ class DownloadError(UserError):
 
 
 def download(
-    url: str, path: Path, sha256: str, attempts: int = 4, timeout: float = 30, pause: float = 1
+    url: str,
+    path: Path,
+    checksum: str | None,
+    attempts: int = 4,
+    timeout: float = 30,
+    pause: float = 1,
 ) -> None:
     """Write `path` whole and verified, or not at all.
 
-    An attempt ends after `timeout` seconds of silence. The `pause` between attempts doubles.
+    The checksum is a SHA-256 or an MD5. An attempt ends after `timeout` seconds of silence, and the
+    `pause` between attempts doubles.
     """
+    algorithm = "MD5" if len(checksum or "") == _MD5_DIGITS else "SHA-256"
     for attempt in range(1, attempts + 1):
         try:
             with urlopen(url, timeout=timeout) as response:
@@ -41,11 +49,11 @@ def download(
         except (OSError, HTTPException) as error:
             cause = str(getattr(error, "reason", error))
         else:
-            found = hashlib.sha256(content).hexdigest()
-            if found == sha256:
+            found = hashlib.new(algorithm.replace("-", ""), content).hexdigest()
+            if checksum in (found, None):
                 write_atomically(path, content)
                 return
-            cause = f"what arrived has the SHA-256 {found}, not {sha256}"
+            cause = f"what arrived has the {algorithm} {found}, not {checksum}"
         if attempt < attempts:
             time.sleep(pause * 2 ** (attempt - 1))
     raise DownloadError(

@@ -8,7 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bnnbench.config.specs import Dataset, SyntheticDataset, TableDataset, UciDataset
+from bnnbench.config.specs import (
+    Dataset,
+    LabelledDataset,
+    SyntheticDataset,
+    TableDataset,
+    UciDataset,
+)
 
 if TYPE_CHECKING:
     from bnnbench.data.splits import Splits, TargetScale
@@ -19,6 +25,7 @@ _MODULES = {
     SyntheticDataset: ("bnnbench.data.synthetic",),
     TableDataset: ("bnnbench.data.tables.loading", "bnnbench.data.tables.splitting"),
     UciDataset: ("bnnbench.data.uci",),
+    LabelledDataset: ("bnnbench.data.labelled.splitting",),
 }
 
 
@@ -41,6 +48,12 @@ def build(dataset: Dataset, data_dir: Path, output: Path) -> None:
 
         write_dataset(output, dataset, generate(dataset))
         return
+    if isinstance(dataset, LabelledDataset):
+        from bnnbench.data.labelled.splitting import split_benchmark
+        from bnnbench.store.datasets import write_dataset
+
+        write_dataset(output, dataset, *split_benchmark(dataset, data_dir))
+        return
     from bnnbench.data.tables.loading import load_table
     from bnnbench.data.tables.notes import describe
     from bnnbench.data.uci import fetch_uci, load_uci
@@ -56,12 +69,17 @@ def build(dataset: Dataset, data_dir: Path, output: Path) -> None:
 
 def prepare(stored: Path, dataset: Dataset, seed: int) -> Prepared:
     """For a table, the seed picks the split."""
-    from bnnbench.data.splits import TargetScale
+    from bnnbench.data.splits import Split, TargetScale
+    from bnnbench.store.datasets import read_dataset, read_encoding
 
     if isinstance(dataset, SyntheticDataset):
-        from bnnbench.store.datasets import read_dataset
-
         return Prepared(read_dataset(stored), TargetScale())
+    if isinstance(dataset, LabelledDataset):
+        from bnnbench.data.labelled.encoding import network_inputs
+
+        seen = read_dataset(stored, ("train", "validation"))
+        scaled = {name: Split(network_inputs(x), y) for name, (x, y) in seen.items()}
+        return Prepared(scaled, TargetScale(), read_encoding(stored))
     from bnnbench.data.tables.splitting import split_table
     from bnnbench.data.uci import split_uci
     from bnnbench.store.tables import read_table

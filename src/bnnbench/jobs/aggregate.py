@@ -21,7 +21,7 @@ def _coordinate(values: list[Any]) -> np.ndarray:
 
 
 def aggregate(study: Study, scores: dict[str, Scores]) -> xr.Dataset:
-    """`scores` is by run. A seed or split that a model lacks is NaN."""
+    """`scores` is by stem. A seed or split that a model lacks is NaN."""
     seeds = sorted({seed for model in study.models for seed in model.runs})
     splits = list(dict.fromkeys(s for run in scores.values() for s in run if s != WHOLE_RUN))
     columns = {seed: column for column, seed in enumerate(seeds)}
@@ -29,7 +29,7 @@ def aggregate(study: Study, scores: dict[str, Scores]) -> xr.Dataset:
     arrays: dict[str, np.ndarray] = {}
     for row, model in enumerate(study.models):
         for seed, stem in model.runs.items():
-            for split, values in scores[stem].items():
+            for split, values in scores[model.scored(stem)].items():
                 at = (row, columns[seed], *([splits.index(split)] if split in splits else []))
                 for metric, value in values.items():
                     if metric not in arrays:
@@ -50,6 +50,6 @@ def aggregate(study: Study, scores: dict[str, Scores]) -> xr.Dataset:
 def main(manifest: str, results: Path, stamp: Path) -> None:
     folder = ResultsFolder(results)
     study = Study.read(folder.manifest(manifest))
-    scores = {stem: read_scores(folder.scores(stem, study.score_digest)) for stem in study.stems}
+    scores = {stem: read_scores(folder.scores(stem, study.score_digest)) for stem in study.scored}
     with stamping(stamp) as written:
         written += write_metrics(folder.study(study.name), aggregate(study, scores))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from bnnbench.methods.prediction import predict
 
 _SECONDS_BETWEEN_REPORTS = 0.5
 _CURVES = "curves."
+
+Model = TypeVar("Model")
 
 
 class Trainer(Protocol):
@@ -50,14 +52,18 @@ def _require_finite(losses: np.ndarray, epochs: range) -> None:
         )
 
 
-def train(
+def train_epochs(
     make_trainer: Callable[[Arrays | None], Trainer],
-    make_posterior: Callable[[Arrays], Posterior],
+    make_model: Callable[[Arrays], Model],
+    score: Callable[[Model, Split, Evaluation], dict[str, float]],
     data: TrainingData,
     spec: RunSpec,
     monitor: Monitor,
-) -> Fit:
-    """`make_trainer` gets a saved state, or None at the start; `make_posterior` gets a state."""
+) -> tuple[Model, Arrays]:
+    """The trained model and its curves.
+
+    `make_trainer` gets a saved state, or None at the start; `make_model` gets a state.
+    """
     saved = monitor.resume() or {}
     curves = {
         name.removeprefix(_CURVES): saved.pop(name).tolist()
@@ -81,13 +87,22 @@ def train(
         _require_finite(new_losses, epochs)
         losses.extend(new_losses.tolist())
         if epochs.stop == next_evaluation:
-            posterior = make_posterior(trainer.state())
+            model = make_model(trainer.state())
             curves.setdefault("evaluated_epoch", []).append(epochs.stop)
             for name, split in data._asdict().items():
                 if split is not None:
-                    for metric, value in _scores(posterior, split, spec.evaluation).items():
+                    for metric, value in score(model, split, spec.evaluation).items():
                         curves.setdefault(f"{name}_{metric}", []).append(value)
         monitor.report(epochs.stop, total, losses[-1], snapshot)
-    return Fit(
-        make_posterior(trainer.state()), {name: np.array(row) for name, row in curves.items()}
-    )
+    return make_model(trainer.state()), {name: np.array(row) for name, row in curves.items()}
+
+
+def train(
+    make_trainer: Callable[[Arrays | None], Trainer],
+    make_posterior: Callable[[Arrays], Posterior],
+    data: TrainingData,
+    spec: RunSpec,
+    monitor: Monitor,
+) -> Fit:
+    """`train_epochs` for regression."""
+    return Fit(*train_epochs(make_trainer, make_posterior, _scores, data, spec, monitor))

@@ -4,6 +4,8 @@ A method is a module with two functions:
 
     fit(data: TrainingData, spec: RunSpec, context: Context) -> Fit
     restore(arrays: Arrays, spec: RunSpec, context: Context) -> Posterior
+
+One that classifies has the two of `ClassifierModule` as well.
 """
 
 from collections.abc import Callable
@@ -44,6 +46,14 @@ class Posterior(Protocol):
         """Metrics of the run as a whole, such as `sigma`."""
 
 
+class Classifier(Protocol):
+    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
+        """By member, row and class."""
+
+    def arrays(self) -> Arrays:
+        """All that `restore_classifier` needs."""
+
+
 class Fit(NamedTuple):
     posterior: Posterior
     curves: Arrays
@@ -73,3 +83,12 @@ class MethodModule(Protocol):
     def fit(self, data: TrainingData, spec: RunSpec, context: Context) -> Fit: ...
 
     def restore(self, arrays: Arrays, spec: RunSpec, context: Context) -> Posterior: ...
+
+
+class ClassifierModule(Protocol):
+    def fit_classifier(
+        self, data: TrainingData, spec: RunSpec, context: Context
+    ) -> tuple[Classifier, Arrays]:
+        """The classifier and its curves."""
+
+    def restore_classifier(self, arrays: Arrays, spec: RunSpec, context: Context) -> Classifier: ...

@@ -1,8 +1,27 @@
 """Why a method cannot run some settings. These are asked when the config is read."""
 
-from bnnbench.config.specs import RunSpec, SyntheticDataset
+from bnnbench.config.specs import LabelledDataset, RunSpec, SyntheticDataset
+from bnnbench.data.labelled.benchmarks import BENCHMARKS
 
 _FEWEST_ROWS_TO_HOLD_OUT = 10
+_CLASSIFIERS = ("regularized", "unconstrained", "anchored")
+
+
+def task(spec: RunSpec) -> str | None:
+    """Whether the method and the network suit the kind of data."""
+    network = spec.architecture.name
+    if not isinstance(spec.dataset, LabelledDataset):
+        advice = "Use one such as 1x50."
+        return network and f"architectures = {network!r} is for classification. {advice}"
+    benchmark = spec.dataset.benchmark
+    if spec.method not in _CLASSIFIERS:
+        return f"It cannot classify {benchmark}. Allowed: {', '.join(_CLASSIFIERS)}."
+    if (network == "textnet") != (is_text := BENCHMARKS[benchmark].is_text):
+        allowed = "textnet" if is_text else "convnet, linear, or such as 3x100"
+        return f"architectures = '{spec.architecture}' cannot read {benchmark}. Allowed: {allowed}."
+    if spec.training.engine == "native":
+        return "training.engine = 'native' is for regression. Allowed: auto, torch."
+    return None
 
 
 def mean_field(spec: RunSpec) -> str | None:

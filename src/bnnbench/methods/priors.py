@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnnbench.config.specs import LayerPrior, Prior, RunSpec
+from bnnbench.methods.shapes import layer_shapes
 
 
 def layer_priors(spec: RunSpec) -> list[LayerPrior]:
@@ -11,11 +12,9 @@ def layer_priors(spec: RunSpec) -> list[LayerPrior]:
 
 
 def prior_variances(spec: RunSpec, inputs: int) -> np.ndarray:
-    """Flat, in the order of `Architecture.layer_shapes`. A bias that does not exist gets 0."""
+    """Flat, in the order of `layer_shapes`. A bias that does not exist gets 0."""
     layers = []
-    for prior, shape in zip(
-        layer_priors(spec), spec.architecture.layer_shapes(inputs), strict=True
-    ):
+    for prior, shape in zip(layer_priors(spec), layer_shapes(spec, inputs), strict=True):
         variances = np.full(shape, prior.weights / (shape[0] - 1 if prior.per_input else 1))
         variances[-1] = prior.biases
         layers.append(variances.ravel())

@@ -9,7 +9,7 @@ from bnnbench.config.specs import RunSpec
 from bnnbench.methods import objections
 
 if TYPE_CHECKING:
-    from bnnbench.methods.interface import MethodModule
+    from bnnbench.methods.interface import ClassifierModule, MethodModule
 
 # Settings that only some methods read.
 OPTIONAL_SETTINGS = (
@@ -24,6 +24,9 @@ class Method:
     settings: tuple[str, ...] = ()  # those of OPTIONAL_SETTINGS that it reads
     uses_gpu: bool = False
     objection: Callable[[RunSpec], str | None] = lambda spec: None  # why it cannot run a spec
+
+    def load_classifier(self) -> "ClassifierModule":
+        return cast("ClassifierModule", self.load())
 
     def load(self) -> "MethodModule":
         return cast("MethodModule", importlib.import_module(self.module))

@@ -9,6 +9,7 @@ from bnnbench.config.specs import Training
 from bnnbench.methods.interface import Arrays
 
 ADAM_EPSILON = 1e-8
+ADAM_STATE = ("parameters", "first_moment", "second_moment")
 DECAY_START = 0.7  # the share of the run at the full learning rate
 DECAY_FLOOR = 0.02
 DECAY_RATE_STEPS = 20  # `decay_rate` applies once in this many steps
@@ -49,7 +50,7 @@ class Schedule:
 
 def adam_state(parameters: np.ndarray) -> Arrays:
     """A trainer's state before its first step."""
-    parameters = parameters.astype(np.float32)
+    parameters = parameters.astype(np.float32, copy=False)
     return {
         "parameters": parameters,
         "first_moment": np.zeros_like(parameters),

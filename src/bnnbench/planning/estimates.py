@@ -18,13 +18,15 @@ from bnnbench.data.splits import Split
 from bnnbench.methods.interface import Arrays, Context, Monitor, Posterior, TrainingData
 from bnnbench.methods.prediction import CHUNK_ROWS, predict
 from bnnbench.methods.registry import METHODS
-from bnnbench.planning.sizes import dataset_size, parameter_count
+from bnnbench.planning.sizes import dataset_size, row_multiplications
 
 _SAMPLE_SECONDS = 0.4
 _SAMPLE_MULTIPLICATIONS = 5e8  # bounds the rows of a timed epoch
 _SAMPLE_KERNEL_ROWS = 1500
 _SAMPLE_TRANSITIONS = 20
 _SAMPLE_DRAWS = 10
+_PROBED_ROWS = 50_000
+_TORCH_START_SECONDS = 5  # of `train` and `probe` together
 _REPORT_SECONDS_A_DATASET = 6
 _NO_CURVES = Evaluation(curve_draws=2, curve_every=2**31, curve_rows=1)
 
@@ -78,7 +80,7 @@ def _fit(spec: RunSpec, train: Split, rows: int, context: Context) -> Posterior:
 
 def _time_epochs(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterior]:
     training = spec.training
-    batch_work = parameter_count(spec) * training.particles * training.batch_size
+    batch_work = row_multiplications(spec) * training.particles * training.batch_size
     batches = max(1, int(_SAMPLE_MULTIPLICATIONS / batch_work))
     rows, epochs = min(len(train.y), batches * training.batch_size), 2
     is_warm = False  # the first fit loads or compiles what the method needs
@@ -115,8 +117,26 @@ def _time_fit(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterio
     return factor * (time.perf_counter() - started), posterior
 
 
+def _measure_classifier(spec: RunSpec, device: str) -> float:
+    """From one member, on made-up rows. A prediction is taken as a third of a training pass."""
+    size, training = dataset_size(spec.dataset), spec.training
+    brief = replace(spec, members=1, training=replace(training, epochs=2), evaluation=_NO_CURVES)
+    batches = int(_SAMPLE_MULTIPLICATIONS / (row_multiplications(brief) * training.batch_size))
+    rows = min(size.train_rows, max(1, batches) * training.batch_size)
+    x = np.random.default_rng(0).random((rows, size.inputs), np.float32)
+    x = (100 * x).astype(np.int32) if spec.architecture.name == "textnet" else x
+    stopwatch, data = _Stopwatch(), TrainingData(Split(x, np.arange(rows) % 2))
+    METHODS[spec.method].load_classifier().fit_classifier(
+        data, brief, Context(device, 1, stopwatch)
+    )
+    passes = training.epochs * size.train_rows + _PROBED_ROWS / 3
+    return stopwatch.whole_seconds() / (2 * rows) * passes * (spec.members or 1)
+
+
 @cache
 def _measure(spec: RunSpec, device: str) -> float:
+    if spec.classifies:
+        return _measure_classifier(spec, device) + _TORCH_START_SECONDS + _start_seconds()
     train, rows = _training_rows(spec.dataset)
     seconds, posterior = _time_fit(spec, train, device)
     x, evaluation = train.x[:CHUNK_ROWS], spec.evaluation

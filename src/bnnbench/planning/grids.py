@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Grid, Settings
-from bnnbench.config.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Training
+from bnnbench.config.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Sigma, Training
 from bnnbench.errors import ConfigError
+from bnnbench.methods import objections
 from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
 from bnnbench.planning.limits import check_model_size, check_run_count
 from bnnbench.wording import choices, listing
@@ -57,7 +59,7 @@ def _axes(settings: Settings, grid: Grid, method: str) -> dict[str, list[Any]]:
         "members": grid.members,
         "anchoring": grid.anchoring,
         "dropout_rate": grid.dropout_rate,
-        "sigma": grid.sigmas,
+        "sigma": grid.sigmas or [Sigma()],
         "max_rows": [grid.max_rows],
         "prior": [_prior(grid)],
         "training": budgeted(Training(), "training"),
@@ -73,6 +75,12 @@ def _axes(settings: Settings, grid: Grid, method: str) -> dict[str, list[Any]]:
 def _check(key: str, settings: Settings, grid: Grid) -> None:
     _require_known(f"{key}.datasets", grid.datasets, list(settings.datasets))
     _require_known(f"{key}.methods", grid.methods, list(METHODS))
+    for name in grid.datasets:
+        has_classes = isinstance(settings.datasets[name], LabelledSettings)
+        if has_classes and grid.sigmas:
+            raise ConfigError(f"{key} sets `sigmas`, but {name} has classes and no σ. Remove it.")
+        if not has_classes and not grid.sigmas:
+            raise ConfigError(f"{key}.sigmas is missing. Add it.")
     for setting in OPTIONAL_SETTINGS:
         readers = [name for name, method in METHODS.items() if setting in method.settings]
         is_stated = setting in grid.model_fields_set | grid.training.model_fields_set
@@ -91,7 +99,7 @@ def _expand(key: str, settings: Settings, grid: Grid) -> Iterator[Cell]:
             axes["dataset"] = [dataset]
             for values in itertools.product(*axes.values()):
                 spec = RunSpec(**dict(zip(axes, values, strict=True)))
-                if reason := METHODS[method].objection(spec):
+                if reason := objections.task(spec) or METHODS[method].objection(spec):
                     raise ConfigError(f"{key}, method {method}: {reason}")
                 check_model_size(key, name, spec)
                 yield Cell(name, spec, _seeds(settings, grid))

@@ -1,10 +1,25 @@
 """What the pipeline says when it waits and when it ends."""
 
+from bnnbench.config.specs import LabelledDataset
+from bnnbench.data.labelled.exposures import how_to_supply, optional_sets
 from bnnbench.planning.plan import Plan
 from bnnbench.wording import count
 
 WAITING = "Another bnnbench command is using this results folder. Waiting for it to end."
 _MOST_LISTED = 20
+
+
+def _unavailable(plan: Plan) -> dict[str, None]:
+    """A line for each optional set of inputs that some classifier was not probed with."""
+    return dict.fromkeys(
+        f"{name} is not available for {model.dataset}. To add it, without training again, "
+        f"{how_to_supply(name, model.dataset)}."
+        for study in plan.studies.values()
+        for model in study.models
+        if isinstance(model.spec.dataset, LabelledDataset)
+        for name in optional_sets(model.spec.dataset.benchmark)
+        if name not in plan.probings[str(model.probing)].supplied
+    )
 
 
 def success(plan: Plan) -> str:
@@ -14,6 +29,7 @@ def success(plan: Plan) -> str:
             lines.append(f"  {name}/: metrics.nc, metrics.csv, tables/, figures/")
     lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
     lines.append(f"  {plan.folder.page.name}: the findings, tables and figures, for a browser")
+    lines += _unavailable(plan)
     if plan.settings.allow_missing and plan.pending:
         lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")
     if plan.settings.preset == "quick":

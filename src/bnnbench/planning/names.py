@@ -29,7 +29,8 @@ def _sigma_code(sigma: Sigma) -> str:
 def base_name(cell: Cell) -> str:
     method = [] if cell.spec.method == "mfvi" else [cell.spec.method]
     dataset = _SHORT_DATASETS.get(cell.dataset, cell.dataset)
-    return "-".join([dataset, *method, str(cell.spec.architecture), _sigma_code(cell.spec.sigma)])
+    last = f"m{cell.spec.members}" if cell.spec.classifies else _sigma_code(cell.spec.sigma)
+    return "-".join([dataset, *method, str(cell.spec.architecture), last])
 
 
 def _settings(cell: Cell) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def _settings(cell: Cell) -> dict[str, Any]:
         "dataset": cell.dataset,
         "method": spec.method,
         "architecture": str(spec.architecture),
-        "sigma_spec": str(spec.sigma),
+        "sigma_spec": "none" if spec.classifies else str(spec.sigma),
         "protocol": spec.protocol,
         "activation": spec.activation,
         "members": spec.members,

@@ -1,6 +1,5 @@
-"""What the Snakefile needs: the plan as paths and arguments, and the hooks around a run."""
+"""What the Snakefile needs: the targets, the summaries, and the hooks around a run."""
 
-import json
 import logging
 import os
 import shlex
@@ -8,16 +7,15 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bnnbench.config.digests import code_digest, digest, file_digest
 from bnnbench.config.load import load_settings, user_settings
-from bnnbench.config.specs import RunSpec, UciDataset
 from bnnbench.config.study import Study
 from bnnbench.errors import ConfigError, UserError
-from bnnbench.planning import messages, resources
+from bnnbench.planning import messages
+from bnnbench.planning.jobs import Jobs
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from bnnbench.store.atomic import write_atomically
@@ -64,7 +62,7 @@ class Pipeline:
             files = [Path(path) for path in workflow.overwrite_configfiles]
             settings = load_settings(user_settings(files, workflow.config))
             self.plan = Plan(settings)
-            self.folder, self.data_dir = self.plan.folder, Path(settings.data_dir).expanduser()
+            self.folder = self.plan.folder
             cores = workflow.resource_settings.cores or 1
             Placement(self.plan, cores, _on_cluster(workflow)).check()
             leads = workflow.is_main_process and not workflow.output_settings.dryrun
@@ -72,6 +70,7 @@ class Pipeline:
                 self._held.enter_context(locked(self.folder.invocation_lock, messages.WAITING))
                 self.plan = Plan(settings)  # whoever held the lock may have finished runs
             self.placement = Placement(self.plan, cores, _on_cluster(workflow))
+            self.jobs = Jobs(self.plan, self.placement)
             self.summaries = self._summaries()
             stamps = [summary.report_stamp.name for summary in self.summaries]
             document = digest(stamps, code_digest("bnnbench.jobs.document"))
@@ -111,10 +110,7 @@ class Pipeline:
         return summaries
 
     def _drop_stale_stamps(self) -> None:
-        stamps = [self.document_stamp, *(self.folder.receipt(r.stem) for r in self.plan.pending)]
-        for summary in self.summaries:
-            stamps += [summary.aggregate_stamp, summary.report_stamp]
-        for stamp in stamps:
+        for stamp in self.targets():
             drop_if_stale(stamp)
 
     def _share_gpus(self, workflow: Any) -> None:
@@ -124,63 +120,18 @@ class Pipeline:
             workflow.register_resource("gpu", gpus.value * self.placement.jobs_per_gpu)
 
     def targets(self) -> list[Path]:
-        """Missing runs are listed too, or an existing summary would hide them."""
+        """Missing runs and stamps are listed too, or an existing document would hide them."""
         pending = [] if self.plan.settings.allow_missing else self.plan.pending
-        return [self.document_stamp, *(self.folder.receipt(run.stem) for run in pending)]
-
-    def dataset_spec(self, wildcards: Any) -> str:
-        return json.dumps(asdict(self.plan.datasets[wildcards.dataset]))
-
-    def downloads(self, wildcards: Any) -> list[Path]:
-        dataset = self.plan.datasets[wildcards.dataset]
-        return [self.uci_file(dataset.name)] if isinstance(dataset, UciDataset) else []
-
-    def uci_file(self, name: str) -> Path:
-        return self.data_dir / "uci" / f"{name}.txt"
-
-    def dataset_memory_mb(self, wildcards: Any, attempt: int) -> int:
-        return resources.dataset_memory_mb(self.plan.datasets[wildcards.dataset], attempt)
-
-    def _spec(self, wildcards: Any) -> RunSpec:
-        return self.plan.runs[wildcards.run].spec
-
-    def run_dataset(self, wildcards: Any) -> Path:
-        return self.folder.dataset(self.plan.runs[wildcards.run].dataset)
-
-    def train_arguments(self, wildcards: Any) -> list[str]:
-        spec = self._spec(wildcards)
-        return [
-            f"--spec={json.dumps(spec.to_dict())}",
-            f"--results={self.folder.root}",
-            f"--stem={wildcards.run}",
-            f"--device={self.placement.device(spec)}",
-            f"--jobs-per-gpu={self.placement.jobs_per_gpu}",
-            f"--checkpoint-seconds={self.plan.settings.checkpoint_seconds}",
-        ]
-
-    def threads(self, wildcards: Any) -> int:
-        return self.placement.threads(self._spec(wildcards))
-
-    def gpus(self, wildcards: Any) -> int:
-        return int(self.placement.on_gpu(self._spec(wildcards)))
-
-    def memory_mb(self, wildcards: Any, attempt: int) -> int:
-        return self.placement.memory_mb(self._spec(wildcards), attempt)
-
-    def runtime(self, wildcards: Any, attempt: int) -> int:
-        return self.placement.runtime_minutes(self._spec(wildcards), attempt)
-
-    def slurm_resources(self) -> dict[str, str]:
-        return {f"slurm_{key}": value for key, value in self.plan.settings.slurm.stated().items()}
-
-    def trained(self, wildcards: Any) -> list[Path]:
-        """A finished run depends on nothing, so nothing can make Snakemake train it again."""
-        return (
-            [] if self.plan.runs[wildcards.run].finished else [self.folder.receipt(wildcards.run)]
-        )
+        stamps = [s for each in self.summaries for s in (each.aggregate_stamp, each.report_stamp)]
+        return [self.document_stamp, *stamps, *(self.folder.receipt(run.stem) for run in pending)]
 
     def scores(self, summary: Summary) -> list[Path]:
-        return [self.folder.scores(stem, self.plan.score_digest) for stem in summary.study.stems]
+        return [self.folder.scores(stem, self.plan.score_digest) for stem in summary.study.scored]
+
+    def datasets_read(self, summary: Summary) -> list[Path]:
+        """Only the slices of `rms-theory` need more than predictions."""
+        models = summary.study.models if summary.study.name == "rms-theory" else []
+        return [self.folder.dataset(model.dataset_stem) for model in models]
 
     def on_start(self) -> None:
         """A large study is too long for a command line, so its jobs read it from a file."""

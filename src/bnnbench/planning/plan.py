@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.digests import code_digest, digest
 from bnnbench.config.schema import Settings
 from bnnbench.config.specs import Dataset, RunSpec, dataset_identity
@@ -12,7 +13,10 @@ from bnnbench.data.sources import source_modules
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning.grids import Cell, expand_studies
 from bnnbench.planning.names import base_name, coordinates, model_names
+from bnnbench.planning.probes import Probing, choose_probing
 from bnnbench.store.folder import ResultsFolder
+
+_LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,18 @@ class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder = ResultsFolder(Path(settings.results_dir).expanduser())
+        self.data_dir = Path(settings.data_dir).expanduser()
         self.score_digest = code_digest("bnnbench.jobs.score")
         self.datasets: dict[str, Dataset] = {}
         self._by_settings: dict[str, PlannedRun] = {}
         self._stored = self._index_stored_runs()
-        self.studies = {
-            name: self._study(name, cells) for name, cells in expand_studies(settings).items()
-        }
+        self.probings: dict[str, Probing] = {}  # by digest
+        cells = expand_studies(settings)
+        self._sizes: dict[RunSpec, set[int]] = defaultdict(set)
+        for cell in (cell for study in cells.values() for cell in study if cell.spec.classifies):
+            for seed in cell.seeds:
+                self._sizes[replace(cell.spec, seed=seed, members=None)].add(cell.spec.members or 1)
+        self.studies = {name: self._study(name, study) for name, study in cells.items()}
         self.runs = {run.stem: run for run in self._by_settings.values()}
 
     @property
@@ -60,17 +69,38 @@ class Plan:
         self.datasets[stem] = spec
         return stem
 
+    def _find(self, spec: RunSpec, settings: str) -> Path | None:
+        versions = self._stored.get(settings, {})
+        found = versions.get(training_digest(spec))
+        if not found and versions and self.settings.ignore_code_changes:
+            return max(versions.values(), key=lambda path: path.stat().st_mtime)
+        return found
+
+    def _containing(self, spec: RunSpec) -> RunSpec:
+        """A classifier is the first members of a larger one that is stored, or else planned."""
+        for members in range(spec.members or 1, _LARGEST_REUSED + 1):
+            larger = replace(spec, members=members)
+            if self._find(larger, digest(larger.identity())):
+                return larger
+        return replace(spec, members=max(self._sizes[replace(spec, members=None)]))
+
     def _run(self, cell: Cell, dataset: str, seed: int) -> PlannedRun:
         spec = replace(cell.spec, seed=seed)
-        settings, code = digest(spec.identity()), training_digest(spec)
+        spec = self._containing(spec) if spec.classifies else spec
+        settings = digest(spec.identity())
         if settings not in self._by_settings:
-            versions = self._stored.get(settings, {})
-            found = versions.get(code)
-            if not found and versions and self.settings.ignore_code_changes:
-                found = max(versions.values(), key=lambda path: path.stat().st_mtime)
-            stem = found.stem if found else f"{base_name(cell)}-seed{seed}-{settings}-{code}"
+            found, name = self._find(spec, settings), base_name(replace(cell, spec=spec))
+            stem = found.stem if found else f"{name}-seed{seed}-{settings}-{training_digest(spec)}"
             self._by_settings[settings] = PlannedRun(stem, spec, dataset, found is not None)
         return self._by_settings[settings]
+
+    def _probing(self, cell: Cell, stems: list[str]) -> str | None:
+        dataset, key = self.settings.datasets[cell.dataset], f"datasets.{cell.dataset}"
+        if not isinstance(dataset, LabelledSettings):
+            return None
+        probing = choose_probing(key, dataset, self.data_dir, self.folder, stems)
+        self.probings[probing.digest] = probing
+        return probing.digest
 
     def _study(self, name: str, cells: list[Cell]) -> Study:
         models = []
@@ -85,5 +115,6 @@ class Plan:
                 if run.finished or not self.settings.allow_missing
             }
             if stems:
-                models.append(Model(model, cell.dataset, cell.spec, position, stems, len(runs)))
+                stored = (stems, len(runs), dataset, self._probing(cell, list(stems.values())))
+                models.append(Model(model, cell.dataset, cell.spec, position, *stored))
         return Study(name, models, self.score_digest)

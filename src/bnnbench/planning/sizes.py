@@ -4,11 +4,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from bnnbench.config.specs import Dataset, RunSpec, SyntheticDataset, UciDataset
+from bnnbench.config.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset, UciDataset
+from bnnbench.data.labelled.benchmarks import BENCHMARKS
+from bnnbench.data.labelled.makers import MAKERS
+from bnnbench.methods import shapes
 
 # A table's shape is guessed from its size on disk, erring on the large side.
 _GUESSED_INPUTS = 20
 _BYTES_A_NUMBER = 2
+_TRAIN_SHARE = 0.9  # of a benchmark's training part
 
 
 class Size(NamedTuple):
@@ -30,17 +34,28 @@ def dataset_size(dataset: Dataset) -> Size:
 
         known = UCI_SETS[dataset.name]
         return Size(round(dataset.train_fraction * known.rows), known.rows, known.inputs)
+    if isinstance(dataset, LabelledDataset):
+        benchmark, parts = BENCHMARKS[dataset.benchmark], MAKERS[dataset.benchmark].rows
+        usable = round(
+            _TRAIN_SHARE * parts["train"] * len(benchmark.classes) / len(benchmark.labels)
+        )
+        train_rows = min(usable, dataset.train_rows or usable)
+        return Size(train_rows, train_rows + parts["test"], benchmark.inputs)
     rows = 1 + Path(dataset.path).stat().st_size // (_BYTES_A_NUMBER * _GUESSED_INPUTS)
     return Size(rows, rows, _GUESSED_INPUTS)
 
 
 def parameter_count(spec: RunSpec) -> int:
+    return shapes.weight_count(spec, dataset_size(spec.dataset).inputs) * (spec.members or 1)
+
+
+def row_multiplications(spec: RunSpec) -> int:
     inputs = dataset_size(spec.dataset).inputs
-    return spec.architecture.parameter_count(inputs) * (spec.members or 1)
+    return shapes.multiplication_count(spec, inputs) * (spec.members or 1)
 
 
 def step_activations(spec: RunSpec) -> int:
     rows = dataset_size(spec.dataset).train_rows
     rows = rows if spec.sampling else min(spec.training.batch_size, rows)
-    units = max(spec.architecture.depth * spec.architecture.width, 1)
+    units = max(shapes.unit_count(spec, dataset_size(spec.dataset).inputs), 1)
     return rows * spec.training.particles * (spec.members or 1) * units

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from bnnbench.config.specs import SyntheticDataset
+from bnnbench.report.classification_plots import confidence_plots, sample_plots
+from bnnbench.report.classification_tables import classification_tables
 from bnnbench.report.comparison import comparison_items
 from bnnbench.report.conclusions import conclusions_table
 from bnnbench.report.convergence import convergence_items
@@ -15,6 +17,7 @@ from bnnbench.report.metric_tables import metric_tables
 from bnnbench.report.plot import Plot
 from bnnbench.report.ranking import ranking_table
 from bnnbench.report.results import StudyResults
+from bnnbench.report.rms_theory import rms_items
 from bnnbench.report.selection import selection_table
 from bnnbench.report.table import Table
 from bnnbench.report.uci import benchmark_tables, mean_rank_table
@@ -28,11 +31,17 @@ _OWN: dict[str, Callable[[StudyResults], Items]] = {
     "uci-sigma": mean_rank_table,
     "gp-convergence": convergence_items,
     "toy-regression": toy_plots,
+    "rms-theory": rms_items,
 }
 
 
 def _on_dataset(results: StudyResults, dataset: str) -> Items:
-    if not isinstance(results.study.models_on(dataset)[0].spec.dataset, SyntheticDataset):
+    spec = results.study.models_on(dataset)[0].spec
+    if spec.classifies:
+        for part in (classification_tables, sample_plots, confidence_plots, curve_plots):
+            yield from part(results, dataset)
+        return
+    if not isinstance(spec.dataset, SyntheticDataset):
         yield from ranking_table(results, dataset)
         yield from columns_table(results, dataset)
     elif is_one_dimensional(results, dataset):

@@ -14,6 +14,8 @@ _TITLES = {
     "loss": "Loss",
     "train_rmse": "Train RMSE",
     "validation_rmse": "Validation RMSE",
+    "train_accuracy": "Train accuracy",
+    "validation_accuracy": "Validation accuracy",
     "train_log_likelihood": "Train log-likelihood",
     "validation_log_likelihood": "Validation log-likelihood",
 }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from bnnbench.report import comparison
+from bnnbench.report.classification_tables import classification_finding
 from bnnbench.report.conclusions import conclusion_sentences
 from bnnbench.report.numbers import number, standard_error
 from bnnbench.report.ranking import ranked
@@ -13,6 +14,9 @@ _WELL_COVERED = (0.85, 0.95)
 
 
 def _on_dataset(results: StudyResults, dataset: str) -> Iterator[str]:
+    if results.study.models_on(dataset)[0].spec.classifies:
+        yield classification_finding(results, dataset)
+        return
     best, *others = ranked(results, dataset)
     likelihoods = results.values(best, "log_likelihood", "in_domain")
     claim = "has the best test log-likelihood," if others else "has a test log-likelihood of"

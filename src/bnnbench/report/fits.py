@@ -20,7 +20,8 @@ _MARGIN = 0.3  # of the training inputs' range, shown on either side
 
 
 def _draw(axes: Axes, run: Run, members: bool) -> None:
-    train, *tests = run.predictions.values()
+    train = run.predictions["train"]
+    tests = [split for name, split in run.predictions.items() if name != "train"]
     joined = {name: np.concatenate([test[name] for test in tests]) for name in train}
     low, high = train["x"].min(), train["x"].max()
     low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)

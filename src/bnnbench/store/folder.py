@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-RESERVED_NAMES = ("datasets", "runs", "scores", "checkpoints", "logs", "tables.tex", "report.html")
+RESERVED_NAMES = (
+    *("datasets", "runs", "probes", "scores", "checkpoints", "logs"),
+    *("tables.tex", "report.html"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class ResultsFolder:
 
     def run(self, stem: str) -> Path:
         return self.root / "runs" / f"{stem}.nc"
+
+    def probe(self, stem: str) -> Path:
+        return self.root / "probes" / f"{stem}.nc"
 
     def scores(self, stem: str, code_digest: str) -> Path:
         return self.root / "scores" / f"{stem}-{code_digest}.json"

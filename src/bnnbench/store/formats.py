@@ -43,5 +43,6 @@ class Format:
 DATASET = Format("dataset", 1)
 RUN = Format("run", 1, "Copy it again from its source, or delete it to train that run again.")
 CHECKPOINT = Format("checkpoint", 1, "The run starts again from the beginning.")
+PROBE = Format("probe", 1)
 SCORES = Format("scores", 1)
 METRICS = Format("metrics", 1)

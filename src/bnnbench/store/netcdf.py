@@ -50,7 +50,7 @@ def write(
 
 
 def read(path: Path, form: Format, only: Collection[str] | None = None) -> Contents:
-    """Read the attributes, and the groups named in `only` or else all of them."""
+    """Read the attributes, and the groups named in `only` or else all of them, in no set order."""
     with form.reading(path), netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
         attributes = {name: file.getncattr(name) for name in file.ncattrs()}

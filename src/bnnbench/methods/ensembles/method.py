@@ -6,22 +6,27 @@ Engines are imported on demand, since PyTorch is slow to load.
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bnnbench.config.specs import RunSpec
+from bnnbench.methods.ensembles.one_at_a_time import OneAtATime, fits_batched
 from bnnbench.methods.ensembles.posterior import EnsemblePosterior, make_posterior
-from bnnbench.methods.ensembles.problem import Problem
+from bnnbench.methods.ensembles.problem import CLASSIFIER_SIGMA, Problem
 from bnnbench.methods.ensembles.stages import StagedTrainer, best_posterior, trial_epochs
-from bnnbench.methods.epochs import Trainer, train
-from bnnbench.methods.interface import Arrays, Context, Fit, TrainingData
+from bnnbench.methods.epochs import Trainer, train, train_epochs
+from bnnbench.methods.interface import Arrays, Classifier, Context, Fit, TrainingData
 
 
 def engine_name(spec: RunSpec, context: Context) -> str:
-    compiled = spec.activation == "relu" and spec.architecture.depth == 1
+    compiled = (spec.activation, spec.architecture.depth) == ("relu", 1) and not spec.classifies
     if spec.training.engine == "auto":
         return "native" if compiled and context.device == "cpu" else "torch"
     return spec.training.engine
 
 
 def make_engine(problem: Problem, state: Arrays, context: Context) -> Trainer:
+    if not fits_batched(problem):
+        return OneAtATime(problem, state, partial(make_engine, context=context))
     if engine_name(problem.spec, context) == "native":
         from bnnbench.methods.ensembles.native.engine import NativeEngine
 
@@ -45,3 +50,26 @@ def fit(data: TrainingData, spec: RunSpec, context: Context) -> Fit:
 def restore(arrays: Arrays, spec: RunSpec, context: Context) -> EnsemblePosterior:
     sigma, rate = (float(arrays.get(name, 0)) for name in ("sigma", "dropout_rate"))
     return make_posterior(spec, arrays["parameters"], sigma, rate)
+
+
+def fit_classifier(
+    data: TrainingData, spec: RunSpec, context: Context
+) -> tuple[Classifier, Arrays]:
+    from bnnbench.methods.ensembles.classifier import EnsembleClassifier, curve_scores
+
+    problem = Problem(*data.train, spec, np.array([CLASSIFIER_SIGMA]), np.zeros(1))
+    classifier, curves = train_epochs(
+        lambda state: make_engine(problem, state or problem.initial_state(), context),
+        lambda state: EnsembleClassifier(spec, state["parameters"], context),
+        curve_scores,
+        data,
+        spec,
+        context.monitor,
+    )
+    return classifier, curves | {"loss": curves["loss"] / (len(problem.y) * len(problem.networks))}
+
+
+def restore_classifier(arrays: Arrays, spec: RunSpec, context: Context) -> Classifier:
+    from bnnbench.methods.ensembles.classifier import EnsembleClassifier
+
+    return EnsembleClassifier(spec, arrays["parameters"], context)

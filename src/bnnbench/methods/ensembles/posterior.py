@@ -8,11 +8,11 @@ from bnnbench.config.specs import RunSpec
 from bnnbench.methods.ensembles.problem import (
     PREDICTION_MASKS,
     VARIANCE_FLOOR,
-    layer_shapes,
     predicts_variance,
 )
 from bnnbench.methods.interface import Arrays, Mixture
 from bnnbench.methods.network import affine, features, outputs, split_layers
+from bnnbench.methods.shapes import layer_shapes
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,15 @@ Networks train side by side but independently. Network j's loss on a batch is
 The misfit is (y − f)², and penalty_ji = σ² / (N prior_var_i), so that an epoch's losses sum to N
 times the objective of Pearce et al. (2020). Their code has the batch size in place of N.
 
+A classifier's misfit is the cross-entropy, and its penalty has ½ in place of σ².
+
 A deep ensemble (Lakshminarayanan et al. 2017) has no penalty. Its misfit is the Gaussian negative
 log-likelihood, less its constant, and softplus of a second output is the variance.
 
 Dropout (Gal and Ghahramani 2016) is a regularized network whose hidden units are each dropped at
 its rate, for each row anew, and otherwise divided by 1 − rate.
 
-Parameters are one float32 array of shape (networks, weights), laid out as `network` has them.
+Parameters are one float32 array of shape (networks, weights), laid out as `shapes` has them.
 """
 
 from dataclasses import dataclass
@@ -24,8 +26,10 @@ from bnnbench.config.specs import RunSpec
 from bnnbench.methods.interface import Arrays
 from bnnbench.methods.priors import prior_variances
 from bnnbench.methods.schedule import Schedule, adam_state
+from bnnbench.methods.shapes import layer_shapes
 
 ADAM_BETAS = (0.9, 0.999)
+CLASSIFIER_SIGMA = 0.5**0.5
 VARIANCE_FLOOR = 1e-6  # added to a deep ensemble's variances
 # Each use of the seed has a stream of its own.
 ANCHORS, STARTS, ROW_OFFSETS, HELD_OUT_ROWS, PREDICTION_MASKS = range(1, 6)
@@ -39,11 +43,6 @@ def member_count(spec: RunSpec) -> int:
     return 1 if spec.method == "dropout" else spec.members or 1
 
 
-def layer_shapes(spec: RunSpec, inputs: int) -> list[tuple[int, int]]:
-    *hidden, (rows, _) = spec.architecture.layer_shapes(inputs)
-    return [*hidden, (rows, 2 if predicts_variance(spec) else 1)]
-
-
 @dataclass(frozen=True)
 class Problem:
     """One whole model for each candidate setting, all trained at once from the same start."""
@@ -53,6 +52,21 @@ class Problem:
     spec: RunSpec
     penalty_sigmas: np.ndarray  # the σ in each candidate's penalty
     dropout_rates: np.ndarray  # likewise
+    only: int | None = None  # narrows the problem to this one of its networks
+
+    @property
+    def networks(self) -> np.ndarray:
+        """Each candidate's members in turn."""
+        every = np.arange(len(self.dropout_rates) * member_count(self.spec))
+        return every if self.only is None else every[[self.only]]
+
+    @property
+    def _candidates(self) -> np.ndarray:
+        return self.networks // member_count(self.spec)
+
+    @property
+    def _members(self) -> np.ndarray:
+        return self.networks % member_count(self.spec)
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -65,7 +79,7 @@ class Problem:
     @property
     def rates(self) -> np.ndarray:
         """Each network's dropout rate."""
-        return np.repeat(self.dropout_rates, member_count(self.spec))
+        return self.dropout_rates[self._candidates]
 
     def _fan_in_variances(self) -> np.ndarray:
         return np.concatenate([np.full(n * m, 1 / n) for n, m in self.shapes])
@@ -77,11 +91,10 @@ class Problem:
 
     def _draws(self, stream: int, variances: np.ndarray) -> np.ndarray:
         """A member's draw depends on its number alone, so a small ensemble starts a larger one."""
-        members = [
-            np.random.default_rng([self.spec.seed, stream, member]).normal(0, np.sqrt(variances))
-            for member in range(member_count(self.spec))
-        ]
-        return np.tile(members, (len(self.dropout_rates), 1))
+        draws, sd = np.empty((len(self.networks), len(variances)), np.float32), np.sqrt(variances)
+        for row, member in zip(draws, self._members, strict=True):
+            row[:] = np.random.default_rng([self.spec.seed, stream, member]).normal(0, sd)
+        return draws
 
     def row_offsets(self) -> np.ndarray:
         """Where a batch names row i, a network takes row (i + its offset) mod N.
@@ -90,8 +103,7 @@ class Problem:
         noise would be a shared error that their spread cannot show.
         """
         random = np.random.default_rng([self.spec.seed, ROW_OFFSETS])
-        offsets = random.integers(len(self.y), size=member_count(self.spec))
-        return np.tile(offsets, len(self.dropout_rates))
+        return random.integers(len(self.y), size=member_count(self.spec))[self._members]
 
     def is_weight(self) -> np.ndarray:
         """False for the biases that the prior leaves out, which stay at zero."""
@@ -106,9 +118,7 @@ class Problem:
         if self.spec.method not in ("unconstrained", "deep-ensemble"):
             np.divide(1, variances, out=precisions, where=variances > 0)
         rows = self.schedule.batch_size if self.spec.anchoring == "code" else len(self.y)
-        return np.outer(
-            np.repeat(self.penalty_sigmas**2, member_count(self.spec)), precisions / rows
-        )
+        return np.outer(self.penalty_sigmas[self._candidates] ** 2, precisions / rows)
 
     def initial_state(self) -> Arrays:
         if self.spec.method == "dropout":

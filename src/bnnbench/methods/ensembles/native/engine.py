@@ -6,8 +6,7 @@ from bnnbench.methods.ensembles.native.layout import Layout, Networks
 from bnnbench.methods.ensembles.native.loops import Task, run_epochs
 from bnnbench.methods.ensembles.problem import Problem
 from bnnbench.methods.interface import Arrays
-
-_STATE = ("parameters", "first_moment", "second_moment")
+from bnnbench.methods.schedule import ADAM_STATE
 
 
 class NativeEngine:
@@ -46,4 +45,4 @@ class NativeEngine:
         return losses
 
     def state(self) -> Arrays:
-        return {name: self._layout.unpack(getattr(self._nets, name)) for name in _STATE}
+        return {name: self._layout.unpack(getattr(self._nets, name)) for name in ADAM_STATE}

@@ -1,0 +1,1 @@
+"""Images and text with class labels, and the inputs on which a classifier should be unsure."""

@@ -1,0 +1,63 @@
+"""Where the makers publish each set, and where its files go under `data_dir`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Maker:
+    title: str
+    address: str
+    checksums: dict[str, str | None]  # by file
+    rows: dict[str, int]  # by part
+
+    @property
+    def is_folder(self) -> bool:
+        return len(self.checksums) > 1
+
+
+# The MD5 sums, and MNIST's mirror, are those in torchvision's source. It has none for the two
+# archives, which are checked by their own CRC and their number of rows.
+MAKERS = {
+    "fashion": Maker(
+        "Fashion-MNIST",
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+        {
+            "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
+            "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
+            "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+        },
+        {"train": 60_000, "test": 10_000},
+    ),
+    "mnist": Maker(
+        "MNIST",
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        {
+            "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
+            "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+        },
+        {"test": 10_000},
+    ),
+    "cifar10": Maker(
+        "CIFAR-10",
+        "https://www.cs.toronto.edu/~kriz/",
+        {"cifar-10-binary.tar.gz": None},
+        {"train": 50_000, "test": 10_000},
+    ),
+    "imdb": Maker(
+        "IMDb reviews",
+        "https://ai.stanford.edu/~amaas/data/sentiment/",
+        {"aclImdb_v1.tar.gz": None},
+        {"train": 25_000, "test": 25_000},
+    ),
+}
+
+
+def makers_files(name: str, data_dir: Path) -> list[Path]:
+    return [data_dir / name / file for file in MAKERS[name].checksums]
+
+
+def makers_copy(name: str, data_dir: Path) -> Path:
+    """What a reader is given: a folder of IDX files, or an archive."""
+    return data_dir / name if MAKERS[name].is_folder else makers_files(name, data_dir)[0]

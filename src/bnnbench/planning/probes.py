@@ -1,0 +1,43 @@
+"""Which optional inputs a classifier is probed with, and the digest that this gives its probes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+from bnnbench.config.dataset_schema import LabelledSettings
+from bnnbench.config.digests import code_digest, digest
+from bnnbench.data.labelled.exposures import optional_sets
+from bnnbench.data.labelled.makers import MAKERS, makers_files
+from bnnbench.store.folder import ResultsFolder
+
+
+@dataclass(frozen=True)
+class Probing:
+    digest: str
+    supplied: dict[str, str | None]  # the path of the user's own copy, or None for the maker's
+
+
+def choose_probing(
+    key: str, dataset: LabelledSettings, data_dir: Path, folder: ResultsFolder, stems: Iterable[str]
+) -> Probing:
+    """A maker's set counts if it is in `data_dir`, or if these runs were already probed with it.
+
+    So results that are copied to a machine without the data keep their columns.
+    """
+    own, stems = dataset.own_copies(key), list(stems)
+    public = [name for name in optional_sets(dataset.benchmark) if name in MAKERS.keys() - own]
+    here = [name for name in public if all(map(Path.exists, makers_files(name, data_dir)))]
+    absent = [name for name in public if name not in here]
+
+    def probing(makers: list[str]) -> Probing:
+        contents = dict.fromkeys(makers, "maker") | {name: c.content for name, c in own.items()}
+        paths = dict.fromkeys(makers) | {name: copy.path for name, copy in own.items()}
+        return Probing(digest(contents, code_digest("bnnbench.jobs.probe")), paths)
+
+    for size in range(len(absent), 0, -1):
+        for more in combinations(absent, size):
+            wider = probing([*here, *more])
+            if all(folder.probe(f"{stem}-{wider.digest}").exists() for stem in stems):
+                return wider
+    return probing(here)
