@@ -6,8 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from bnnbench.cli import main
 from bnnbench.data import download as download_module
 from bnnbench.data.download import DownloadError, download
+from bnnbench.data.labelled.makers import MAKERS, Maker
 from bnnbench.data.uci import UCI_SETS, UciSet, fetch_uci
 
 CONTENT = b"1 2\n3 4\n"
@@ -97,3 +99,13 @@ def test_a_uci_set_is_downloaded_once_and_checked_every_time(tmp_path, server, m
         fetch_uci("tiny", tmp_path)
     assert path.read_bytes() == b"edited"
     assert server.replies == [404]
+
+
+@pytest.mark.parametrize("checksum", [hashlib.md5(CONTENT).hexdigest(), None])
+def test_a_makers_file_is_fetched_once(server, tmp_path, monkeypatch, checksum):
+    address = server.url.removesuffix("data.txt")
+    monkeypatch.setitem(MAKERS, "mnist", Maker("MNIST", address, {"data.gz": checksum}, {}))
+    server.replies = [b"1 2\n3 5\n", CONTENT] if checksum else [CONTENT]
+    for _ in range(2):
+        main(["download", "mnist", "--config", f"data_dir={tmp_path}"])
+    assert (tmp_path / "mnist" / "data.gz").read_bytes() == CONTENT and not server.replies

@@ -15,6 +15,7 @@ from bnnbench.errors import StoreError
 from bnnbench.store.atomic import write_atomically
 from bnnbench.store.checkpoints import read_checkpoint
 from bnnbench.store.datasets import read_dataset
+from bnnbench.store.probes import read_probe
 from bnnbench.store.runs import read_run, write_run
 from bnnbench.store.scores import read_scores
 from bnnbench.store.tables import read_table
@@ -110,3 +111,11 @@ def test_format_1_scores_metrics_and_checkpoint_open(tmp_path):
     assert metrics["rmse"].sel(model="small-1x8-sl", seed=0, split="train").item() == rmse
     checkpoint = read_checkpoint(Path(shutil.copy(FIXTURES / "checkpoint.nc", tmp_path)))
     assert (checkpoint.done, checkpoint.arrays["parameters"].shape) == (1, (2, 50))
+
+
+def test_format_1_classifier_predicts_what_its_probe_stored():
+    images = read_dataset(FIXTURES / "images.nc")["in_domain"].x.reshape(-1, 28, 28)
+    stored = read_probe(FIXTURES / "probe.nc", members=2)["in_domain"]["log_probabilities"]
+    found = bnnbench.load(FIXTURES / "run-classifier.nc").predict(images)
+    np.testing.assert_allclose(found["probability"], np.exp(stored).mean(axis=0), atol=1e-5)
+    assert found["class"][1] == "pullover"

@@ -89,16 +89,20 @@ def _confidence_table(results: StudyResults, dataset: str) -> Table:
         ]
         for model in models
     ]
-    parts = {"Ours": ours, "Pearce et al. (2020)": _published_rows(models, columns)}
+    parts, caveat = {"": ours}, ""
+    if theirs := _published_rows(models, columns):
+        parts = {"Ours": ours, "Pearce et al. (2020)": theirs}
+        caveat = (
+            "The threshold, the priors and the generated inputs are this project's choices, so the "
+            "published rows compare only in their pattern. "
+        )
     return Table(
         f"confidence-{dataset}",
         f"Test accuracy on {dataset}, and the share of each set of inputs whose top probability is "
         f"at least {HIGH_CONFIDENCE}; out of distribution, lower is better. Means over seeds. "
-        "The threshold, the priors and the generated inputs are this project's choices, so the "
-        f"published rows compare only in their pattern. {captions.budget(models)} "
-        + _sources(results, models[0], columns),
+        f"{caveat}{captions.budget(models)} {_sources(results, models[0], columns)}",
         ["Model", "Accuracy", *map(set_title, columns)],
-        {heading: rows for heading, rows in parts.items() if rows},
+        parts,
     )
 
 

@@ -13,8 +13,6 @@ from bnnbench.methods.ensembles.torch_engine import TorchEngine
 from bnnbench.methods.interface import Context
 from tests.methods.ensembles.cases import METHODS, ensemble_spec, make_problem
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-
 
 def make_engine(name, problem, state=None, device="cpu"):
     state = state or problem.initial_state()
@@ -144,7 +142,6 @@ def test_auto_picks_native_only_where_it_applies():
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("method", METHODS)
 def test_a_cuda_graph_trains_as_eager_steps_do(method):
     problem = make_problem(ensemble_spec(method, "2x8"))
@@ -155,7 +152,6 @@ def test_a_cuda_graph_trains_as_eager_steps_do(method):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("method", ["anchored", "deep-ensemble"])
 def test_cuda_trains_as_the_cpu_does(method):
     problem = make_problem(ensemble_spec(method, "2x8", training={"batch_size": 150}))
