@@ -33,9 +33,8 @@ def test_text_is_learned_and_a_later_set_of_inputs_trains_nothing(tmp_path):
     project = Project(tmp_path)
     grid = {"datasets": "imdb", "architectures": "textnet", "sigmas": None, "members": [1, 2]}
     grid |= {"methods": "unconstrained", "training": {"epochs": 10, "learning_rate": 0.01}}
-    grid["prior"] = {"first": {"weights": 0.1, "biases": 0}} | dict.fromkeys(
-        ("hidden", "output"), {"per_input": True, "biases": 0.01}
-    )
+    scaled = {"per_input": True, "biases": 0.01}
+    grid["prior"] = {"first": {"weights": 0.1, "biases": 0}, "hidden": scaled, "output": scaled}
     imdb = {"source": str(files.write_imdb(tmp_path / "imdb.tar.gz"))}
     project.configure(grid=grid, datasets={"imdb": imdb})
     assert job_counts(project.run("--until", "aggregate_mine"))["train"] == 1

@@ -1,6 +1,7 @@
 """How kernels are compiled, and what they need to know about the processor."""
 
 import platform
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -16,16 +17,30 @@ HAS_AVX512 = "+avx512f" in CPU_FEATURES
 
 # Without Numba's runtime a kernel cannot allocate, and array views cost no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_namesakes: Counter[tuple[str, str]] = Counter()
+
+
+def _named_apart(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Number the closures that one definition makes.
+
+    Numba tells their symbols apart only by a counter that depends on the order of compiling. Entry
+    points that two processes had cached could then be linked to each other's variants.
+    """
+    name = (function.__module__, function.__qualname__)
+    _namesakes[name] += 1
+    if function.__closure__:
+        function.__qualname__ += f"_{_namesakes[name]}"
+    return function
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that only other kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_named_apart(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A kernel that is merged into its callers, so that its vectors stay in registers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(_named_apart(function))
 
 
 def view(function: Callable[..., Any]) -> Any:
@@ -35,7 +50,7 @@ def view(function: Callable[..., Any]) -> Any:
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls: cached on disk, and free of the interpreter lock."""
-    return cached(numba.njit(nogil=True, **_OPTIONS)(function))
+    return cached(numba.njit(nogil=True, **_OPTIONS)(_named_apart(function)))
 
 
 @primitive(lambda mask: types.int64)

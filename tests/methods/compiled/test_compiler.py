@@ -1,0 +1,16 @@
+import gc
+
+from numba.core.dispatcher import Dispatcher
+
+import bnnbench.methods.ensembles.native.engine
+import bnnbench.methods.mcmc.potential
+import bnnbench.methods.mfvi.native.engine
+
+
+def test_no_two_kernels_share_a_name():
+    """Cached entry points are linked by name, so namesakes could be taken for each other."""
+    kernels = [each.py_func for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+    names = [f"{kernel.__module__}.{kernel.__qualname__}" for kernel in kernels]
+    ours = [name for name in names if name.startswith(bnnbench.__name__)]
+    assert sum("multiply" in name for name in ours) > 10
+    assert len(set(ours)) == len(ours)
