@@ -11,7 +11,7 @@ _PLAIN = (1e-5, 1e7)  # outside this range a number gets an exponent
 
 def _format(value: float) -> str:
     """Two decimals; more to show two digits of a small number, and none for a large one."""
-    size = abs(value)
+    size = float(f"{abs(value):.4g}")  # so that 0.00999999 counts as 0.01
     if size and not _PLAIN[0] <= size < _PLAIN[1]:
         return ".2e"
     if size >= 1000:
