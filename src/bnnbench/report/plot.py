@@ -100,6 +100,8 @@ def log_axis(axes: Axes, name: str, values: np.ndarray) -> None:
 
     ticks = candidates((1, 2, 5))
     if len(ticks) > _MOST_TICKS:
+        ticks = candidates((1, 3))
+    if len(ticks) > _MOST_TICKS:
         ticks = candidates((1,))
         stride = math.ceil(len(ticks) / _MOST_TICKS)
         ticks = ticks[ticks.index(0) % stride if 0 in ticks else 0 :: stride]
