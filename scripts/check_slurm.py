@@ -43,6 +43,7 @@ def main(folder: Path) -> None:
     cluster.configure(**SETTINGS, device="auto")
     snakemake = on_slurm(cluster)
     wait_until(lambda: list(cluster.results.glob(".state/progress/*.json")) or snakemake.poll())
+    assert snakemake.poll() is None, "Snakemake ended before any job had made progress"
     (job,) = slurm("squeue", "--noheader", "--states=RUNNING", "--format=%i").split()
     slurm("scancel", job)
     assert snakemake.wait(400) == 0

@@ -81,6 +81,8 @@ def test_bad_settings_are_named_with_the_fix(changes, message):
         ("budget: {seeds: 010}", "base 8 or 60"),
         ("sigmas: [0,05]", "write decimals with a point"),
         ("sigmas: [0,5, 1]", "write decimals with a point"),
+        ("", "must hold `key: value` lines"),
+        ("preset:\xa0quick\nthreads: 2", "no-break spaces"),
         ("- preset", "must hold `key: value` lines"),
     ],
 )

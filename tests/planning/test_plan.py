@@ -63,9 +63,9 @@ def test_training_code_leaves_out_metrics_reports_and_the_cli(method):
 def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path):
     plan = make_plan(tmp_path, device="auto", grid={"architectures": ["2x8", "3x2000"]})
     small, large = (run.spec for run in plan.runs.values())
-    cluster = Placement(plan, on_cluster=True)
+    cluster = Placement(plan, on_cluster=lambda: True)
     assert cluster.on_gpu(small)
-    assert not Placement(make_plan(tmp_path, device="cpu"), on_cluster=True).on_gpu(small)
+    assert not Placement(make_plan(tmp_path, device="cpu"), on_cluster=lambda: True).on_gpu(small)
     assert cluster.memory_mb(small, 1) < cluster.memory_mb(large, 1) < cluster.memory_mb(large, 2)
     assert cluster.runtime_minutes(small, 1) < cluster.runtime_minutes(small, 2)
     assert cluster.runtime_minutes(small, 30) == plan.settings.max_job_minutes

@@ -41,14 +41,16 @@ class _StrictLoader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(path.read_bytes(), _StrictLoader)
+        text = path.read_bytes()
+        content = yaml.load(text, _StrictLoader)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise ConfigError(f"{path}, line {line}: {error.problem}.") from None
+        hint = " Replace its no-break spaces with plain ones." * ("\xa0".encode() in text)
+        raise ConfigError(f"{path}, line {line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if not isinstance(content, dict | None):
+    if not text.strip() or not isinstance(content, dict | None):
         raise ConfigError(f"{path} must hold `key: value` lines, such as `preset: quick`.")
     return content or {}

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,10 +48,10 @@ def _without_traceback() -> Iterator[None]:
 
 
 def _on_cluster(workflow: Any) -> bool:
-    """The executor is not known yet, but only remote ones get a job limit and default memory."""
-    settings = workflow.resource_settings
-    remote_defaults = "mem_mb" in (settings.default_resources or {})
-    return workflow.remote_exec or (settings.nodes is not None and remote_defaults)
+    """While the Snakefile is read, or in a dry run, only a limit on jobs hints at the executor."""
+    if workflow.executor_plugin is None or workflow.dryrun:
+        return bool(workflow.remote_exec or workflow.resource_settings.nodes)
+    return bool(workflow.remote_exec or workflow.non_local_exec)
 
 
 class Pipeline:
@@ -63,13 +64,16 @@ class Pipeline:
             settings = load_settings(user_settings(files, workflow.config))
             self.plan = Plan(settings)
             self.folder = self.plan.folder
-            cores = workflow.resource_settings.cores or 1
-            Placement(self.plan, cores, _on_cluster(workflow)).check()
+            cores, on_cluster = (
+                workflow.resource_settings.cores or 1,
+                partial(_on_cluster, workflow),
+            )
+            Placement(self.plan, cores, on_cluster).check()
             leads = workflow.is_main_process and not workflow.output_settings.dryrun
             if leads and not settings.allow_missing:
                 self._held.enter_context(locked(self.folder.invocation_lock, messages.WAITING))
                 self.plan = Plan(settings)  # whoever held the lock may have finished runs
-            self.placement = Placement(self.plan, cores, _on_cluster(workflow))
+            self.placement = Placement(self.plan, cores, on_cluster)
             self.jobs = Jobs(self.plan, self.placement)
             self.summaries = self._summaries()
             stamps = [summary.report_stamp.name for summary in self.summaries]
@@ -115,9 +119,9 @@ class Pipeline:
 
     def _share_gpus(self, workflow: Any) -> None:
         """Snakemake's resources are whole numbers, so a shared GPU counts as several."""
-        gpus = workflow.global_resources.get("gpu")
-        if gpus is not None and gpus.value and self.placement.jobs_per_gpu > 1:
-            workflow.register_resource("gpu", gpus.value * self.placement.jobs_per_gpu)
+        gpus, shares = workflow.global_resources.get("gpu"), self.plan.settings.jobs_per_gpu
+        if gpus is not None and gpus.value and shares > 1:
+            workflow.register_resource("gpu", gpus.value * shares)
 
     def targets(self) -> list[Path]:
         """Missing runs and stamps are listed too, or an existing document would hide them."""
@@ -136,6 +140,7 @@ class Pipeline:
     def on_start(self) -> None:
         """A large study is too long for a command line, so its jobs read it from a file."""
         with _without_traceback():
+            self.placement.check()  # now that the executor is known
             for summary in self.summaries:
                 write_atomically(summary.manifest, summary.study.to_json())
 

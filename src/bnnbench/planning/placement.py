@@ -1,5 +1,6 @@
 """Where each training job runs: its device, its threads and what it asks the scheduler for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +18,10 @@ _MOST_THREADS = 8
 class Placement:
     plan: Plan
     cores: int = 1
-    on_cluster: bool = False
+    on_cluster: Callable[[], bool] = lambda: False  # asked late, once Snakemake knows
 
     def check(self) -> None:
-        if self.plan.settings.device == "cuda" and not self.on_cluster and not usable_gpus():
+        if self.plan.settings.device == "cuda" and not self.on_cluster() and not usable_gpus():
             raise ConfigError(
                 "device = 'cuda': This machine has no GPU that PyTorch can use. Allowed here: "
                 "auto, cpu. On a cluster, pass --profile workflow/profiles/slurm."
@@ -31,7 +32,7 @@ class Placement:
         wanted = self.plan.settings.device
         if wanted == "cpu" or not METHODS[spec.method].uses_gpu or spec.training.engine == "native":
             return "cpu"
-        if self.on_cluster:
+        if self.on_cluster():
             return wanted
         return "cuda" if usable_gpus() else "cpu"
 
@@ -41,11 +42,11 @@ class Placement:
     @property
     def jobs_per_gpu(self) -> int:
         """Zero where the scheduler hands out the GPUs."""
-        return 0 if self.on_cluster else self.plan.settings.jobs_per_gpu
+        return 0 if self.on_cluster() else self.plan.settings.jobs_per_gpu
 
     @cached_property
     def _spare_cores(self) -> int:
-        return 1 if self.on_cluster else self.cores // max(len(self.plan.pending), 1)
+        return 1 if self.on_cluster() else self.cores // max(len(self.plan.pending), 1)
 
     def threads(self, spec: RunSpec) -> int:
         """`auto` gives idle cores to wide `native` runs, whose numbers do not depend on threads."""

@@ -85,12 +85,18 @@ def test_a_csv_keeps_quoted_text_and_splits_without_overlap(tmp_path):
     assert found == {f'NA, "{i}"\nend': i % 2 for i in range(10)}
 
 
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_csv_from_a_spreadsheet_reads_the_same(tmp_path, separator):
+    (tmp_path / "r.csv").write_text("text|label\nso, so|1.0\n \n".replace("|", separator))
+    assert list(map(list, read_text_csv(tmp_path / "r.csv"))) == [["so, so"], [1]]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"text,label\nfine,1\nso, so,0\n", "line 3 has 3 cells, not 2"),
         (b"text,label\nfine,7\n", "line 2 has the label '7'"),
-        (b"text;label\nfine;1\n", "0 columns named text"),
+        (b"review,label\nfine,1\n", "0 columns named text"),
         (b'text,label\n"cut off', "unexpected end of data"),
         (b"text,label\n", "no rows"),
         (b"text,label\ncaf\xe9,1\n", "UTF-8"),

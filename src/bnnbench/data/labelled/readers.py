@@ -114,15 +114,18 @@ def read_text_csv(path: Path, labelled: bool = True) -> Labelled:
     texts, labels = [], []
     form = f"a UTF-8 CSV file with the header `{','.join(wanted)}`"
     with _reading(path, form), path.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.reader(file, strict=True)
+        separator = max(",;\t", key=file.readline().count)
+        file.seek(0)
+        rows = csv.reader(file, delimiter=separator, strict=True)
         header = [name.strip().lower() for name in next(rows, [])]
         for name in wanted:
             if header.count(name) != 1:
                 raise ValueError(f"it has {header.count(name)} columns named {name}")
-        for row in filter(any, rows):
+        for row in filter(lambda cells: "".join(cells).strip(), rows):
             if len(row) != len(header):
                 raise ValueError(f"line {rows.line_num} has {len(row)} cells, not {len(header)}")
             label = row[header.index("label")].strip().lower() if labelled else "0"
+            label = label.removesuffix(".0")
             if label not in _SENTIMENTS:
                 allowed = ", ".join(_SENTIMENTS)
                 raise ValueError(f"line {rows.line_num} has the label {label!r}, not {allowed}")
