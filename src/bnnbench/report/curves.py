@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bnnbench.config.study import Model
 from bnnbench.report import captions
 from bnnbench.report.plot import COLOURS, WIDTH, Plot, log_axis, pages
 from bnnbench.report.results import StudyResults
@@ -35,9 +36,14 @@ def _draw(axes: Axes, seeds: list[dict[str, np.ndarray]], name: str, colour: str
     return mean
 
 
+def _has_curves(results: StudyResults, model: Model) -> bool:
+    """An ensemble that is part of a larger one has none of its own."""
+    runs = results.runs(model, "curves")
+    return all("loss" in run.curves and run.spec.members == model.spec.members for run in runs)
+
+
 def curve_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
-    models = results.study.models_on(dataset)
-    trained = [model for model in models if "loss" in results.first_run(model, "curves").curves]
+    trained = [model for model in results.study.models_on(dataset) if _has_curves(results, model)]
     for page in pages(trained):
         curves = [[run.curves for run in results.runs(model, "curves")] for model in page.models]
         names = [name for name in _TITLES if all(name in seeds[0] for seeds in curves)]
