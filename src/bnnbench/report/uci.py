@@ -77,12 +77,17 @@ def benchmark_tables(results: StudyResults) -> Iterator[Table]:
     )
 
 
+def _without_dataset(model: Model) -> str:
+    name = model.name.removeprefix(f"{model.dataset}-")
+    return f"mfvi-{name}" if model.spec.method == "mfvi" else name  # its names leave it out
+
+
 def mean_rank_table(results: StudyResults) -> Iterator[Table]:
     """Of each method and σ, over the datasets that have them all."""
     rows = [
         {
             "dataset": model.dataset,
-            "model": model.name.removeprefix(f"{model.dataset}-"),
+            "model": _without_dataset(model),
             **{m: sign * results.mean(model, m, "in_domain") for m, (_, sign) in _RANKED.items()},
         }
         for model in results.study.models
