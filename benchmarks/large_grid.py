@@ -28,10 +28,13 @@ def snakemake(folder: Path, grid: dict, *options: str) -> list[str]:
     """The call's seconds, and the peak memory in MB of its largest process."""
     (folder / "bnnbench.yaml").write_text(json.dumps({"run": "grid", "studies": {"grid": grid}}))
     started = time.perf_counter()
-    call = subprocess.Popen(snakemake_command(["--quiet=all", *options]), cwd=folder)
-    _, status, usage = os.wait4(call.pid, 0)
+    with (folder / "output.txt").open("w") as output:
+        call = subprocess.Popen(
+            snakemake_command([*options]), cwd=folder, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(call.pid, 0)
     if status:
-        sys.exit("Snakemake failed.")
+        sys.exit((folder / "output.txt").read_text()[-2000:])
     return [three_digits(time.perf_counter() - started), three_digits(usage.ru_maxrss / 1024)]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from bnnbench import __version__
 from bnnbench.errors import UserError
+from bnnbench.garbage import collect_rarely
 
 # The stages that Snakemake's rules call, with the type of each required option.
 _STAGES: dict[str, dict[str, type]] = {
@@ -118,6 +119,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         options: dict[str, Any] = {"module": "bnnbench.commands.run", "options": arguments[1:]}
     else:
         options = vars(_parser().parse_args(arguments))
+    collect_rarely()
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("bnnbench").setLevel(logging.INFO)
     try:

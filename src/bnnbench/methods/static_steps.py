@@ -30,7 +30,8 @@ class StaticTrainer(ABC):
         self.batch = torch.zeros(1, dtype=torch.long, device=device)
         self.adam_steps = self.tensor(schedule.adam_steps(range(1)))
         self.epoch_loss = torch.zeros((), dtype=torch.float64, device=device)
-        self._step: Step | None = None
+        self._is_prepared = False
+        self.replay: Step | None = None  # never `self.step`, a cycle that would keep the tensors
 
     @abstractmethod
     def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -72,10 +73,11 @@ class StaticTrainer(ABC):
 
     def run(self, epochs: range) -> np.ndarray:
         generator = torch.Generator(self.device)
-        if self._step is None:
+        if not self._is_prepared:
             self._start_epoch(epochs.start, generator)
             self.draw_noise(generator)
-            self._step = self.compiled_step()
+            step = self.compiled_step()
+            self.replay, self._is_prepared = None if step == self.step else step, True
         adam_steps = self.tensor(self.schedule.adam_steps(epochs)).view(len(epochs), -1, 2)
         losses = self.epoch_loss.new_zeros(len(epochs))
         for index, epoch in enumerate(epochs):
@@ -83,7 +85,7 @@ class StaticTrainer(ABC):
             self.adam_steps.copy_(adam_steps[index])
             for _ in range(self.schedule.batches):
                 self.draw_noise(generator)
-                self._step()
+                (self.replay or self.step)()
             losses[index] = self.epoch_loss
         return to_numpy(losses)
 

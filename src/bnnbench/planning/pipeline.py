@@ -15,6 +15,7 @@ from bnnbench.config.digests import code_digest, digest, file_digest
 from bnnbench.config.load import load_settings, user_settings
 from bnnbench.config.study import Study
 from bnnbench.errors import ConfigError, UserError
+from bnnbench.garbage import collect_rarely
 from bnnbench.planning import messages
 from bnnbench.planning.jobs import Jobs
 from bnnbench.planning.placement import Placement
@@ -56,6 +57,7 @@ def _on_cluster(workflow: Any) -> bool:
 
 class Pipeline:
     def __init__(self, workflow: Any) -> None:
+        collect_rarely()
         self._held = ExitStack()
         self._started = time.time()
         with _without_traceback():

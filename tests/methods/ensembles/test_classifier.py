@@ -1,5 +1,6 @@
 """The classification networks against PyTorch's own layers, and their training."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -132,6 +133,15 @@ def test_one_member_at_a_time_ends_as_a_batch_does(monkeypatch):
     assert_allclose(parameters, batched[0], atol=1e-4)
     assert_allclose(curves["loss"], batched[1]["loss"], rtol=1e-5)
     assert_allclose(regression, batched[2], atol=1e-4)
+
+
+def test_an_engine_frees_its_tensors_without_the_cycle_collector():
+    problem = problem_for(classifier_spec("2x8"))
+    engine = TorchEngine(problem, problem.initial_state(), Context())
+    engine.run(range(1))
+    parameters = weakref.ref(engine.parameters)
+    del engine
+    assert parameters() is None
 
 
 def test_only_large_ensembles_take_turns():

@@ -148,7 +148,7 @@ def test_a_cuda_graph_trains_as_eager_steps_do(method):
     replayed, eager = (make_engine("torch", problem, device="cuda") for _ in range(2))
     eager.compiled_step = lambda: eager.step
     assert_allclose(replayed.run(range(4)), eager.run(range(4)), rtol=1e-4)
-    assert replayed._step != replayed.step
+    assert replayed.replay and not eager.replay
 
 
 @pytest.mark.gpu
