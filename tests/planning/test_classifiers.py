@@ -45,6 +45,7 @@ def test_probes_outlive_the_data_that_they_were_made_from(tmp_path):
     assert plan_for(tmp_path).probings.keys() != plan.probings.keys()
     pretend(plan.folder.probe(model.probe(model.runs[0])))
     assert plan_for(tmp_path).probings == plan.probings
+    assert len(plan_for(tmp_path, methods=["regularized", "anchored"]).probings) == 1
 
 
 @pytest.mark.parametrize(
@@ -58,6 +59,7 @@ def test_probes_outlive_the_data_that_they_were_made_from(tmp_path):
         ({"datasets": "boston", "sigmas": 1, "architectures": "convnet"}, "for classification"),
         ({"training": {"engine": "native"}}, "'native' is for regression"),
         ({"dataset": {"others": {"minst": "m"}}}, "Did you mean 'mnist'"),
+        ({"dataset": {"source": "."}}, "This folder has no IDX file"),
         ({"dataset": {"source": "nowhere"}}, "datasets.fashion.source = 'nowhere': No such file"),
     ],
 )

@@ -1,5 +1,8 @@
 """The classification studies from end to end, on generated files in the makers' formats."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -45,12 +48,15 @@ def test_text_is_learned_and_a_later_set_of_inputs_trains_nothing(tmp_path):
     jobs = job_counts(project.run())
     assert "train" not in jobs and jobs["probe"] == 1
     assert (project.metrics()["rows"].sel(split="other-domain") == 2).all()
-    assert project.jobs_to_do() == {}
+    assert job_counts(project.run("--dry-run", "--config", "data_dir=elsewhere")) == {}
+    probes = shutil.move(project.results / "probes", tmp_path)
+    (project.results / "mine/tables/models.tex").unlink()
+    assert project.jobs_to_do()["probe"] == 1
 
     model = bnnbench.load(next(project.results.glob("runs/*")))
     found = model.predict([files.review(200), files.review(201)])
     assert found["label"].values.tolist() == ["negative", "positive"]
-    stored = read_probe(next(project.results.glob("probes/*")), 2)["in_domain"]
+    stored = read_probe(next(Path(probes).iterdir()), 2)["in_domain"]
     expected = np.exp(stored["log_probabilities"][:, 0]).mean(axis=0)
     np.testing.assert_allclose(found["probability"][0], expected, atol=1e-5)
     with pytest.raises(UserError, match="a list of texts"):

@@ -74,7 +74,7 @@ def test_a_change_to_the_trainer_retrains_unless_it_is_ignored(project):
     project.edit("methods/prediction.py", "CHUNK_ROWS = 512", "CHUNK_ROWS = 256")
     assert project.jobs_to_do()["train"] == 1
     project.configure(ignore_code_changes=True)
-    assert project.jobs_to_do() == {}
+    assert not {"train", "score"} & set(project.jobs_to_do())
 
 
 def test_a_deleted_run_or_table_is_made_again(project):

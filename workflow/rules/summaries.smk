@@ -22,7 +22,7 @@ for summary in pipeline.summaries:
         name:
             f"report_{summary.study.name}"
         input:
-            ancient([summary.aggregate_stamp, *pipeline.datasets_read(summary)]),
+            ancient([summary.aggregate_stamp, *pipeline.read_by_report(summary)]),
         output:
             report(
                 directory(summary.folder / "tables"),

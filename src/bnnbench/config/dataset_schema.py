@@ -131,7 +131,12 @@ def _copy(key: str, path: str) -> Copy:
     """An archive, a CSV file, or a folder of IDX files."""
     location = Path(path).expanduser()
     files = sorted(location.glob("*-ubyte*")) if location.is_dir() else [location]
-    return Copy(str(location), digest([_content(key, str(file)) for file in files or [location]]))
+    if not files:
+        raise ConfigError(
+            f"{key} = {path!r}: This folder has no IDX file, such as t10k-images-idx3-ubyte.gz. "
+            "Name the folder that holds them, or the archive or CSV file itself."
+        )
+    return Copy(str(location), digest([_content(key, str(file)) for file in files]))
 
 
 class LabelledSettings(Section):

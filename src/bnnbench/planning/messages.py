@@ -2,6 +2,7 @@
 
 from bnnbench.config.specs import LabelledDataset
 from bnnbench.data.labelled.exposures import how_to_supply, optional_sets
+from bnnbench.data.labelled.makers import MAKERS, is_present
 from bnnbench.planning.plan import Plan
 from bnnbench.wording import count
 
@@ -9,11 +10,17 @@ WAITING = "Another bnnbench command is using this results folder. Waiting for it
 _MOST_LISTED = 20
 
 
+def _remedy(plan: Plan, name: str, dataset: str) -> str:
+    if name in MAKERS and is_present(name, plan.data_dir):  # another study has just fetched it
+        return "run the same command once more"
+    return how_to_supply(name, dataset)
+
+
 def _unavailable(plan: Plan) -> dict[str, None]:
     """A line for each optional set of inputs that some classifier was not probed with."""
     return dict.fromkeys(
         f"{name} is not available for {model.dataset}. To add it, without training again, "
-        f"{how_to_supply(name, model.dataset)}."
+        f"{_remedy(plan, name, model.dataset)}."
         for study in plan.studies.values()
         for model in study.models
         if isinstance(model.spec.dataset, LabelledDataset)

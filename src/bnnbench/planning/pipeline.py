@@ -134,10 +134,12 @@ class Pipeline:
     def scores(self, summary: Summary) -> list[Path]:
         return [self.folder.scores(stem, self.plan.score_digest) for stem in summary.study.scored]
 
-    def datasets_read(self, summary: Summary) -> list[Path]:
-        """Only the slices of `rms-theory` need more than predictions."""
-        models = summary.study.models if summary.study.name == "rms-theory" else []
-        return [self.folder.dataset(model.dataset_stem) for model in models]
+    def read_by_report(self, summary: Summary) -> list[Path]:
+        """Beside metrics and runs: classifiers' probes, and the rows that `rms-theory` slices."""
+        models = summary.study.models
+        probes = [m.probe(stem) for m in models if m.probing for stem in m.runs.values()]
+        datasets = [m.dataset_stem for m in models if summary.study.name == "rms-theory"]
+        return [*map(self.folder.probe, probes), *map(self.folder.dataset, datasets)]
 
     def on_start(self) -> None:
         """A large study is too long for a command line, so its jobs read it from a file."""

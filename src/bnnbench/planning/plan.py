@@ -94,11 +94,13 @@ class Plan:
             self._by_settings[settings] = PlannedRun(stem, spec, dataset, found is not None)
         return self._by_settings[settings]
 
-    def _probing(self, cell: Cell, stems: list[str]) -> str | None:
-        dataset, key = self.settings.datasets[cell.dataset], f"datasets.{cell.dataset}"
+    def _probing(self, name: str, models: list[Model]) -> str | None:
+        """One for all of a study's models on a dataset, so that its rows can be compared."""
+        dataset = self.settings.datasets[name]
         if not isinstance(dataset, LabelledSettings):
             return None
-        probing = choose_probing(key, dataset, self.data_dir, self.folder, stems)
+        stems = [stem for model in models if model.dataset == name for stem in model.runs.values()]
+        probing = choose_probing(f"datasets.{name}", dataset, self.data_dir, self.folder, stems)
         self.probings[probing.digest] = probing
         return probing.digest
 
@@ -115,6 +117,8 @@ class Plan:
                 if run.finished or not self.settings.allow_missing
             }
             if stems:
-                stored = (stems, len(runs), dataset, self._probing(cell, list(stems.values())))
+                stored = (stems, len(runs), dataset)
                 models.append(Model(model, cell.dataset, cell.spec, position, *stored))
-        return Study(name, models, self.score_digest)
+        probings = {each: self._probing(each, models) for each in {m.dataset for m in models}}
+        probed = [replace(model, probing=probings[model.dataset]) for model in models]
+        return Study(name, probed, self.score_digest)

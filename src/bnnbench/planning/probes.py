@@ -8,7 +8,7 @@ from pathlib import Path
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.digests import code_digest, digest
 from bnnbench.data.labelled.exposures import optional_sets
-from bnnbench.data.labelled.makers import MAKERS, makers_files
+from bnnbench.data.labelled.makers import MAKERS, is_present
 from bnnbench.store.folder import ResultsFolder
 
 
@@ -27,7 +27,7 @@ def choose_probing(
     """
     own, stems = dataset.own_copies(key), list(stems)
     public = [name for name in optional_sets(dataset.benchmark) if name in MAKERS.keys() - own]
-    here = [name for name in public if all(map(Path.exists, makers_files(name, data_dir)))]
+    here = [name for name in public if is_present(name, data_dir)]
     absent = [name for name in public if name not in here]
 
     def probing(makers: list[str]) -> Probing:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_equal
 
-from bnnbench.errors import ConfigError
+from bnnbench.methods import objections
 from bnnbench.methods.ensembles.method import engine_name
 from bnnbench.methods.ensembles.native.engine import NativeEngine
 from bnnbench.methods.ensembles.problem import ADAM_BETAS
@@ -137,8 +137,8 @@ def test_auto_picks_native_only_where_it_applies():
     assert engine_name(spec, Context("cuda")) == "torch"
     assert engine_name(replace(spec, activation="erf"), Context()) == "torch"
     assert engine_name(ensemble_spec("anchored", "2x8"), Context()) == "torch"
-    with pytest.raises(ConfigError, match="one hidden layer"):
-        engine_name(ensemble_spec("anchored", "2x8", training={"engine": "native"}), Context())
+    forced = ensemble_spec("anchored", "2x8", training={"engine": "native"})
+    assert "one hidden layer" in objections.ensemble(forced)
 
 
 @pytest.mark.gpu

@@ -58,6 +58,10 @@ def makers_files(name: str, data_dir: Path) -> list[Path]:
     return [data_dir / name / file for file in MAKERS[name].checksums]
 
 
+def is_present(name: str, data_dir: Path) -> bool:
+    return all(file.exists() for file in makers_files(name, data_dir))
+
+
 def makers_copy(name: str, data_dir: Path) -> Path:
     """What a reader is given: a folder of IDX files, or an archive."""
     return data_dir / name if MAKERS[name].is_folder else makers_files(name, data_dir)[0]
