@@ -13,7 +13,7 @@ import xarray as xr
 from tests.project import ROOT, Project, wait_until
 
 SETTINGS = {
-    "grid": {"seeds": 2, "training": {"epochs": 60_000}, "evaluation": {"curve_every": 1000}},
+    "grid": {"seeds": 2, "training": {"epochs": 150_000}, "evaluation": {"curve_every": 1000}},
     "slurm": {"account": "lab", "partition": "other"},
 }
 # This Slurm keeps no accounts for `sacct` to read, and its jobs take seconds.

@@ -113,3 +113,9 @@ def test_the_thesis_baselines():
         ["3x64", "9,089", "0.5"],
         ["3x512", "536,577", "0.5"],
     ]
+
+
+def test_a_linear_fit_that_sigma_leaves_alone_neither_overfits_nor_underfits(tmp_path):
+    grid = {"methods": "gp", "architectures": "linear", "sigmas": [0.05, 0.5, 1]}
+    judged = verdicts(build_study(make_plan(tmp_path, grid=grid)))
+    assert [verdict.holds for group in judged.values() for verdict in group] == [False, False]

@@ -3,10 +3,13 @@
 import os
 import random
 import signal
+import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
+import pytest
 import xarray as xr
 
 from bnnbench.store.runs import read_run
@@ -46,28 +49,36 @@ def strike(kind, snakemake, chance):
     return False
 
 
-def test_twenty_faults_change_no_metric(tmp_path):
-    calm, stormy = Project(tmp_path / "calm"), Project(tmp_path / "stormy")
-    for project in (calm, stormy):
-        project.configure(**SETTINGS)
-    calm.run("--until", "aggregate_mine")
-
-    chance, faults, snakemake = random.Random(0), 0, None
-    while faults < FAULTS:
-        if snakemake is None or snakemake.poll() is not None:
-            snakemake = stormy.start()
-            assert wait_until(lambda call=snakemake: jobs_of(call) or call.poll() is not None)
-            assert snakemake.poll() != 0, f"the work was over after {faults} faults"
+def weather(project, chance, most):
+    """Strike up to `most` times, or until the work is done. Returns how often it did."""
+    faults, snakemake = 0, project.start()
+    while faults < most and snakemake.poll() != 0:
+        if snakemake.poll() is not None:
+            snakemake = project.start()
+        wait_until(lambda call=snakemake: jobs_of(call) or call.poll() is not None)
         time.sleep(chance.uniform(0, 1.6))
         kind = chance.choice(["job", "job", "snakemake", "everything", "ctrl-c"])
         if strike(kind, snakemake, chance):
             faults += 1
             if kind != "job":
                 snakemake.wait(120)
-        for path in stormy.results.glob("runs/*.nc"):
+        elif snakemake.poll() and not faults:
+            pytest.fail(snakemake.communicate()[0])
+        for path in project.results.glob("runs/*.nc"):
             read_run(path)  # whatever is there is whole
-
-    stormy.run()
+    project.run()
     snakemake.communicate()
-    xr.testing.assert_identical(stormy.metrics(), calm.metrics())
-    assert not list(stormy.results.glob("checkpoints/*.nc"))
+    return faults
+
+
+def test_twenty_faults_change_no_metric(tmp_path):
+    calm = Project(tmp_path / "calm")
+    calm.configure(**SETTINGS)
+    calm.run("--until", "aggregate_mine")
+    chance, faults = random.Random(0), 0
+    while faults < FAULTS:  # a fast machine finishes the work first, and starts it afresh
+        stormy = Project(Path(tempfile.mkdtemp(dir=tmp_path)))
+        stormy.configure(**SETTINGS)
+        faults += weather(stormy, chance, FAULTS - faults)
+        xr.testing.assert_identical(stormy.metrics(), calm.metrics())
+        assert not list(stormy.results.glob("checkpoints/*.nc"))

@@ -12,6 +12,7 @@ from bnnbench.report.results import StudyResults
 from bnnbench.report.table import Bold, Row, Table
 from bnnbench.wording import listing
 
+NOTICEABLE = 0.01  # RMSEs that are closer than this share count as equal
 ABOUT_AS_GOOD = 0.15  # of the true σ's test RMSE
 TOO_SMALL = 2  # a model is too small for the data if its train RMSE is this many times the noise
 
@@ -21,9 +22,10 @@ MATCHES = "Inferred σ is as good as the true one"
 COVERS = "Inferred σ grows to cover a model that is too small"
 _CRITERIA = (
     "Overfitting is a lower train RMSE with a lower test log-likelihood; underfitting, a higher "
-    f"train and test RMSE; as good, a test RMSE at most {ABOUT_AS_GOOD:.0%} higher. A model is too "
-    f"small if its train RMSE at the true σ is over {TOO_SMALL} times the noise, and σ covers it "
-    f"if it grows past {TOO_SMALL} times the noise and raises the test log-likelihood."
+    f"train and test RMSE, each by over {NOTICEABLE:.0%}; as good, a test RMSE at most "
+    f"{ABOUT_AS_GOOD:.0%} higher. A model is too small if its train RMSE at the true σ is over "
+    f"{TOO_SMALL} times the noise, and σ covers it if it grows past {TOO_SMALL} times the noise "
+    "and raises the test log-likelihood."
 )
 _SHOWN = [("rmse", "train"), ("rmse", "in_domain"), ("log_likelihood", "in_domain")]
 
@@ -35,6 +37,10 @@ class Verdict(NamedTuple):
     holds: bool
 
 
+def _exceeds(rmse: float, other: float) -> bool:
+    return rmse > (1 + NOTICEABLE) * other
+
+
 def _judge(results: StudyResults, model: Model, baseline: Model) -> Verdict:
     train, test, likelihood = (results.mean(model, *key) for key in _SHOWN)
     true_train, true_test, true_likelihood = (results.mean(baseline, *key) for key in _SHOWN)
@@ -44,9 +50,9 @@ def _judge(results: StudyResults, model: Model, baseline: Model) -> Verdict:
     elif model.spec.sigma.value is None:
         conclusion, holds = MATCHES, test <= (1 + ABOUT_AS_GOOD) * true_test
     elif sigma < noise:
-        conclusion, holds = OVERFITS, train < true_train and likelihood < true_likelihood
+        conclusion, holds = OVERFITS, _exceeds(true_train, train) and likelihood < true_likelihood
     else:
-        conclusion, holds = UNDERFITS, train > true_train and test > true_test
+        conclusion, holds = UNDERFITS, _exceeds(train, true_train) and _exceeds(test, true_test)
     return Verdict(conclusion, model, baseline, holds)
 
 
