@@ -47,7 +47,7 @@ def train_run(plan, run):
 def build_study(plan, name="mine"):
     """Train, score and aggregate. The study's manifest is named after it."""
     study, folder = plan.studies[name], plan.folder
-    for stem in study.stems:
+    for stem in study.scored:
         train_run(plan, plan.runs[stem])
         score.main(folder.run(stem), folder.scores(stem, plan.score_digest))
     write_atomically(folder.manifest(name), study.to_json())

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bnnbench.config.specs import UciDataset
+from bnnbench.data.download import uci_path
 from bnnbench.data.uci import (
     UCI_SETS,
     UciSet,
@@ -12,7 +13,6 @@ from bnnbench.data.uci import (
     load_uci,
     split_uci,
     standard_split,
-    uci_path,
 )
 from bnnbench.errors import UserError
 

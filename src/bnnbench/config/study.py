@@ -38,10 +38,6 @@ class Study:
         return list(dict.fromkeys(model.dataset for model in self.models))
 
     @property
-    def stems(self) -> list[str]:
-        return list(dict.fromkeys(stem for model in self.models for stem in model.runs.values()))
-
-    @property
     def scored(self) -> list[str]:
         return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
 

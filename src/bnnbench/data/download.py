@@ -12,12 +12,17 @@ from bnnbench.errors import UserError
 from bnnbench.store.atomic import write_atomically
 from bnnbench.wording import count
 
+UCI_FOLDER = "uci"
 _MD5_DIGITS = 32
 _PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class DownloadError(UserError):
     """A file could not be fetched, or is not the one that was expected."""
+
+
+def uci_path(name: str, data_dir: Path) -> Path:
+    return data_dir / UCI_FOLDER / f"{name}.txt"
 
 
 def download(

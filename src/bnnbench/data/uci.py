@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.config.specs import UciDataset
-from bnnbench.data.download import DownloadError, ensure_file
+from bnnbench.data.download import DownloadError, ensure_file, uci_path
 from bnnbench.data.splits import Splits
 from bnnbench.data.tables.encoding import Encoding
 from bnnbench.data.tables.names import positional_name
@@ -107,10 +107,6 @@ UCI_SETS = {
     ),
     "song": UciSet(rows=515_345, inputs=90, target_column=0),
 }
-
-
-def uci_path(name: str, data_dir: Path) -> Path:
-    return data_dir / "uci" / f"{name}.txt"
 
 
 def fetch_uci(name: str, data_dir: Path) -> Path:

@@ -66,10 +66,8 @@ class Pipeline:
             settings = load_settings(user_settings(files, workflow.config))
             self.plan = Plan(settings)
             self.folder = self.plan.folder
-            cores, on_cluster = (
-                workflow.resource_settings.cores or 1,
-                partial(_on_cluster, workflow),
-            )
+            cores = workflow.resource_settings.cores or 1
+            on_cluster = partial(_on_cluster, workflow)
             Placement(self.plan, cores, on_cluster).check()
             leads = workflow.is_main_process and not workflow.output_settings.dryrun
             if leads and not settings.allow_missing:
@@ -82,7 +80,8 @@ class Pipeline:
             document = digest(stamps, code_digest("bnnbench.jobs.document"))
             self.document_stamp = self.folder.stamp(".document", document)
             if workflow.is_main_process:
-                self._drop_stale_stamps()
+                for stamp in self.targets():
+                    drop_if_stale(stamp)
         self._share_gpus(workflow)
 
     @property
@@ -114,10 +113,6 @@ class Pipeline:
                 "run for these settings. Leave it out to train, or check results_dir."
             )
         return summaries
-
-    def _drop_stale_stamps(self) -> None:
-        for stamp in self.targets():
-            drop_if_stale(stamp)
 
     def _share_gpus(self, workflow: Any) -> None:
         """Snakemake's resources are whole numbers, so a shared GPU counts as several."""

@@ -1,6 +1,5 @@
 """Which optional inputs a classifier is probed with, and the digest that this gives its probes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -19,13 +18,13 @@ class Probing:
 
 
 def choose_probing(
-    key: str, dataset: LabelledSettings, data_dir: Path, folder: ResultsFolder, stems: Iterable[str]
+    key: str, dataset: LabelledSettings, data_dir: Path, folder: ResultsFolder, stems: list[str]
 ) -> Probing:
     """A maker's set counts if it is in `data_dir`, or if these runs were already probed with it.
 
     So results that are copied to a machine without the data keep their columns.
     """
-    own, stems = dataset.own_copies(key), list(stems)
+    own = dataset.own_copies(key)
     public = [name for name in optional_sets(dataset.benchmark) if name in MAKERS.keys() - own]
     here = [name for name in public if is_present(name, data_dir)]
     absent = [name for name in public if name not in here]

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bnnbench.config.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset, UciDataset
-from bnnbench.data.labelled.benchmarks import BENCHMARKS
+from bnnbench.data.labelled.benchmarks import BENCHMARKS, VALIDATION_SHARE
 from bnnbench.data.labelled.makers import MAKERS
 from bnnbench.methods import shapes
 
 # A table's shape is guessed from its size on disk, erring on the large side.
 _GUESSED_INPUTS = 20
 _BYTES_A_NUMBER = 2
-_TRAIN_SHARE = 0.9  # of a benchmark's training part
 
 
 class Size(NamedTuple):
@@ -36,9 +35,8 @@ def dataset_size(dataset: Dataset) -> Size:
         return Size(round(dataset.train_fraction * known.rows), known.rows, known.inputs)
     if isinstance(dataset, LabelledDataset):
         benchmark, parts = BENCHMARKS[dataset.benchmark], MAKERS[dataset.benchmark].rows
-        usable = round(
-            _TRAIN_SHARE * parts["train"] * len(benchmark.classes) / len(benchmark.labels)
-        )
+        kept = parts["train"] * len(benchmark.classes) / len(benchmark.labels)
+        usable = round((1 - VALIDATION_SHARE) * kept)
         train_rows = min(usable, dataset.train_rows or usable)
         return Size(train_rows, train_rows + parts["test"], benchmark.inputs)
     rows = 1 + Path(dataset.path).stat().st_size // (_BYTES_A_NUMBER * _GUESSED_INPUTS)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+VALIDATION_SHARE = 0.1  # of the training part
 VOCABULARY_SIZE = 5000  # padding and the unknown word included
 
 

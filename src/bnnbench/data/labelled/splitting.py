@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from bnnbench.config.specs import LabelledDataset
-from bnnbench.data.labelled.benchmarks import BENCHMARKS
+from bnnbench.data.labelled.benchmarks import BENCHMARKS, VALIDATION_SHARE
 from bnnbench.data.labelled.encoding import fit_vocabulary, to_tokens
 from bnnbench.data.labelled.readers import LabelledError, read_part
 from bnnbench.data.splits import Split, Splits
 
 NO_CLASS = -1
-_VALIDATION_SHARE = 0.1
 
 
 def split_benchmark(spec: LabelledDataset, data_dir: Path) -> tuple[Splits, dict[str, Any]]:
@@ -25,7 +24,7 @@ def split_benchmark(spec: LabelledDataset, data_dir: Path) -> tuple[Splits, dict
     )
     y, test_y = renumbered[y], renumbered[test_y]
     order = np.random.default_rng(0).permutation(np.flatnonzero(y != NO_CLASS))
-    validation, train = np.split(order, [round(_VALIDATION_SHARE * len(order))])
+    validation, train = np.split(order, [round(VALIDATION_SHARE * len(order))])
     chosen = {
         "train": (x, y, train[: spec.train_rows]),
         "validation": (x, y, validation),

@@ -21,6 +21,7 @@ from bnnbench.methods.mfvi.native.loops import (
 )
 from bnnbench.methods.mfvi.native.update import Optimizer, set_weights
 from bnnbench.methods.mfvi.problem import Problem
+from bnnbench.methods.schedule import ADAM_STATE
 
 _MOST_SHARDS = 8
 
@@ -99,8 +100,7 @@ class NativeEngine:
         )
 
     def state(self) -> Arrays:
-        names = ("parameters", "first_moment", "second_moment")
-        return {name: self._layout.unpack(getattr(self._optimizer, name)) for name in names}
+        return {name: self._layout.unpack(getattr(self._optimizer, name)) for name in ADAM_STATE}
 
 
 class NativeSampler:
