@@ -141,6 +141,22 @@ def loader(lanes: int) -> Any:
 load = loader(LANES)
 
 
+def squarer(lanes: int) -> Any:
+    """A `square(number)` that fills `lanes` lanes.
+
+    The fence stops LLVM from squaring first and spreading after, which costs a shuffle.
+    """
+    vector = VectorType(types.float32, lanes)
+
+    @primitive(lambda number: vector)
+    def square(context: Any, builder: Any, signature: Any, number: Any) -> Any:
+        spread = _spread(context, builder, number, signature.args[0], vector)
+        fenced = call_llvm(builder, f"arithmetic.fence.v{lanes}f32", spread.type, spread)
+        return builder.fmul(fenced, fenced)
+
+    return square
+
+
 @primitive(lambda array, offset: array)
 def shifted(context: Any, builder: Any, signature: Any, array: Any, offset: Any) -> Any:
     """The array's memory from `offset` on, with its address kept in a register of its own.

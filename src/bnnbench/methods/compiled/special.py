@@ -11,6 +11,7 @@ _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float's biased exponent in th
 _SQRT_HALF_BITS = 0x3F3504F3
 _ONE_BITS = 0x3F800000
 _MANTISSA = 0x7FFFFF
+_EXP2_TERMS = tuple(_LOG_2**n / math.factorial(n) for n in range(7))
 
 
 @inline
@@ -21,6 +22,15 @@ def exp(x: Vector) -> Vector:
     r = x - n * _LOG_2_HEAD - n * (_LOG_2 - _LOG_2_HEAD)
     series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))
     return (1 + r * (1 + r * (0.5 + r * series))) * reinterpret(reinterpret(rounded) << 23)
+
+
+@inline
+def _exp2(x: Vector) -> Vector:
+    """2ⁿ 2ʳ with |r| ≤ ½, in fewer products than `exp`. Needs −126 < x < 127."""
+    rounded = x + _ROUNDER
+    r, c = x - (rounded - _ROUNDER), _EXP2_TERMS
+    series = c[3] + r * (c[4] + r * (c[5] + r * c[6]))
+    return (1 + r * (c[1] + r * (c[2] + r * series))) * reinterpret(reinterpret(rounded) << 23)
 
 
 @inline
@@ -51,12 +61,13 @@ def clip(x: Vector, low: float, high: float) -> Vector:
 
 # Beyond this many SDs the normal tail is below 2⁻²⁵, so 1 − tail is 1 in float32.
 TAIL_CUT = 5.5
+_LOG2_PEAK = -0.5 * math.log2(2 * math.pi)
 
 
 @inline
 def normal_tail(z: Vector) -> tuple[Vector, Vector]:
     """φ(z) and Φ(−z) for z ≥ 0, both zero past TAIL_CUT (Abramowitz and Stegun 26.2.17)."""
-    density = where(z > TAIL_CUT, 0, exp(-0.5 * z * z) * (1 / math.sqrt(2 * math.pi)))
+    density = where(z > TAIL_CUT, 0, _exp2(z * z * (-0.5 / _LOG_2) + _LOG2_PEAK))
     t = 1 / (1 + 0.2316419 * z)
     series = -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
     return density, density * t * (0.319381530 + t * series)

@@ -11,14 +11,22 @@ from bnnbench.methods.compiled.simd import (
     Vector,
     bitmask,
     item,
+    lane_numbers,
     load,
+    signed_to_float,
     splat,
     store,
+    total,
     where,
 )
 from bnnbench.methods.mfvi.native.forward import layer_block, layer_input
-from bnnbench.methods.mfvi.native.layout import MASK_BITS, OUTPUT_BIAS, Network, Scratch
-from bnnbench.methods.mfvi.native.products import multiply, multiply_transposed, transpose_masks
+from bnnbench.methods.mfvi.native.layout import MASK_BITS, MEAN, OUTPUT_BIAS, Network, Scratch
+from bnnbench.methods.mfvi.native.products import (
+    multiply_inputs_transposed,
+    multiply_signal,
+    multiply_transposed,
+    transpose_masks,
+)
 
 
 @inline
@@ -30,11 +38,30 @@ def _add_pair(
 
 
 @kernel
+def _pull_to_targets(
+    means: np.ndarray, y: np.ndarray, rows: np.ndarray, scale: float
+) -> tuple[float, float]:
+    """Turn each mean into its pull, scale × (mean − y). Returns Σ (mean − y)² and Σ pull."""
+    for row in range(len(rows)):
+        means[row] -= item(y, rows[row])
+    squares, pulls = splat(0), splat(0)
+    for row in range(0, len(rows), LANES):
+        error = where(len(rows) - row > signed_to_float(lane_numbers()), load(means, row), 0)
+        store(means, row, scale * error)
+        squares += error * error
+        pulls += scale * error
+    return total(squares), total(pulls)
+
+
+@kernel
 def _output_weights(
     net: Network, top: np.ndarray, pulls: np.ndarray, scale: float, gradient: np.ndarray
-) -> None:
-    """`pulls` is ∂/∂mean of each row's output; ∂/∂variance is scale / 2 for all of them."""
-    span, start = net.span, net.starts[net.depth]
+) -> float:
+    """`pulls` is ∂/∂mean of each row's output; ∂/∂variance is scale / 2 for all of them.
+
+    Returns the sum of the output's variances, which needs the same sums over the rows.
+    """
+    span, start, variances = net.span, net.starts[net.depth], splat(0)
     for block in range(net.blocks):
         for column in range(0, span, LANES):
             pulled, squares, spreads = splat(0), splat(0), splat(0)
@@ -43,9 +70,13 @@ def _output_weights(
                 pulled += item(pulls, row) * h
                 squares += h * h
                 spreads += load(top, (block, row, column + span))
-            d_mean = pulled + scale * load(net.weights, (start + block, column)) * spreads
+            weights = net.weights[start + block]
+            mu, v = load(weights, column), load(weights, column + span)
+            variances += v * (squares + spreads) + mu * mu * spreads
+            d_mean = pulled + scale * mu * spreads
             d_variance = 0.5 * scale * (squares + spreads)
             _add_pair(gradient, start + block, column, span, d_mean, d_variance)
+    return total(variances) + len(pulls) * net.weights[OUTPUT_BIAS, span]
 
 
 @kernel
@@ -68,7 +99,8 @@ def _through_integral(
             d_variance = slope * (pull - by_spread * h) + 0.5 * (by_square + by_spread) * cdf
             store(signal, (row, column), d_mean)
             store(signal, (row, column + span), d_variance)
-            masks[row] = (masks[row] if column else 0) | bitmask(cdf > 0) << column
+            if net.depth > 1:
+                masks[row] = (masks[row] if column else 0) | bitmask(cdf > 0) << column
             mean_sum += d_mean
             variance_sum += d_variance
         _add_pair(bias, 0, column, span, mean_sum, variance_sum)
@@ -95,22 +127,24 @@ def _hidden_weights(
     net: Network, scratch: Scratch, layer: int, signal: np.ndarray, rows: int, gradient: np.ndarray
 ) -> None:
     below, masks = layer_input(scratch, layer)
-    for first in range(0, rows, MASK_BITS):
-        count = min(MASK_BITS, rows - first)
-        for source in range(len(below)):
-            fired = scratch.unit_masks[source]
+    for source in range(len(below)):
+        for first in range(0, rows, MASK_BITS):
+            count = min(MASK_BITS, rows - first)
+            fired = scratch.unit_masks[source, first // MASK_BITS]
             if layer:
                 transpose_masks(masks[source][first : first + count], fired)
             else:
                 for unit in range(net.span):
                     fired[unit] = -1 if count == MASK_BITS else (1 << count) - 1
-        for block in range(net.blocks):
-            weights = layer_block(net, gradient, layer, block)[:-1]
+    for block in range(net.blocks):
+        weights = layer_block(net, gradient, layer, block)[:-1]
+        for first in range(0, rows, MASK_BITS):
             for source in range(len(below)):
                 out = weights[source * net.span : (source + 1) * net.span]
-                fired = scratch.unit_masks[source][: len(out)]
+                fired = scratch.unit_masks[source, first // MASK_BITS][: len(out)]
                 a, b = below[source][first:], signal[block][first:]
-                multiply_transposed(net.span, not layer, fired, a, b, out, out)
+                arguments = (net.span, fired, a, b, out, out)
+                multiply_transposed(*arguments) if layer else multiply_inputs_transposed(*arguments)
 
 
 @kernel
@@ -124,16 +158,11 @@ def backward(
 ) -> float:
     """Add the gradient for the targets `y[rows]`. Returns Σ ((y − mean)² + variance)."""
     count, span = len(rows), net.span
-    pulls, variances = scratch.output[0][:count], scratch.output[1]
-    misfit = pull_sum = 0.0
-    for row in range(count):
-        error = np.float64(pulls[row] - item(y, rows[row]))
-        misfit += error * error + variances[row]
-        pulls[row] = scale * error
-        pull_sum += scale * error
+    misfit, pull_sum = _pull_to_targets(scratch.output[MEAN], y, rows, scale)
+    pulls = scratch.output[MEAN][:count]
     gradient[OUTPUT_BIAS, 0] += pull_sum
     gradient[OUTPUT_BIAS, span] += 0.5 * scale * count
-    _output_weights(net, layer_input(scratch, net.depth)[0], pulls, scale, gradient)
+    misfit += _output_weights(net, layer_input(scratch, net.depth)[0], pulls, scale, gradient)
 
     signal, above = scratch.signals[0], scratch.signals[1]
     for layer in range(net.depth - 1, -1, -1):
@@ -147,7 +176,7 @@ def backward(
                 weights = net.transposed[layer, block][source * span :]
                 fired = scratch.masks[layer + 1, source][:count]
                 start = out if source else scratch.zeros
-                multiply(span, np.bool_(False), fired, above[source], weights, start, out)
+                multiply_signal(span, fired, above[source], weights, start, out)
             activations, slopes = scratch.activations[layer, block], scratch.noise[layer, block]
             _through_sample(span, out, activations, slopes, bias)
         _hidden_weights(net, scratch, layer, signal, count, gradient)

@@ -12,15 +12,15 @@ from bnnbench.methods.compiled.simd import (
     LANES,
     bitmask,
     inverse_sqrt,
+    item,
     load,
     row_totals,
-    splat,
     store,
     where,
 )
 from bnnbench.methods.compiled.special import normal_tail
-from bnnbench.methods.mfvi.native.layout import OUTPUT_BIAS, Network, Scratch
-from bnnbench.methods.mfvi.native.products import multiply
+from bnnbench.methods.mfvi.native.layout import MEAN, OUTPUT_BIAS, Network, Scratch
+from bnnbench.methods.mfvi.native.products import multiply, multiply_inputs
 from bnnbench.methods.mfvi.problem import VARIANCE_FLOOR
 
 
@@ -35,13 +35,13 @@ def layer_block(net: Network, pairs: np.ndarray, layer: int, block: int) -> np.n
 @kernel
 def gather(net: Network, x: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> None:
     """Pairs of (x, x²) for a hidden layer; without one, the output reads (mean x, variance 0)."""
-    square = 1.0 if net.depth else 0.0
     for feature in range(0, net.inputs, LANES):
         block, column = divmod(feature, net.span)
         for row in range(len(rows)):
-            value = load(x, (rows[row], feature))
+            value = load(x, (item(rows, row), feature))
             store(inputs, (block, row, column), value)
-            store(inputs, (block, row, column + net.span), value * value * square)
+            if net.depth:
+                store(inputs, (block, row, column + net.span), value * value)
 
 
 @kernel
@@ -53,25 +53,22 @@ def preactivate(
     for source in range(len(below)):
         start = out if source else weights[-1:]
         fired = masks[source][: len(out)]
-        multiply(
-            net.span, not layer, fired, below[source], weights[source * net.span :], start, out
-        )
+        arguments = (net.span, fired, below[source], weights[source * net.span :], start, out)
+        multiply(*arguments) if layer else multiply_inputs(*arguments)
 
 
 @kernel
 def sample_relu(
     span: int, moments: np.ndarray, noise: np.ndarray, out: np.ndarray, masks: np.ndarray
 ) -> None:
-    """Draw h = relu(m + s ε) and write (h, h²). `noise` goes from ε to ε / 2s."""
+    """Draw h = relu(m + s ε). `noise` goes from ε to ε / 2s."""
     for row in range(len(out)):
         fired = 0
         for column in range(0, span, LANES):
             mean, variance = load(moments, (row, column)), load(moments, (row, column + span))
             scaled = load(noise, row * span + column) * inverse_sqrt(variance + VARIANCE_FLOOR)
             value = mean + variance * scaled
-            h = where(value > 0, value, 0)
-            store(out, (row, column), h)
-            store(out, (row, column + span), h * h)
+            store(out, (row, column), where(value > 0, value, 0))
             store(noise, row * span + column, 0.5 * scaled)
             fired |= bitmask(value > 0) << column
         masks[row] = fired
@@ -99,28 +96,6 @@ def integrate_relu(span: int, moments: np.ndarray, out: np.ndarray, slopes: np.n
             store(slopes, (row, column + span), 0.5 * density * precision)
 
 
-@kernel
-def read_out(
-    net: Network, top: np.ndarray, rows: int, sums: np.ndarray, output: np.ndarray
-) -> None:
-    """The output's mean and variance, from the means and variances of its inputs."""
-    span, weights = net.span, net.weights[net.starts[net.depth] :]
-    for block in range(net.blocks):
-        for column in range(0, span, LANES):
-            mu, v = load(weights, (block, column)), load(weights, (block, column + span))
-            is_first = block + column == 0
-            for row in range(rows):
-                h, spread = load(top, (block, row, column)), load(top, (block, row, column + span))
-                mean = splat(0) if is_first else load(sums, (0, row, 0))
-                variance = splat(0) if is_first else load(sums, (1, row, 0))
-                store(sums, (0, row, 0), mean + mu * h)
-                store(sums, (1, row, 0), variance + (v * (h * h + spread) + mu * mu * spread))
-    for moment in range(2):
-        bias = weights[OUTPUT_BIAS, moment * span]
-        for row in range(0, rows, LANES):
-            store(output, (moment, row), row_totals(sums[moment], row * LANES, LANES) + bias)
-
-
 @view
 def layer_input(scratch: Scratch, layer: int) -> tuple[np.ndarray, np.ndarray]:
     """The pairs and masks that feed a layer. The output counts as layer `depth`."""
@@ -130,18 +105,40 @@ def layer_input(scratch: Scratch, layer: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def forward(net: Network, scratch: Scratch, rows: int, stream: Stream, repeat: bool) -> None:
-    """Pass `scratch.inputs` through to `scratch.output`.
+def read_out(net: Network, scratch: Scratch, rows: int, moment: int) -> None:
+    """The output's MEAN or VARIANCE for each row, from the means and variances of its inputs."""
+    span, weights = net.span, net.weights[net.starts[net.depth] :]
+    top, sums = layer_input(scratch, net.depth)[0], scratch.sums
+    for block in range(net.blocks):
+        for column in range(0, span, LANES):
+            mu, v = load(weights, (block, column)), load(weights, (block, column + span))
+            for row in range(rows):
+                h = load(top, (block, row, column))
+                if moment == MEAN:
+                    part = mu * h
+                else:
+                    spread = load(top, (block, row, column + span))
+                    part = v * (h * h + spread) + mu * mu * spread
+                store(sums, row * LANES, part + load(sums, row * LANES) if block + column else part)
+    bias = weights[OUTPUT_BIAS, moment * span]
+    for row in range(0, rows, LANES):
+        store(scratch.output, (moment, row), row_totals(sums, row * LANES, LANES) + bias)
 
-    The first layer's moments are the same for every draw. They are left in `scratch.signals[1]`,
-    and `repeat` says that they are still there.
+
+@kernel
+def forward(net: Network, scratch: Scratch, rows: int, stream: Stream, repeat: bool) -> None:
+    """Pass `scratch.inputs` through to the output's mean, in `scratch.output[MEAN]`.
+
+    A sampled first layer has the same moments for every draw. They are left in
+    `scratch.signals[1]`, and `repeat` says that they are still there.
     """
     for layer in range(net.depth):
         below, masks = layer_input(scratch, layer)
         for block in range(net.blocks):
             out = scratch.activations[layer, block][:rows]
-            moments = out if layer else scratch.signals[1, block][:rows]
-            if layer or not repeat:
+            is_kept = layer == 0 and net.depth > 1
+            moments = scratch.signals[1, block][:rows] if is_kept else out
+            if not (is_kept and repeat):
                 preactivate(net, layer, block, below, masks, moments)
             if layer == net.depth - 1:
                 integrate_relu(net.span, moments, out, scratch.signals[0, block])
@@ -149,4 +146,4 @@ def forward(net: Network, scratch: Scratch, rows: int, stream: Stream, repeat: b
                 noise = scratch.noise[layer, block]
                 fill_normal(noise, rows * net.span, stream, layer * net.blocks + block)
                 sample_relu(net.span, moments, noise, out, scratch.masks[layer, block])
-    read_out(net, layer_input(scratch, net.depth)[0], rows, scratch.sums, scratch.output)
+    read_out(net, scratch, rows, np.int64(MEAN))

@@ -3,7 +3,8 @@
 Local reparameterisation needs every matrix product twice, once for means and once for variances.
 So each matrix is stored as *pairs*: it is cut into blocks of `span` columns, and a row of a block
 holds `span` first values (mean, h, ∂/∂mean) followed by `span` second ones (variance, h²,
-∂/∂variance). Widths are padded to whole blocks with units that never fire.
+∂/∂variance). A sampled layer leaves its h² unwritten, for the products to compute. Widths are
+padded to whole blocks with units that never fire.
 
 All parameters are the rows of one such array: each hidden layer block by block, with the biases
 after each block's weights; then the output's weights, one row a block; its bias; and σ.
@@ -24,6 +25,7 @@ SPANS = (16, 32, 64)
 PITCHES = {16: 32, 32: 64, 64: 128 + LANES}
 MASK_BITS = 64
 OUTPUT_BIAS, SIGMA = -2, -1  # rows of the parameter array
+MEAN, VARIANCE = 0, 1  # rows of the output
 
 
 class Network(NamedTuple):
@@ -43,11 +45,11 @@ class Scratch(NamedTuple):
     input_masks: np.ndarray
     activations: np.ndarray  # (layer, block, row) pairs
     masks: np.ndarray  # (layer, block, row): one bit for each unit that fired
-    unit_masks: np.ndarray  # (block, unit): the same bits by unit, for MASK_BITS rows
+    unit_masks: np.ndarray  # (block, group of MASK_BITS rows, unit): the same bits by unit
     noise: np.ndarray  # (layer, block): ε, then ∂ pre-activation / ∂ variance
     signals: np.ndarray  # two (block, row) buffers that the backward pass alternates between
     zeros: np.ndarray
-    sums: np.ndarray  # the output's mean and variance for each row, still spread over lanes
+    sums: np.ndarray  # one moment of the output for each row, still spread over lanes
     output: np.ndarray  # the output's mean and variance for each row
 
 
@@ -66,8 +68,9 @@ class Layout:
         self.span = next((span for span in SPANS if span >= width), SPANS[-1])
         self.pitch = PITCHES[self.span]
         self.blocks = math.ceil(width / self.span)
-        # Narrow networks stay in the first-level cache. Wide ones reuse each block of weights.
-        self.tile = MASK_BITS if self.blocks == 1 else 4 * MASK_BITS
+        # Narrow networks stay in the first-level cache. Wide ones reuse each block of weights, and
+        # a linear one makes fewer calls.
+        self.tile = MASK_BITS if self.blocks == 1 and self.depth else 4 * MASK_BITS
 
         block, column = np.divmod(np.arange(width), self.span)
         starts, slots = [0], []
@@ -101,15 +104,16 @@ class Layout:
     def scratch(self) -> Scratch:
         features = [min(self.span, self.inputs - i) for i in range(0, self.inputs, self.span)]
         input_masks = np.array([[(1 << count) - 1] * self.tile for count in features], np.uint64)
+        sources = max(self.blocks, len(features))
         return Scratch(
             inputs=aligned(len(features), self.tile, self.pitch),
             input_masks=input_masks.view(np.int64),
             activations=aligned(self.depth, self.blocks, self.tile, self.pitch),
             masks=np.zeros((self.depth, self.blocks, self.tile), np.int64),
-            unit_masks=np.zeros((max(self.blocks, len(features)), MASK_BITS), np.int64),
+            unit_masks=np.zeros((sources, self.tile // MASK_BITS, MASK_BITS), np.int64),
             noise=aligned(self.depth, self.blocks, self.tile * self.span + BLOCK),
             signals=aligned(2, self.blocks, self.tile, self.pitch),
             zeros=aligned(1, self.pitch),
-            sums=aligned(2, self.tile, LANES),
+            sums=aligned(self.tile, LANES),
             output=aligned(2, self.tile),
         )

@@ -13,8 +13,8 @@ from bnnbench.methods.compiled.compiler import (
 from bnnbench.methods.compiled.random import PREDICTION, TRAINING, shuffle
 from bnnbench.methods.compiled.simd import prefetch
 from bnnbench.methods.mfvi.native.backward import backward
-from bnnbench.methods.mfvi.native.forward import forward, gather
-from bnnbench.methods.mfvi.native.layout import Network, Scratch
+from bnnbench.methods.mfvi.native.forward import forward, gather, read_out
+from bnnbench.methods.mfvi.native.layout import VARIANCE, Network, Scratch
 from bnnbench.methods.mfvi.native.update import (
     Optimizer,
     noise_precision,
@@ -114,6 +114,7 @@ def draw_outputs(
         for draw in range(out.shape[1]):
             stream = (seed, PREDICTION, first_row + start, draw)
             forward(net, scratch, len(chosen), stream, draw > 0)
+            read_out(net, scratch, len(chosen), np.int64(VARIANCE))
             for moment in range(2):
                 source, target = scratch.output[moment], out[moment, draw][start:]
                 for row in range(len(chosen)):

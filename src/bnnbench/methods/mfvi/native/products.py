@@ -5,23 +5,28 @@ them by the end. A bit mask for each row names the others, so skipping is exact 
 The same loop serves the forward pass and both products of the backward pass.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bnnbench.methods.compiled.compiler import HAS_AVX512, kernel, lowest_bit
-from bnnbench.methods.compiled.simd import item, loader, shifted, store
+from bnnbench.methods.compiled.simd import LANES, item, loader, prefetch, shifted, squarer, store
 from bnnbench.methods.mfvi.native.layout import MASK_BITS, PITCHES, SPANS
 
 # The floats in eight registers: enough running sums to hide a multiply-add's latency.
 _MOST_SUMS = 128 if HAS_AVX512 else 64
+_ROWS_AHEAD = 2
 
 
-def _sparse(span: int, transposed: bool) -> Any:
+def _sparse(span: int, transposed: bool, squares: bool) -> Any:
+    """With `squares`, the second of a pair in `a` is the first one squared, which spares a load."""
     pitch = PITCHES[span]
     row_step, term_step = (1, pitch) if transposed else (pitch, 1)
     together = 2 * span <= _MOST_SUMS  # both halves of the pairs in one sweep, or one each
-    load = loader(span)
+    streamed = span if squares and not transposed else 2 * span  # floats a row, read only once
+    load, square = loader(span), squarer(span)
 
     @kernel
     def multiply(
@@ -30,16 +35,24 @@ def _sparse(span: int, transposed: bool) -> Any:
         start_step = pitch if len(start) > 1 else 0
         for half in range(0, span if together else 2 * span, span):
             for row in range(len(masks)):
+                if span == SPANS[-1] and not half:  # narrower layers stay in the cache
+                    for line in range(0, streamed, LANES):
+                        prefetch(out if transposed else a, (row + _ROWS_AHEAD) * pitch + line)
+                    for line in range(2 * row, 2 * row + 2):  # the next block of `b`, bit by bit
+                        prefetch(b, span * pitch + line * LANES)
                 first = load(start, row * start_step + half)
                 second = load(start, row * start_step + span)
-                terms = shifted(a, row * row_step + half)
+                terms = shifted(a, row * row_step + (0 if squares else half))
                 mask = masks[row]
                 while mask:
                     k = lowest_bit(mask)
                     mask &= mask - 1
                     weights = shifted(b, k * pitch + half)
-                    first += item(terms, k * term_step) * load(weights, 0)
-                    if together:
+                    term = item(terms, k * term_step)
+                    first += (term * term if squares and half else term) * load(weights, 0)
+                    if together and squares:
+                        second += square(term) * load(weights, span)
+                    elif together:
                         second += item(terms, k * term_step + span) * load(weights, span)
                 store(out, row * pitch + half, first)
                 if together:
@@ -49,11 +62,14 @@ def _sparse(span: int, transposed: bool) -> Any:
 
 
 def _dense(span: int, transposed: bool) -> Any:
-    """For the inputs, whose masks are all the same. Two rows share each load of `b`."""
+    """For the inputs, whose masks are all the same. Two rows share each load of `b`.
+
+    One row's square is loaded and the other's computed, since loads and products are both scarce.
+    """
     pitch = PITCHES[span]
     row_step, term_step = (1, pitch) if transposed else (pitch, 1)
     lanes = min(span, _MOST_SUMS // 4)
-    load = loader(lanes)
+    load, square = loader(lanes), squarer(lanes)
 
     @kernel
     def multiply(
@@ -73,7 +89,7 @@ def _dense(span: int, transposed: bool) -> Any:
                     top_first += item(a, here) * first
                     top_second += item(a, here + span) * second
                     bottom_first += item(a, there) * first
-                    bottom_second += item(a, there + span) * second
+                    bottom_second += square(item(a, there)) * second
                 store(out, top * pitch + column, top_first)
                 store(out, top * pitch + column + span, top_second)
                 store(out, bottom * pitch + column, bottom_first)
@@ -82,36 +98,35 @@ def _dense(span: int, transposed: bool) -> Any:
     return multiply
 
 
-def _for_any_span(transposed: bool) -> Any:
-    narrow, medium, wide = (_sparse(span, transposed) for span in SPANS)
-    dense_narrow, dense_medium, dense_wide = (_dense(span, transposed) for span in SPANS)
+def _for_any_span(for_span: Callable[[int], Any]) -> Any:
+    narrow, medium, wide = map(for_span, SPANS)
 
     @kernel
     def multiply(
         span: int,
-        dense: bool,
         masks: np.ndarray,
         a: np.ndarray,
         b: np.ndarray,
         start: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        arguments = (masks, a, b, start, out)
         if span == SPANS[0]:
-            dense_narrow(*arguments) if dense else narrow(*arguments)
+            narrow(masks, a, b, start, out)
         elif span == SPANS[1]:
-            dense_medium(*arguments) if dense else medium(*arguments)
+            medium(masks, a, b, start, out)
         else:
-            dense_wide(*arguments) if dense else wide(*arguments)
+            wide(masks, a, b, start, out)
 
     return multiply
 
 
 # out[i] = start[i] + Σ a[i, k] b[k], over the bits k of masks[i], for both halves of the pairs.
-# A `start` of one row serves every i.
-multiply = _for_any_span(transposed=False)
-# The same with a[k, i].
-multiply_transposed = _for_any_span(transposed=True)
+# A `start` of one row serves every i. The transposed ones read a[k, i].
+multiply_signal = _for_any_span(partial(_sparse, transposed=False, squares=False))
+multiply = _for_any_span(partial(_sparse, transposed=False, squares=True))
+multiply_transposed = _for_any_span(partial(_sparse, transposed=True, squares=True))
+multiply_inputs = _for_any_span(partial(_dense, transposed=False))
+multiply_inputs_transposed = _for_any_span(partial(_dense, transposed=True))
 
 
 @kernel
