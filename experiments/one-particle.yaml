@@ -9,9 +9,10 @@ studies:
       architectures: 3x256
       sigmas: inferred
       protocol: thesis
-      seeds: 1
+      seeds: 3
       training: {particles: 1}
     - <<: *one
       datasets: multisin20-s05
       architectures: 2x256
       sigmas: [0.5, inferred]
+      seeds: 1
