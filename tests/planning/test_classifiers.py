@@ -1,15 +1,17 @@
 import pytest
 
 from bnnbench.errors import ConfigError
+from bnnbench.planning.placement import Placement
 from tests.data.labelled.files import write_idx
 from tests.stages import make_plan
 
 GRID = {"datasets": "fashion", "methods": "anchored", "architectures": "3x100", "sigmas": None}
 
 
-def plan_for(folder, dataset=None, **grid):
+def plan_for(folder, dataset=None, device="cpu", **grid):
     datasets = {"fashion": dataset or {}}
-    return make_plan(folder, data_dir=str(folder / "data"), datasets=datasets, grid=GRID | grid)
+    settings = {"data_dir": str(folder / "data"), "datasets": datasets, "device": device}
+    return make_plan(folder, grid=GRID | grid, **settings)
 
 
 def pretend(path):
@@ -66,3 +68,9 @@ def test_probes_outlive_the_data_that_they_were_made_from(tmp_path):
 def test_what_makes_no_sense_is_refused(tmp_path, changes, message):
     with pytest.raises(ConfigError, match=message):
         plan_for(tmp_path, **changes)
+
+
+def test_even_a_small_classifier_takes_the_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("bnnbench.planning.placement.usable_gpus", lambda: ["0"])
+    plan = plan_for(tmp_path, device="auto", architectures="1x4")
+    assert [Placement(plan).device(run.spec) for run in plan.pending] == ["cuda"]

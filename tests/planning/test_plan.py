@@ -71,6 +71,26 @@ def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path
     assert cluster.runtime_minutes(small, 30) == plan.settings.max_job_minutes
 
 
+@pytest.mark.parametrize(
+    ("device", "grid", "expected"),
+    [
+        ("auto", {"architectures": "3x64"}, "cpu"),
+        ("auto", {"architectures": "3x512"}, "cuda"),
+        ("auto", {"architectures": "3x64", "training": {"particles": 20}}, "cuda"),
+        ("auto", {"architectures": "1x512", "training": {"particles": 100}}, "cpu"),
+        ("auto", {"training": {"engine": "torch"}}, "cuda"),
+        ("auto", {"training": {"estimator": "bbb"}}, "cuda"),
+        ("auto", {"methods": "anchored", "architectures": "1x50"}, "cpu"),
+        ("auto", {"methods": "anchored", "architectures": "2x8"}, "cuda"),
+        ("cuda", {"architectures": "linear"}, "cuda"),
+    ],
+)
+def test_auto_keeps_small_compiled_runs_off_the_gpu(tmp_path, monkeypatch, device, grid, expected):
+    monkeypatch.setattr("bnnbench.planning.placement.usable_gpus", lambda: ["0"])
+    plan = make_plan(tmp_path, device=device, grid=grid)
+    assert [Placement(plan).device(run.spec) for run in plan.runs.values()] == [expected]
+
+
 def test_idle_cores_go_to_wide_networks(tmp_path):
     plan = make_plan(tmp_path, grid={"architectures": ["3x64", "3x256"]})
     assert [Placement(plan, cores=8).threads(run.spec) for run in plan.runs.values()] == [1, 4]

@@ -64,7 +64,7 @@ def test_snakemake_lets_jobs_share_pretend_gpus(tmp_path):
     (tmp_path / "nvidia-smi").chmod(0o755)
     (tmp_path / "torch.py").write_text("from unittest.mock import Mock\nones = Mock()\n")
     project = Project(tmp_path / "project")
-    project.configure(device="auto", jobs_per_gpu=2, grid={"seeds": 2})
+    project.configure(device="cuda", jobs_per_gpu=2, grid={"seeds": 2})
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path)}
     output = project.run(succeeds=False, environment=environment | {"CUDA_VISIBLE_DEVICES": "5"})
     assert "Execute 2 jobs" in output

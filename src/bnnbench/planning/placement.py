@@ -1,17 +1,33 @@
 """Where each training job runs: its device, its threads and what it asks the scheduler for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bnnbench.config.specs import RunSpec
 from bnnbench.devices import usable_gpus
 from bnnbench.errors import ConfigError
+from bnnbench.methods import objections
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning import resources
 from bnnbench.planning.plan import Plan
+from bnnbench.planning.sizes import step_multiplications
 
 _MOST_THREADS = 8
+# One core does about this many in the time that a GPU takes to launch a step's kernels.
+_SMALL_STEP_MULTIPLICATIONS = 6e6
+
+
+def _is_native_on_cpu(spec: RunSpec) -> bool:
+    method, training = METHODS[spec.method], spec.training
+    if "training" not in method.settings or training.engine not in ("auto", "native"):
+        return False
+    forced = replace(spec, training=replace(training, engine="native"))
+    return not (objections.task(forced) or method.objection(forced))
+
+
+def _suits_a_core(spec: RunSpec) -> bool:
+    return _is_native_on_cpu(spec) and step_multiplications(spec) <= _SMALL_STEP_MULTIPLICATIONS
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,8 @@ class Placement:
             return "cpu"
         if self.on_cluster():
             return wanted
+        if wanted == "auto" and _suits_a_core(spec):
+            return "cpu"
         return "cuda" if usable_gpus() else "cpu"
 
     def on_gpu(self, spec: RunSpec) -> bool:
@@ -54,10 +72,8 @@ class Placement:
             return 1
         if self.plan.settings.threads:
             return self.plan.settings.threads
-        training, architecture = spec.training, spec.architecture
-        compiled = (spec.method, spec.activation, training.estimator) == ("mfvi", "relu", "lrt")
-        wide = architecture.depth > 1 and architecture.width > 64
-        if compiled and wide and training.engine in ("auto", "native"):
+        wide = spec.architecture.depth > 1 and spec.architecture.width > 64
+        if wide and _is_native_on_cpu(spec):
             return max(1, min(self._spare_cores, _MOST_THREADS))
         return 1
 

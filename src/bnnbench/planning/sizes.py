@@ -57,3 +57,10 @@ def step_activations(spec: RunSpec) -> int:
     rows = rows if spec.sampling else min(spec.training.batch_size, rows)
     units = max(shapes.unit_count(spec, dataset_size(spec.dataset).inputs), 1)
     return rows * spec.training.particles * (spec.members or 1) * units
+
+
+def step_multiplications(spec: RunSpec) -> int:
+    """Of the `native` engine's forward pass, which needs no particles below two hidden layers."""
+    rows = min(spec.training.batch_size, dataset_size(spec.dataset).train_rows)
+    particles = spec.training.particles if spec.architecture.depth > 1 else 1
+    return rows * particles * row_multiplications(spec)
