@@ -1,6 +1,7 @@
 """Small problems and specs that many tests share."""
 
 import numpy as np
+import pytest
 
 from bnnbench.config.specs import (
     Architecture,
@@ -13,6 +14,11 @@ from bnnbench.config.specs import (
 from bnnbench.data.splits import Split
 
 SMALL = SyntheticDataset("multisin", 4, 150, 3.0, 0.5, n_test=60)
+
+
+def on_gpu(*values):
+    """A test case whose last parameter is the device."""
+    return pytest.param(*values, "cuda", marks=pytest.mark.gpu)
 
 
 def make_spec(architecture="2x16", sigma=None, *, dataset=SMALL, training=None, **fields):

@@ -9,7 +9,7 @@ from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.mfvi import method
 from bnnbench.methods.mfvi.problem import Problem
 from bnnbench.methods.mfvi.torch_engine import TorchEngine
-from tests.helpers import exact_linear_posterior, linear_data, make_spec
+from tests.helpers import exact_linear_posterior, linear_data, make_spec, spread_state
 
 SPECS = [
     make_spec("linear", 0.5),
@@ -83,3 +83,15 @@ def test_the_gpu_finds_the_exact_linear_posterior():
     posterior = method.fit(TrainingData(linear_data()), spec, Context("cuda")).posterior
     mean, _ = exact_linear_posterior(linear_data(), 4.0)
     np.testing.assert_allclose(posterior.arrays()["mean"][:-1], mean, atol=0.03)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("spec", SPECS)
+def test_the_gpu_has_the_gradient_of_the_cpu(spec):
+    problem, gradients = Problem(*linear_data(), spec), []
+    for device in ("cuda", "cpu"):
+        engine = TorchEngine(problem, spread_state(problem), Context(device))
+        engine.noise.copy_(torch.randn(len(engine.noise), generator=torch.manual_seed(0)))
+        loss = engine.loss(torch.arange(64, device=device), engine.masks[0])
+        gradients.append(torch.autograd.grad(loss, engine.parameters)[0].cpu())
+    assert torch.dist(*gradients) < 1e-5 * gradients[1].norm()

@@ -1,6 +1,7 @@
 """What the methods that are written in PyTorch share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -18,7 +19,22 @@ ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 def open_device(context: Context) -> torch.device:
     torch.set_num_threads(context.threads)
     torch.set_flush_denormal(True)
-    return torch.device(context.device)
+    device = torch.device(context.device)
+    if device.type == "cuda":
+        # Else some gradients are summed in no fixed order, and a graph fails its check.
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    return device
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Recent GPUs convolve in TF32, whose three digits are enough only for training."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
 
 
 def derived_seed(*numbers: int) -> int:

@@ -19,7 +19,7 @@ from bnnbench.methods.ensembles.torch_networks import outputs
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.priors import prior_variances
 from bnnbench.methods.shapes import weight_count
-from tests.helpers import linear_data, make_spec
+from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods.contract import Recorder
 from tests.methods.ensembles.cases import ensemble_spec
 
@@ -149,12 +149,22 @@ def test_only_large_ensembles_take_turns():
     assert not one_at_a_time.fits_batched(problem_for(classifier_spec("convnet", members=5)))
 
 
-@pytest.mark.parametrize(("network", "limit"), [("2x8", 2**30), ("2x8", 0), ("textnet", 2**30)])
-def test_a_resumed_classifier_ends_with_the_same_numbers(monkeypatch, network, limit):
+RESUMED = [("2x8", 2**30), ("2x8", 0), ("textnet", 2**30)]
+
+
+@pytest.mark.parametrize(
+    ("network", "limit", "device"),
+    [(*case, "cpu") for case in RESUMED]
+    + [on_gpu(*case) for case in (*RESUMED, ("convnet", 2**30), ("convnet", 0))],
+)
+def test_a_resumed_classifier_ends_with_the_same_numbers(
+    monkeypatch, caplog, network, limit, device
+):
     monkeypatch.setattr(one_at_a_time, "MOST_BATCHED_BYTES", limit)
     spec, first = classifier_spec(network), Recorder()
-    expected = fitted(spec, Context(monitor=first))
-    assert_equal(fitted(spec, Context(monitor=Recorder(first.snapshots[0]))), expected)
+    expected = fitted(spec, Context(device, monitor=first))
+    assert_equal(fitted(spec, Context(device, monitor=Recorder(first.snapshots[0]))), expected)
+    assert "eagerly" not in caplog.text
 
 
 @pytest.mark.parametrize("network", ["2x8", "textnet", "convnet"])
@@ -171,3 +181,18 @@ def test_cuda_classifies_as_the_cpu_does(network):
     spec = classifier_spec(network, training={"batch_size": 100, "learning_rate": 1e-4})
     cuda, cpu = (fitted(spec, Context(device))[1]["loss"] for device in ("cuda", "cpu"))
     assert_allclose(cuda, cpu, rtol=1e-2)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("network", ["2x8", "textnet", "convnet"])
+def test_cuda_predicts_at_the_precision_of_the_cpu(network):
+    spec = classifier_spec(network)
+    arrays, x = (
+        {"parameters": problem_for(spec).initial_state()["parameters"]},
+        rows_for(spec, 20).x,
+    )
+    cuda, cpu = (
+        method.restore_classifier(arrays, spec, Context(device)).log_probabilities(x)
+        for device in ("cuda", "cpu")
+    )
+    assert np.linalg.norm(cuda - cpu) < 2e-5 * np.linalg.norm(cpu)

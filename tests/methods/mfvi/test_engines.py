@@ -110,6 +110,13 @@ def test_it_resumes_restores_and_follows_its_seed(engine):
     contract.assert_follows_the_seed(method, DATA, spec)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("engine", ["torch", "pyro"])
+def test_it_resumes_on_a_gpu(engine):
+    spec = make_spec("3x16", training={"engine": engine, "particles": 3})
+    contract.assert_resumes_exactly(method, DATA, spec, "cuda")
+
+
 def test_threads_do_not_change_the_numbers():
     spec = make_spec("2x130", training={"particles": 6, "epochs": 2})
     one, three = (method.fit(DATA, spec, Context(threads=threads)) for threads in (1, 3))

@@ -11,7 +11,7 @@ from bnnbench.data.synthetic import generate
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.mfvi import method
 from bnnbench.methods.prediction import predict
-from tests.helpers import make_spec
+from tests.helpers import make_spec, on_gpu
 
 DATASET = SyntheticDataset("multisin", 10, 10_000, 3.0, 0.5)
 ROWS, SAMPLES, QUICK_DRAWS = 1500, 10_000, 100
@@ -61,11 +61,15 @@ def scores(y, mean, sd, log_density):
     }
 
 
-@pytest.mark.parametrize("engine", ["native", "torch"])
-def test_quick_draws_are_within_a_percent_of_many_weight_samples(trained, plainly_sampled, engine):
+@pytest.mark.parametrize(
+    ("engine", "device"), [("native", "cpu"), ("torch", "cpu"), on_gpu("torch")]
+)
+def test_quick_draws_are_within_a_percent_of_many_weight_samples(
+    trained, plainly_sampled, engine, device
+):
     posterior, x, y = trained
     spec = make_spec("3x64", dataset=DATASET, training={"engine": engine})
-    found = predict(method.restore(posterior.arrays(), spec, Context()), x, QUICK_DRAWS, y)
+    found = predict(method.restore(posterior.arrays(), spec, Context(device)), x, QUICK_DRAWS, y)
     assert found["epistemic_sd"].mean() > 0.3 * found["noise_sd"].mean()  # else it proves little
     sd = np.hypot(found["epistemic_sd"], found["noise_sd"])
     ours = scores(y, found["mean"], sd, found["log_density"])

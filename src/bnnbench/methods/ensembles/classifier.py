@@ -10,7 +10,7 @@ from bnnbench.data.splits import Split
 from bnnbench.methods.ensembles.torch_networks import outputs
 from bnnbench.methods.interface import Arrays, Context
 from bnnbench.methods.shapes import unit_count
-from bnnbench.methods.torch_tools import open_device, to_numpy
+from bnnbench.methods.torch_tools import full_precision, open_device, to_numpy
 
 _CHUNK_ACTIVATIONS = 2**23
 
@@ -22,6 +22,7 @@ class EnsembleClassifier:
     context: Context
 
     @torch.no_grad()
+    @full_precision()
     def log_probabilities(self, x: np.ndarray) -> np.ndarray:
         device = open_device(self.context)
         rows = max(1, _CHUNK_ACTIVATIONS // (x.shape[1] + unit_count(self.spec, x.shape[1])))
