@@ -16,3 +16,4 @@ studies:
       architectures: 2x256
       sigmas: [0.5, inferred]
       seeds: 1
+    - {<<: *one, sigmas: 0.3, seeds: 1}
