@@ -17,7 +17,7 @@ import torch
 from benchmarks.jax_engine import JaxEngine
 from benchmarks.problems import ARCHITECTURES, BATCH_SIZE, INPUTS, make_problem, stepping
 from benchmarks.timing import Contestant, print_table, race, three_digits
-from bnnbench.config.specs import Architecture
+from bnnbench.core.specs import Architecture
 from bnnbench.methods.interface import Context
 from bnnbench.methods.mfvi.method import make_engine
 

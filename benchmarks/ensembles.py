@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from benchmarks.timing import print_table, race, three_digits
-from bnnbench.config.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
-from bnnbench.data.splits import Split
-from bnnbench.data.synthetic import generate
+from bnnbench.core.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
+from bnnbench.core.splits import Split
+from bnnbench.datasets.synthetic import generate
+from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.methods.ensembles.method import make_engine
-from bnnbench.methods.ensembles.problem import Problem
 from bnnbench.methods.interface import Context
 
 MEMBERS, SIGMA, ROUNDS = 5, 0.5, 9

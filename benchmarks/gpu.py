@@ -7,9 +7,9 @@ import torch
 
 from benchmarks.problems import ARCHITECTURES, make_problem, stepping
 from benchmarks.timing import print_table, race, three_digits
-from bnnbench.methods.cuda_graph import Step
+from bnnbench.engines.cuda_graph import Step
+from bnnbench.engines.mean_field.torch_engine import TorchEngine
 from bnnbench.methods.interface import Context
-from bnnbench.methods.mfvi.torch_engine import TorchEngine
 
 _BATCHES = 20
 

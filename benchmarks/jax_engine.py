@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
 from bnnbench.methods.interface import Arrays
-from bnnbench.methods.mfvi.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
 
 
 def _affine(h: jax.Array, layer: tuple[jax.Array, jax.Array]) -> jax.Array:

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from benchmarks.timing import print_table, three_digits
 from bnnbench.config.load import load_settings
-from bnnbench.config.specs import RunSpec
-from bnnbench.data.sources import build
+from bnnbench.core.specs import RunSpec
+from bnnbench.datasets.sources import build
 from bnnbench.planning.plan import Plan
 
 ROUNDS = 3
@@ -24,7 +24,7 @@ ROUNDS = 3
 _JOB = """
 import resource, time
 from bnnbench.cli import main
-from bnnbench.methods.mfvi.native.engine import NativeEngine
+from bnnbench.engines.compiled.mean_field.engine import NativeEngine
 
 run, seconds = NativeEngine.run, []
 def timed(self, epochs):

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.timing import print_table, three_digits
-from bnnbench.commands.run import snakemake_command
+from bnnbench.cli.run import snakemake_command
 from bnnbench.config.load import load_settings
 from bnnbench.planning.plan import Plan
 

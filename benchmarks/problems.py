@@ -3,10 +3,10 @@
 import itertools
 
 from benchmarks.timing import Contestant
-from bnnbench.config.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
-from bnnbench.data.synthetic import generate
+from bnnbench.core.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
+from bnnbench.datasets.synthetic import generate
+from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.methods.epochs import Trainer
-from bnnbench.methods.mfvi.problem import Problem
 
 ARCHITECTURES = ["linear", "1x16", "2x32", "3x64", "3x256", "3x512"]
 BATCH_SIZE = 512

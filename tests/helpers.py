@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bnnbench.config.specs import (
+from bnnbench.core.specs import (
     Architecture,
     Evaluation,
     RunSpec,
@@ -11,7 +11,7 @@ from bnnbench.config.specs import (
     SyntheticDataset,
     Training,
 )
-from bnnbench.data.splits import Split
+from bnnbench.core.splits import Split
 
 SMALL = SyntheticDataset("multisin", 4, 150, 3.0, 0.5, n_test=60)
 

@@ -5,11 +5,11 @@ import signal
 from dataclasses import asdict
 from pathlib import Path
 
+from bnnbench.cli.jobs import aggregate, dataset, score, train
 from bnnbench.config.load import load_settings
-from bnnbench.jobs import aggregate, dataset, score, train
+from bnnbench.core.files import write_atomically
 from bnnbench.planning.plan import Plan
 from bnnbench.report.results import StudyResults
-from bnnbench.store.atomic import write_atomically
 from bnnbench.store.metrics import read_metrics
 from tests.project import tiny
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_equal
 
 import bnnbench
 from bnnbench.cli import main
-from bnnbench.errors import UserError
-from bnnbench.jobs.score import score_run
+from bnnbench.cli.jobs.score import score_run
+from bnnbench.core.errors import UserError
 from bnnbench.methods.registry import METHODS
 from bnnbench.store.runs import read_run
 from tests.stages import make_plan, train_run

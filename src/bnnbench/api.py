@@ -10,16 +10,16 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bnnbench.classifier_api import TrainedClassifier
-from bnnbench.data.splits import TargetScale
-from bnnbench.data.tables.encoding import Encoding
-from bnnbench.errors import UserError
+from bnnbench.core.errors import UserError
+from bnnbench.core.splits import TargetScale
+from bnnbench.core.wording import count
+from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.methods.fitting import as_modelled, in_target_units
 from bnnbench.methods.interface import Context
 from bnnbench.methods.prediction import predict
 from bnnbench.methods.registry import METHODS
 from bnnbench.store.metrics import read_metrics
 from bnnbench.store.runs import Run, read_run
-from bnnbench.wording import count
 
 
 class TrainedModel:

@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bnnbench.data.labelled.encoding import network_inputs, to_tokens
-from bnnbench.errors import UserError
+from bnnbench.core.errors import UserError
+from bnnbench.datasets.labelled.encoding import network_inputs, to_tokens
 from bnnbench.methods.interface import Context
 from bnnbench.methods.registry import METHODS
-from bnnbench.methods.shapes import input_shape
 from bnnbench.metrics.classification import Beliefs
+from bnnbench.models.networks import input_shape
 from bnnbench.store.runs import Run
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from bnnbench.store.locks import try_lock
+from bnnbench.core.files import try_lock
 
 logger = logging.getLogger(__name__)
 

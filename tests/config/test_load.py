@@ -5,9 +5,9 @@ import pytest
 
 from bnnbench.config.load import WORKFLOW_ROOT, load_settings, user_settings
 from bnnbench.config.schema import Settings
-from bnnbench.config.specs import Sigma, TableDataset
 from bnnbench.config.yaml_files import read_yaml
-from bnnbench.errors import ConfigError
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import Sigma, TableDataset
 from bnnbench.planning.plan import Plan
 from tests.project import tiny
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from bnnbench.methods.cuda_graph import checked_replay
+from bnnbench.engines.cuda_graph import checked_replay
+from bnnbench.engines.mean_field.problem import Problem
+from bnnbench.engines.mean_field.torch_engine import TorchEngine
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.mfvi import method
-from bnnbench.methods.mfvi.problem import Problem
-from bnnbench.methods.mfvi.torch_engine import TorchEngine
 from tests.helpers import exact_linear_posterior, linear_data, make_spec, spread_state
 
 SPECS = [

@@ -1,8 +1,8 @@
 import pytest
 
-from bnnbench.errors import ConfigError
+from bnnbench.core.errors import ConfigError
 from bnnbench.planning.placement import Placement
-from tests.data.labelled.files import write_idx
+from tests.datasets.labelled.files import write_idx
 from tests.stages import make_plan
 
 GRID = {"datasets": "fashion", "methods": "anchored", "architectures": "3x100", "sigmas": None}

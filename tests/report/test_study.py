@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bnnbench.cli.jobs.aggregate import aggregate
 from bnnbench.config.load import load_settings
-from bnnbench.jobs.aggregate import aggregate
 from bnnbench.planning.plan import Plan
 from bnnbench.report import comparison
 from bnnbench.report.conclusions import COVERS, MATCHES, OVERFITS, UNDERFITS, verdicts

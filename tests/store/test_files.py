@@ -11,8 +11,8 @@ import pytest
 import xarray as xr
 
 import bnnbench
-from bnnbench.errors import StoreError
-from bnnbench.store.atomic import write_atomically
+from bnnbench.core.errors import StoreError
+from bnnbench.core.files import write_atomically
 from bnnbench.store.checkpoints import read_checkpoint
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.probes import read_probe

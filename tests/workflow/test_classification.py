@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import bnnbench
-from bnnbench.errors import UserError
+from bnnbench.core.errors import UserError
 from bnnbench.store.probes import read_probe
-from tests.data.labelled import files
+from tests.datasets.labelled import files
 from tests.project import Project, job_counts
 
 BRIEF = {"seeds": 1, "training": {"epochs": 1}, "evaluation": {"curve_rows": 4}}

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from bnnbench.config.digests import digest, file_digest
-from bnnbench.config.specs import LabelledDataset, SyntheticDataset, TableDataset, UciDataset
 from bnnbench.config.values import (
     Axis,
     Count,
@@ -18,9 +17,10 @@ from bnnbench.config.values import (
     Seed,
     Text,
 )
-from bnnbench.data.labelled.exposures import optional_sets
-from bnnbench.errors import ConfigError
-from bnnbench.wording import choices, listing
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import LabelledDataset, SyntheticDataset, TableDataset, UciDataset
+from bnnbench.core.wording import choices, listing
+from bnnbench.datasets.labelled.exposures import optional_sets
 
 # The inputs that each function needs, at least and at most.
 FUNCTION_DIMENSIONS = {

@@ -10,7 +10,7 @@ from typing import Any
 DIGEST_LENGTH = 10
 _PACKAGE = Path(__file__).parents[1]
 # These carry numbers about or word messages, but cannot change a result.
-_NEUTRAL = ("store", "errors", "wording", "config.specs", "methods.registry", "data.tables.notes")
+_NEUTRAL = ("store", "core.errors", "core.wording", "core.specs", "core.files", "methods.registry")
 _UNSTABLE_FIELDS = ("ctx", "kind", "type_comment")
 
 

@@ -11,8 +11,8 @@ from bnnbench.config.dataset_schema import KINDS
 from bnnbench.config.schema import Preset, Settings
 from bnnbench.config.values import UnknownKeyError
 from bnnbench.config.yaml_files import read_yaml
-from bnnbench.errors import ConfigError
-from bnnbench.wording import choices
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.wording import choices
 
 # The folder with the Snakefile: inside the package when installed from a wheel.
 _PACKAGED = Path(__file__).parents[1] / "pipeline"

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from bnnbench.config.specs import NAMED_NETWORKS, Architecture, Sigma
-from bnnbench.wording import choices
+from bnnbench.core.specs import NAMED_NETWORKS, Architecture, Sigma
+from bnnbench.core.wording import choices
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from bnnbench.errors import ConfigError
+from bnnbench.core.errors import ConfigError
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from bnnbench.config.specs import Evaluation, RunSpec
-from bnnbench.data.splits import Split
-from bnnbench.errors import DivergedError
+from bnnbench.core.errors import DivergedError
+from bnnbench.core.specs import Evaluation, RunSpec
+from bnnbench.core.splits import Split
 from bnnbench.methods.interface import Arrays, Fit, Monitor, Posterior, TrainingData
 from bnnbench.methods.prediction import predict
 

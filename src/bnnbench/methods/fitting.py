@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec, Sigma
-from bnnbench.data.splits import Split, Splits, TargetScale
-from bnnbench.errors import DivergedError
+from bnnbench.core.errors import DivergedError
+from bnnbench.core.specs import RunSpec, Sigma
+from bnnbench.core.splits import Split, Splits, TargetScale
 from bnnbench.methods.interface import Arrays, Context, MethodModule, Posterior, TrainingData
 from bnnbench.methods.prediction import predict
 from bnnbench.store.runs import Run

@@ -14,8 +14,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.data.splits import Split
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Split
 
 Arrays = dict[str, np.ndarray]
 

@@ -1,7 +1,7 @@
 """Why a method cannot run some settings. These are asked when the config is read."""
 
-from bnnbench.config.specs import LabelledDataset, RunSpec, SyntheticDataset
-from bnnbench.data.labelled.benchmarks import BENCHMARKS
+from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.core.specs import LabelledDataset, RunSpec, SyntheticDataset
 
 _FEWEST_ROWS_TO_HOLD_OUT = 10
 _CLASSIFIERS = ("regularized", "unconstrained", "anchored")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
 from bnnbench.methods import objections
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bnnbench.config.specs import Dataset, Evaluation, RunSpec, Sigma, UciDataset
 from bnnbench.config.study import Study
-from bnnbench.data.sources import build, prepare
-from bnnbench.data.splits import Split
+from bnnbench.core.specs import Dataset, Evaluation, RunSpec, Sigma, UciDataset
+from bnnbench.core.splits import Split
+from bnnbench.datasets.sources import build, prepare
 from bnnbench.methods.interface import Arrays, Context, Monitor, Posterior, TrainingData
 from bnnbench.methods.prediction import CHUNK_ROWS, predict
 from bnnbench.methods.registry import METHODS

@@ -8,12 +8,12 @@ from typing import Any
 
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Grid, Settings
-from bnnbench.config.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Sigma, Training
-from bnnbench.errors import ConfigError
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Sigma, Training
+from bnnbench.core.wording import choices, listing
 from bnnbench.methods import objections
 from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
 from bnnbench.planning.limits import check_model_size, check_run_count
-from bnnbench.wording import choices, listing
 
 
 @dataclass(frozen=True)

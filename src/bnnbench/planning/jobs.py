@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bnnbench.config.specs import LabelledDataset, UciDataset
-from bnnbench.data.fetching import FOLDERS, files_of
+from bnnbench.core.specs import LabelledDataset, UciDataset
+from bnnbench.datasets.fetching import FOLDERS, files_of
 from bnnbench.planning import resources
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan, PlannedRun

@@ -1,8 +1,8 @@
 """Sizes that can only be a mistake, refused before anything is allocated."""
 
-from bnnbench.config.specs import RunSpec, SyntheticDataset
 from bnnbench.config.values import MOST_RUNS
-from bnnbench.errors import ConfigError
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import RunSpec, SyntheticDataset
 from bnnbench.planning.sizes import dataset_size, parameter_count, step_activations
 
 MOST_PARAMETERS = 200_000_000

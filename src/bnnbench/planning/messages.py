@@ -1,10 +1,10 @@
 """What the pipeline says when it waits and when it ends."""
 
-from bnnbench.config.specs import LabelledDataset
-from bnnbench.data.labelled.exposures import how_to_supply, optional_sets
-from bnnbench.data.labelled.makers import MAKERS, is_present
+from bnnbench.core.specs import LabelledDataset
+from bnnbench.core.wording import count
+from bnnbench.datasets.labelled.exposures import how_to_supply, optional_sets
+from bnnbench.datasets.labelled.makers import MAKERS, is_present
 from bnnbench.planning.plan import Plan
-from bnnbench.wording import count
 
 WAITING = "Another bnnbench command is using this results folder. Waiting for it to end."
 _MOST_LISTED = 20

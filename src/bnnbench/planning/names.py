@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
 
-from bnnbench.config.specs import Prior, Sampling, Sigma
+from bnnbench.core.specs import Prior, Sampling, Sigma
 from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
 from bnnbench.planning.grids import Cell
 

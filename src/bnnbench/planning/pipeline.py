@@ -14,14 +14,13 @@ from typing import Any, NamedTuple
 from bnnbench.config.digests import code_digest, digest, file_digest
 from bnnbench.config.load import load_settings, user_settings
 from bnnbench.config.study import Study
-from bnnbench.errors import ConfigError, UserError
+from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.core.files import locked, write_atomically
 from bnnbench.garbage import collect_rarely
 from bnnbench.planning import messages
 from bnnbench.planning.jobs import Jobs
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
-from bnnbench.store.atomic import write_atomically
-from bnnbench.store.locks import locked
 from bnnbench.store.stamps import drop_if_stale
 
 logger = logging.getLogger(__name__)
@@ -77,7 +76,7 @@ class Pipeline:
             self.jobs = Jobs(self.plan, self.placement)
             self.summaries = self._summaries()
             stamps = [summary.report_stamp.name for summary in self.summaries]
-            document = digest(stamps, code_digest("bnnbench.jobs.document"))
+            document = digest(stamps, code_digest("bnnbench.cli.jobs.document"))
             self.document_stamp = self.folder.stamp(".document", document)
             if workflow.is_main_process:
                 for stamp in self.targets():
@@ -93,14 +92,14 @@ class Pipeline:
 
     def _summaries(self) -> list[Summary]:
         assets = sorted([*_PACKAGE.glob("published/*.csv"), *_PACKAGE.glob("report/templates/*")])
-        report_code = [code_digest("bnnbench.jobs.report"), *map(file_digest, assets)]
+        report_code = [code_digest("bnnbench.cli.jobs.report"), *map(file_digest, assets)]
         summaries = []
         for name, study in self.plan.studies.items():
             if not study.models:
                 logger.warning("No run of %s has finished, so it has no tables yet.", name)
                 continue
             content = digest(study.to_json())
-            aggregate = digest(content, code_digest("bnnbench.jobs.aggregate"))
+            aggregate = digest(content, code_digest("bnnbench.cli.jobs.aggregate"))
             stamps = (
                 self.folder.stamp(f"{name}/aggregate", aggregate),
                 self.folder.stamp(f"{name}/report", digest(aggregate, report_code)),

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import RunSpec
 from bnnbench.devices import usable_gpus
-from bnnbench.errors import ConfigError
 from bnnbench.methods import objections
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning import resources

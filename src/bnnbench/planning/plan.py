@@ -7,9 +7,9 @@ from pathlib import Path
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.digests import code_digest, digest
 from bnnbench.config.schema import Settings
-from bnnbench.config.specs import Dataset, RunSpec, dataset_identity
 from bnnbench.config.study import Model, Study
-from bnnbench.data.sources import source_modules
+from bnnbench.core.specs import Dataset, RunSpec, dataset_identity
+from bnnbench.datasets.sources import source_modules
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning.grids import Cell, expand_studies
 from bnnbench.planning.names import base_name, coordinates, model_names
@@ -37,7 +37,7 @@ class Plan:
         self.settings = settings
         self.folder = ResultsFolder(Path(settings.results_dir).expanduser())
         self.data_dir = Path(settings.data_dir).expanduser()
-        self.score_digest = code_digest("bnnbench.jobs.score")
+        self.score_digest = code_digest("bnnbench.cli.jobs.score")
         self.datasets: dict[str, Dataset] = {}
         self._by_settings: dict[str, PlannedRun] = {}
         self._stored = self._index_stored_runs()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.digests import code_digest, digest
-from bnnbench.data.labelled.exposures import optional_sets
-from bnnbench.data.labelled.makers import MAKERS, is_present
+from bnnbench.datasets.labelled.exposures import optional_sets
+from bnnbench.datasets.labelled.makers import MAKERS, is_present
 from bnnbench.store.folder import ResultsFolder
 
 
@@ -32,7 +32,7 @@ def choose_probing(
     def probing(makers: list[str]) -> Probing:
         contents = dict.fromkeys(makers, "maker") | {name: c.content for name, c in own.items()}
         paths = dict.fromkeys(makers) | {name: copy.path for name, copy in own.items()}
-        return Probing(digest(contents, code_digest("bnnbench.jobs.probe")), paths)
+        return Probing(digest(contents, code_digest("bnnbench.cli.jobs.probe")), paths)
 
     for size in range(len(absent), 0, -1):
         for more in combinations(absent, size):

@@ -5,7 +5,7 @@ These are generous bounds for a slow node. `bnnbench plan` measures instead.
 
 import math
 
-from bnnbench.config.specs import Dataset, LabelledDataset, RunSpec
+from bnnbench.core.specs import Dataset, LabelledDataset, RunSpec
 from bnnbench.planning.sizes import (
     dataset_size,
     parameter_count,

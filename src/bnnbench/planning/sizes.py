@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from bnnbench.config.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset, UciDataset
-from bnnbench.data.labelled.benchmarks import BENCHMARKS, VALIDATION_SHARE
-from bnnbench.data.labelled.makers import MAKERS
-from bnnbench.methods import shapes
+from bnnbench.core.benchmarks import BENCHMARKS, VALIDATION_SHARE
+from bnnbench.core.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset, UciDataset
+from bnnbench.datasets.labelled.makers import MAKERS
+from bnnbench.models import networks as shapes
 
 # A table's shape is guessed from its size on disk, erring on the large side.
 _GUESSED_INPUTS = 20
@@ -29,7 +29,7 @@ def dataset_size(dataset: Dataset) -> Size:
     if isinstance(dataset, SyntheticDataset):
         return Size(dataset.n_train, dataset.n_train + 3 * dataset.n_test, dataset.dimensions)
     if isinstance(dataset, UciDataset):
-        from bnnbench.data.uci import UCI_SETS
+        from bnnbench.datasets.uci import UCI_SETS
 
         known = UCI_SETS[dataset.name]
         return Size(round(dataset.train_fraction * known.rows), known.rows, known.inputs)

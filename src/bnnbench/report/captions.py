@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from bnnbench.config.study import Model
+from bnnbench.core.wording import count, listing
 from bnnbench.methods.registry import METHODS
-from bnnbench.wording import count, listing
 
 THESIS_EPOCHS = 10_000
 THESIS_PARTICLES = 10

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bnnbench.config.study import Model
-from bnnbench.data.labelled.encoding import to_text
-from bnnbench.methods.shapes import input_shape, output_count
+from bnnbench.datasets.labelled.encoding import to_text
 from bnnbench.metrics.classification import HIGH_CONFIDENCE, Beliefs
+from bnnbench.models.networks import input_shape, output_count
 from bnnbench.report import captions
 from bnnbench.report.classification_tables import set_title, shown_sets
 from bnnbench.report.plot import COLOURS, Plot, pages, panels, plain

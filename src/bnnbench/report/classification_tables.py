@@ -5,16 +5,16 @@ from typing import cast
 
 import numpy as np
 
-from bnnbench.config.specs import LabelledDataset
 from bnnbench.config.study import Model
-from bnnbench.data.labelled.exposures import OTHER_INPUTS, how_to_supply
+from bnnbench.core.specs import LabelledDataset
+from bnnbench.core.wording import listing
+from bnnbench.datasets.labelled.exposures import OTHER_INPUTS, how_to_supply
 from bnnbench.metrics.classification import CALIBRATION_BINS, HIGH_CONFIDENCE
 from bnnbench.report import captions
 from bnnbench.report.numbers import number, plus_minus, standard_error
 from bnnbench.report.published import published
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import MISSING, Row, Table
-from bnnbench.wording import listing
 
 NOT_AVAILABLE = "not available"
 _TITLES = {"in_domain": "In distribution", "cifar10": "CIFAR", "mnist": "MNIST"}

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bnnbench.config.specs import Dataset, SyntheticDataset
 from bnnbench.config.study import Model
+from bnnbench.core.specs import Dataset, SyntheticDataset
 from bnnbench.report import captions
 from bnnbench.report.numbers import number, plus_minus
 from bnnbench.report.plot import COLOURS, WIDTH, Plot, log_axis

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bnnbench.config.study import Model
+from bnnbench.core.wording import listing
 from bnnbench.report import captions, caveats
 from bnnbench.report.design_tables import has_true_sigma
 from bnnbench.report.numbers import number
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import Bold, Row, Table
-from bnnbench.wording import listing
 
 NOTICEABLE = 0.01  # RMSEs that are closer than this share count as equal
 ABOUT_AS_GOOD = 0.15  # of the true σ's test RMSE

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from bnnbench.config.specs import SyntheticDataset
+from bnnbench.core.specs import SyntheticDataset
 from bnnbench.report.classification_plots import confidence_plots, sample_plots
 from bnnbench.report.classification_tables import classification_tables
 from bnnbench.report.comparison import comparison_items

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import cast
 
-from bnnbench.config.specs import TableDataset
-from bnnbench.data.tables.notes import Notes, describe
+from bnnbench.core.specs import TableDataset
+from bnnbench.datasets.tables.notes import Notes, describe
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import Table
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bnnbench.config.specs import SyntheticDataset
 from bnnbench.config.study import Model, Study
+from bnnbench.core.specs import SyntheticDataset
 from bnnbench.methods.registry import METHODS
 from bnnbench.report import captions
 from bnnbench.report.table import MISSING, Row, Table

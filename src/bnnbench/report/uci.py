@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bnnbench.config.specs import UciDataset
 from bnnbench.config.study import Model
+from bnnbench.core.specs import UciDataset
 from bnnbench.report import captions, caveats
 from bnnbench.report.numbers import number, plus_minus, standard_error
 from bnnbench.report.published import published

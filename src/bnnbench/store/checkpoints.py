@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.errors import StoreError
+from bnnbench.core.errors import StoreError
 from bnnbench.store import netcdf
 from bnnbench.store.formats import CHECKPOINT
 

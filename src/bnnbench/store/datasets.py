@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bnnbench.config.specs import Dataset
-from bnnbench.data.splits import Split, Splits
+from bnnbench.core.specs import Dataset
+from bnnbench.core.splits import Split, Splits
 from bnnbench.store import netcdf
 from bnnbench.store.formats import DATASET
 

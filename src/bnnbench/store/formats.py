@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bnnbench.errors import StoreError
+from bnnbench.core.errors import StoreError
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Format:
 
 
 DATASET = Format("dataset", 1)
-RUN = Format("run", 1, "Copy it again from its source, or delete it to train that run again.")
+RUN = Format("run", 2, "Copy it again from its source, or delete it to train that run again.")
 CHECKPOINT = Format("checkpoint", 1, "The run starts again from the beginning.")
 PROBE = Format("probe", 1)
 SCORES = Format("scores", 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from bnnbench.store.atomic import write_atomically
+from bnnbench.core.files import write_atomically
 from bnnbench.store.formats import METRICS
 from bnnbench.store.scores import WHOLE_RUN
 

@@ -12,7 +12,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from bnnbench.store.atomic import write_atomically
+from bnnbench.core.files import write_atomically
 from bnnbench.store.formats import Format
 
 Groups = dict[str, dict[str, np.ndarray]]

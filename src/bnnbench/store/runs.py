@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
 from bnnbench.store import netcdf
 from bnnbench.store.formats import RUN
 

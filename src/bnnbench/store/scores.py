@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bnnbench.store.atomic import write_atomically
+from bnnbench.core.files import write_atomically
 from bnnbench.store.formats import SCORES
 
 WHOLE_RUN = ""  # the split under which metrics of the run as a whole are kept

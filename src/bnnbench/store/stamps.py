@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bnnbench.store.atomic import write_atomically
-from bnnbench.store.locks import locked
+from bnnbench.core.files import locked, write_atomically
 
 
 def write_stamp(stamp: Path, files: Iterable[Path]) -> None:

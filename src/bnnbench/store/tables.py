@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.data.tables.table import Feature, Table
-from bnnbench.errors import StoreError
+from bnnbench.core.errors import StoreError
+from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.store import netcdf
 from bnnbench.store.formats import DATASET
 

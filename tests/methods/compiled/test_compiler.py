@@ -2,9 +2,9 @@ import gc
 
 from numba.core.dispatcher import Dispatcher
 
-import bnnbench.methods.ensembles.native.engine
-import bnnbench.methods.mcmc.potential
-import bnnbench.methods.mfvi.native.engine
+import bnnbench.engines.compiled.ensembles.engine
+import bnnbench.engines.compiled.mean_field.engine
+import bnnbench.engines.mcmc.potential
 
 
 def test_no_two_kernels_share_a_name():

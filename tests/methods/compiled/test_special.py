@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bnnbench.methods.compiled import special
+from bnnbench.engines.compiled import special
 from tests.methods.compiled.kernels import elementwise
 
 

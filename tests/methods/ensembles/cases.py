@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bnnbench.config.specs import LayerPrior, Prior
-from bnnbench.methods.ensembles.problem import Problem
+from bnnbench.core.specs import LayerPrior, Prior
+from bnnbench.engines.ensembles.problem import Problem
 from tests.helpers import linear_data, make_spec
 
 METHODS = ("anchored", "regularized", "unconstrained", "deep-ensemble", "dropout")

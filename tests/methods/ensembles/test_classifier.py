@@ -10,15 +10,16 @@ from numpy.testing import assert_allclose, assert_equal
 from scipy.special import log_softmax
 from torch import nn
 
-from bnnbench.config.specs import LabelledDataset, LayerPrior, Prior
-from bnnbench.data.splits import Split
-from bnnbench.methods.ensembles import method, one_at_a_time
-from bnnbench.methods.ensembles.problem import CLASSIFIER_SIGMA, Problem
-from bnnbench.methods.ensembles.torch_engine import TorchEngine
-from bnnbench.methods.ensembles.torch_networks import outputs
+from bnnbench.core.specs import LabelledDataset, LayerPrior, Prior
+from bnnbench.core.splits import Split
+from bnnbench.engines.ensembles import one_at_a_time
+from bnnbench.engines.ensembles.problem import CLASSIFIER_SIGMA, Problem
+from bnnbench.engines.ensembles.torch_engine import TorchEngine
+from bnnbench.methods.ensembles import method
 from bnnbench.methods.interface import Context, TrainingData
-from bnnbench.methods.priors import prior_variances
-from bnnbench.methods.shapes import weight_count
+from bnnbench.models.networks import weight_count
+from bnnbench.models.priors import prior_variances
+from bnnbench.models.torch_networks import outputs
 from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods.contract import Recorder
 from tests.methods.ensembles.cases import ensemble_spec

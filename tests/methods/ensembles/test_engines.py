@@ -5,11 +5,11 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_equal
 
+from bnnbench.engines.compiled.ensembles.engine import NativeEngine
+from bnnbench.engines.ensembles.problem import ADAM_BETAS
+from bnnbench.engines.ensembles.torch_engine import TorchEngine
 from bnnbench.methods import objections
 from bnnbench.methods.ensembles.method import engine_name
-from bnnbench.methods.ensembles.native.engine import NativeEngine
-from bnnbench.methods.ensembles.problem import ADAM_BETAS
-from bnnbench.methods.ensembles.torch_engine import TorchEngine
 from bnnbench.methods.interface import Context
 from tests.methods.ensembles.cases import METHODS, ensemble_spec, make_problem
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from bnnbench.config.specs import Evaluation, LayerPrior, Prior
-from bnnbench.data.splits import Split
-from bnnbench.errors import ConfigError, DivergedError
+from bnnbench.core.errors import ConfigError, DivergedError
+from bnnbench.core.specs import Evaluation, LayerPrior, Prior
+from bnnbench.core.splits import Split
+from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.methods.ensembles import method as ensembles
 from bnnbench.methods.ensembles.held_out import hold_out
-from bnnbench.methods.ensembles.problem import Problem
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.prediction import predict
 from tests.helpers import exact_linear_posterior, linear_data

@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from bnnbench.config.specs import LayerPrior, Prior
-from bnnbench.data.splits import Split
-from bnnbench.errors import ConfigError, DivergedError
+from bnnbench.core.errors import ConfigError, DivergedError
+from bnnbench.core.specs import LayerPrior, Prior
+from bnnbench.core.splits import Split
 from bnnbench.methods.gp import method as gp
 from bnnbench.methods.gp.kernel import Kernel
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.prediction import predict
-from bnnbench.methods.priors import prior_variances
+from bnnbench.models.priors import prior_variances
 from tests.helpers import exact_linear_posterior, linear_data, make_spec
 from tests.methods import contract
 

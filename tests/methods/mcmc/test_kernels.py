@@ -4,10 +4,10 @@ import torch
 from numpy.testing import assert_allclose
 from pyro.infer import NUTS
 
-from bnnbench.config.specs import LayerPrior, Prior
-from bnnbench.methods.mcmc.kernels import SITE, Nuts
-from bnnbench.methods.mcmc.potential import Potential
-from bnnbench.methods.priors import prior_variances
+from bnnbench.core.specs import LayerPrior, Prior
+from bnnbench.engines.mcmc.kernels import SITE, Nuts
+from bnnbench.engines.mcmc.potential import Potential
+from bnnbench.models.priors import prior_variances
 from tests.helpers import linear_data, make_spec
 
 SPLIT = linear_data(rows=21)

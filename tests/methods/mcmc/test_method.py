@@ -4,9 +4,9 @@ import torch
 from numpy.testing import assert_allclose, assert_equal
 from scipy import stats
 
-from bnnbench.config.specs import Sampling
+from bnnbench.core.specs import Sampling
+from bnnbench.engines.mcmc import chains
 from bnnbench.methods.interface import Context, TrainingData
-from bnnbench.methods.mcmc import chains
 from bnnbench.methods.mcmc import method as mcmc
 from bnnbench.methods.mcmc.posterior import mixing
 from bnnbench.methods.prediction import predict

@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from scipy import stats
 
-from bnnbench.config.specs import LayerPrior, Prior
-from bnnbench.errors import DivergedError
+from bnnbench.core.errors import DivergedError
+from bnnbench.core.specs import LayerPrior, Prior
+from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.mfvi import method
-from bnnbench.methods.mfvi.problem import Problem
-from bnnbench.methods.priors import prior_variances
+from bnnbench.models.priors import prior_variances
 from tests.helpers import exact_linear_posterior, linear_data, make_spec, spread_state
 from tests.methods import contract
 

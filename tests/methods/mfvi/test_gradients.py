@@ -7,11 +7,11 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from bnnbench.methods.compiled.random import TRAINING
+from bnnbench.engines.compiled.mean_field.layout import Layout
+from bnnbench.engines.compiled.random import TRAINING
+from bnnbench.engines.mean_field.problem import ADAM_BETAS, Problem
 from bnnbench.methods.interface import Context
 from bnnbench.methods.mfvi.method import make_engine
-from bnnbench.methods.mfvi.native.layout import Layout
-from bnnbench.methods.mfvi.problem import ADAM_BETAS, Problem
 from tests.helpers import linear_data, make_spec, spread_state
 from tests.methods.compiled.kernels import normals, permutation
 

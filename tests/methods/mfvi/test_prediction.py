@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bnnbench.config.specs import Evaluation, SyntheticDataset
-from bnnbench.data.synthetic import generate
+from bnnbench.core.specs import Evaluation, SyntheticDataset
+from bnnbench.datasets.synthetic import generate
 from bnnbench.methods.interface import Context, TrainingData
 from bnnbench.methods.mfvi import method
 from bnnbench.methods.prediction import predict

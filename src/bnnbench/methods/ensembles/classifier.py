@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bnnbench.config.specs import Evaluation, RunSpec
-from bnnbench.data.splits import Split
-from bnnbench.methods.ensembles.torch_networks import outputs
+from bnnbench.core.specs import Evaluation, RunSpec
+from bnnbench.core.splits import Split
 from bnnbench.methods.interface import Arrays, Context
-from bnnbench.methods.shapes import unit_count
-from bnnbench.methods.torch_tools import full_precision, open_device, to_numpy
+from bnnbench.models.networks import unit_count
+from bnnbench.models.torch_networks import outputs
+from bnnbench.models.torch_tools import full_precision, open_device, to_numpy
 
 _CHUNK_ACTIVATIONS = 2**23
 

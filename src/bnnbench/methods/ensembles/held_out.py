@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.data.splits import Split
-from bnnbench.errors import ConfigError
-from bnnbench.methods.ensembles.problem import HELD_OUT_ROWS
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.splits import Split
+from bnnbench.engines.ensembles.problem import HELD_OUT_ROWS
 from bnnbench.methods.interface import Posterior
 from bnnbench.methods.prediction import predict
 

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.methods.ensembles.one_at_a_time import OneAtATime, fits_batched
+from bnnbench.core.specs import RunSpec
+from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched
+from bnnbench.engines.ensembles.problem import CLASSIFIER_SIGMA, Problem
 from bnnbench.methods.ensembles.posterior import EnsemblePosterior, make_posterior
-from bnnbench.methods.ensembles.problem import CLASSIFIER_SIGMA, Problem
 from bnnbench.methods.ensembles.stages import StagedTrainer, best_posterior, trial_epochs
 from bnnbench.methods.epochs import Trainer, train, train_epochs
 from bnnbench.methods.interface import Arrays, Classifier, Context, Fit, TrainingData
@@ -28,10 +28,10 @@ def make_engine(problem: Problem, state: Arrays, context: Context) -> Trainer:
     if not fits_batched(problem):
         return OneAtATime(problem, state, partial(make_engine, context=context))
     if engine_name(problem.spec, context) == "native":
-        from bnnbench.methods.ensembles.native.engine import NativeEngine
+        from bnnbench.engines.compiled.ensembles.engine import NativeEngine
 
         return NativeEngine(problem, state)
-    from bnnbench.methods.ensembles.torch_engine import TorchEngine
+    from bnnbench.engines.ensembles.torch_engine import TorchEngine
 
     return TorchEngine(problem, state, context)
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.methods.ensembles.problem import (
+from bnnbench.core.specs import RunSpec
+from bnnbench.engines.ensembles.problem import (
     PREDICTION_MASKS,
     VARIANCE_FLOOR,
     predicts_variance,
 )
 from bnnbench.methods.interface import Arrays, Mixture
 from bnnbench.methods.network import affine, features, outputs, split_layers
-from bnnbench.methods.shapes import layer_shapes
+from bnnbench.models.networks import layer_shapes
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.data.sources import prepare
-from bnnbench.data.splits import Split
+from bnnbench.core.splits import Split
+from bnnbench.datasets.sources import prepare
 from bnnbench.methods.ensembles.method import restore, restore_classifier
 from bnnbench.methods.interface import Context
 from bnnbench.methods.prediction import predict

@@ -13,11 +13,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.data.splits import Split
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Split
+from bnnbench.engines.ensembles.problem import Problem, member_count, predicts_variance
 from bnnbench.methods.ensembles.held_out import assess, hold_out
 from bnnbench.methods.ensembles.posterior import EnsemblePosterior, make_posterior
-from bnnbench.methods.ensembles.problem import Problem, member_count, predicts_variance
 from bnnbench.methods.epochs import Trainer
 from bnnbench.methods.interface import Arrays
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from bnnbench.errors import DivergedError
+from bnnbench.core.errors import DivergedError
 
 _BLOCK = 128
 

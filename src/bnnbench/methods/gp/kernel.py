@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.errors import ConfigError
-from bnnbench.methods.priors import layer_priors
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import RunSpec
+from bnnbench.models.priors import layer_priors
 
 _BLOCK_SIZE = 2**15  # entries computed together, so that the temporaries stay in cache
 _TINY = 1e-150  # without biases, the origin has no variance and so no angle

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.linalg import blas
 
-from bnnbench.config.specs import RunSpec
-from bnnbench.data.splits import Split
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Split
 from bnnbench.methods.gp.factor import Covariance
 from bnnbench.methods.gp.kernel import Kernel
 from bnnbench.methods.interface import Arrays, Context, Fit, Mixture, Monitor, TrainingData

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec, Sampling
+from bnnbench.core.specs import RunSpec, Sampling
 from bnnbench.methods.interface import Arrays, Context, Fit, Monitor, TrainingData
 from bnnbench.methods.mcmc.posterior import DIAGNOSTICS, SampledPosterior, mixing
 
 if TYPE_CHECKING:
-    from bnnbench.methods.mcmc.potential import Potential
+    from bnnbench.engines.mcmc.potential import Potential
 
 
 def _run_chains(potential: "Potential", spec: RunSpec, monitor: Monitor) -> Arrays:
     """Each chain's results, stacked. A checkpoint holds the chains that have finished."""
-    from bnnbench.methods.mcmc.chains import run_chain, transition_count
+    from bnnbench.engines.mcmc.chains import run_chain, transition_count
 
     sampling = spec.sampling or Sampling()
     length = transition_count(sampling)
@@ -33,7 +33,7 @@ def _run_chains(potential: "Potential", spec: RunSpec, monitor: Monitor) -> Arra
 
 
 def fit(data: TrainingData, spec: RunSpec, context: Context) -> Fit:
-    from bnnbench.methods.mcmc.potential import Potential
+    from bnnbench.engines.mcmc.potential import Potential
 
     potential = Potential(data.train, spec)
     chains = _run_chains(potential, spec, context.monitor)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
 from bnnbench.methods.interface import Arrays, Mixture
-from bnnbench.methods.mcmc.diagnostics import effective_sample_size, split_r_hat
+from bnnbench.methods.mixing import effective_sample_size, split_r_hat
 from bnnbench.methods.network import outputs, split_layers
 from bnnbench.methods.prediction import CHUNK_ROWS
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
+from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.methods.epochs import Trainer, train
 from bnnbench.methods.interface import Arrays, Context, Fit, TrainingData
 from bnnbench.methods.mfvi.posterior import MeanFieldPosterior, Sampler
-from bnnbench.methods.mfvi.problem import Problem
 
 
 def engine_name(spec: RunSpec, context: Context) -> str:
@@ -20,15 +20,15 @@ def make_engine(problem: Problem, state: Arrays | None, context: Context) -> Tra
     state = state or problem.initial_state()
     match engine_name(problem.spec, context):
         case "native":
-            from bnnbench.methods.mfvi.native.engine import NativeEngine
+            from bnnbench.engines.compiled.mean_field.engine import NativeEngine
 
             return NativeEngine(problem, state, context)
         case "torch":
-            from bnnbench.methods.mfvi.torch_engine import TorchEngine
+            from bnnbench.engines.mean_field.torch_engine import TorchEngine
 
             return TorchEngine(problem, state, context)
         case _:
-            from bnnbench.methods.mfvi.pyro_engine import PyroEngine
+            from bnnbench.engines.mean_field.pyro_engine import PyroEngine
 
             return PyroEngine(problem, state, context)
 
@@ -38,11 +38,11 @@ def _posterior(
 ) -> MeanFieldPosterior:
     sampler: Sampler
     if engine_name(spec, context) == "native":
-        from bnnbench.methods.mfvi.native.engine import NativeSampler
+        from bnnbench.engines.compiled.mean_field.engine import NativeSampler
 
         sampler = NativeSampler(spec, inputs, parameters)
     else:
-        from bnnbench.methods.mfvi.torch_model import Model, TorchSampler
+        from bnnbench.engines.mean_field.torch_model import Model, TorchSampler
 
         sampler = TorchSampler(Model(spec, inputs), parameters, context)
     return MeanFieldPosterior(spec, parameters, inputs, sampler)

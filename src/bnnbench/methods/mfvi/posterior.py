@@ -8,9 +8,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bnnbench.config.specs import RunSpec
+from bnnbench.core.specs import RunSpec
 from bnnbench.methods.interface import Arrays, Mixture
-from bnnbench.methods.priors import prior_variances
+from bnnbench.models.priors import prior_variances
 
 # (x, draws, first row) -> the output's mean and variance, (2, draws or 1, rows)
 Sampler = Callable[[np.ndarray, int, int], np.ndarray]

@@ -1,0 +1,93 @@
+"""A training job's checkpoints, progress lines and response to being told to stop."""
+
+import json
+import logging
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+
+from bnnbench.core.errors import StoreError
+from bnnbench.core.files import write_atomically
+from bnnbench.core.wording import duration
+from bnnbench.methods.interface import Arrays, Monitor
+from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from bnnbench.store.folder import ResultsFolder
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_PROGRESS = 10
+
+
+class JobMonitor(Monitor):
+    def __init__(
+        self, folder: ResultsFolder, stem: str, checkpoint_seconds: float, unit: str
+    ) -> None:
+        self._unit = unit
+        self._checkpoint, self._progress = folder.checkpoint(stem), folder.progress(stem)
+        self._checkpoint_seconds = checkpoint_seconds
+        self._started = self._saved = time.monotonic()
+        self._shown = -float("inf")
+        self._earlier_seconds = 0.0
+        self._first_report: tuple[int, float] | None = None
+        self._stop_signal: int | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The time spent on this run, in earlier attempts too."""
+        return self._earlier_seconds + time.monotonic() - self._started
+
+    def catch_signals(self) -> None:
+        """Put off SIGTERM and Ctrl-C until there is a checkpoint. A second Ctrl-C does not wait."""
+
+        def stop_soon(number: int, _: FrameType | None) -> None:
+            if number == self._stop_signal == signal.SIGINT:
+                raise KeyboardInterrupt
+            self._stop_signal = number
+
+        signal.signal(signal.SIGTERM, stop_soon)
+        signal.signal(signal.SIGINT, stop_soon)
+
+    def resume(self) -> Arrays | None:
+        checkpoint = read_checkpoint(self._checkpoint)
+        if checkpoint is None:
+            return None
+        logger.info("resuming from the checkpoint at %d", checkpoint.done)
+        self._earlier_seconds = checkpoint.seconds
+        return checkpoint.arrays
+
+    def report(self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays]) -> None:
+        now, stop = time.monotonic(), self._stop_signal
+        # The last report is saved too if the run was long, since prediction may be.
+        last_of_many = done == total and self.seconds > self._checkpoint_seconds
+        if stop or last_of_many or now - self._saved >= self._checkpoint_seconds:
+            self._save(Checkpoint(snapshot(), done, self.seconds))
+        if stop:
+            logger.warning("stopped at %d of %d; the same command continues from here", done, total)
+            raise SystemExit(128 + stop)
+        self._first_report = self._first_report or (done, now)
+        if now - self._shown >= _SECONDS_BETWEEN_PROGRESS and done > self._first_report[0]:
+            pace = (now - self._first_report[1]) / (done - self._first_report[0])
+            left = duration(pace * (total - done))
+            self._show(f"{self._unit} {done} of {total}, loss {loss:.6g}, {left} left")
+            self._shown = now
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        try:
+            write_checkpoint(self._checkpoint, checkpoint)
+        except StoreError as error:  # there may be room again by the end
+            logger.warning("No checkpoint was saved: %s", error)
+        self._saved = time.monotonic()
+
+    def _show(self, text: str) -> None:
+        logger.info(text)
+        with suppress(StoreError):
+            write_atomically(
+                self._progress, json.dumps({"host": socket.gethostname(), "text": text})
+            )
+
+    def finish(self) -> None:
+        self._checkpoint.unlink(missing_ok=True)
+        self._progress.unlink(missing_ok=True)

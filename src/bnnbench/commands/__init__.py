@@ -1,1 +1,0 @@
-"""The commands that users type, one module each."""

@@ -1,0 +1,70 @@
+"""The synthetic regression problems of Hønsi (2023) and Pearce et al. (2020).
+
+Indices count from zero.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bnnbench.core.specs import SyntheticDataset
+from bnnbench.core.splits import Split, Splits
+
+
+def sin10(x: np.ndarray) -> np.ndarray:
+    """Inputs 0 and 9 are unused."""
+    angles = (x[:, 1] * x[:, 2], x[:, 3], x[:, 4] * x[:, 5], x[:, 6], x[:, 7] * x[:, 8])
+    return 6 * np.sin(angles).sum(axis=0)
+
+
+def multisin(x: np.ndarray) -> np.ndarray:
+    """The function that gives the thesis's published numbers."""
+    i = np.arange(x.shape[1] - 1)
+    i = i[i % 10 != 0]
+    return (2 * np.sin(x[:, i] / 2) * x[:, i + 1]).sum(axis=1)
+
+
+def multisin_printed(x: np.ndarray) -> np.ndarray:
+    """The function as the thesis prints it: terms that touch every tenth input are dropped."""
+    i = np.arange(x.shape[1] - 1)
+    i = i[i % 10 < 8]
+    return (5 * np.sin(x[:, i] + x[:, i + 1])).sum(axis=1)
+
+
+def wave(x: np.ndarray) -> np.ndarray:
+    return x[:, 0] + 2 * x[:, 0] * np.sin(3 * x[:, 0])
+
+
+def six_points(x: np.ndarray) -> np.ndarray:
+    return x[:, 0] * np.sin(5 * x[:, 0])
+
+
+_SIX_INPUTS = np.array([[1], [4.5], [5.1], [6], [8], [9]]) / 5 - 1
+
+FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "sin10": sin10,
+    "multisin": multisin,
+    "multisin-printed": multisin_printed,
+    "wave": wave,
+    "six-points": six_points,
+}
+
+
+def generate(spec: SyntheticDataset) -> Splits:
+    # The legacy generator, drawn from in this order, gives the thesis's own in-domain rows.
+    random = np.random.RandomState(spec.seed)
+
+    def observe(x: np.ndarray) -> Split:
+        return Split(x, FUNCTIONS[spec.function](x) + random.normal(0, spec.noise, len(x)))
+
+    sizes = {"train": spec.n_train, "validation": spec.n_test, "in_domain": spec.n_test}
+    splits = {
+        name: observe(random.uniform(-spec.bound, spec.bound, (rows, spec.dimensions)))
+        for name, rows in sizes.items()
+    }
+    if spec.function == "six-points":  # its training rows are fixed, and free of noise
+        splits["train"] = Split(_SIX_INPUTS, six_points(_SIX_INPUTS))
+    shape = (spec.n_test, spec.dimensions)
+    distance = random.uniform(spec.bound, 2 * spec.bound, shape)
+    splits["out_of_domain"] = observe(distance * random.choice([-1.0, 1.0], shape))
+    return splits

@@ -1,0 +1,42 @@
+"""Matching the names of columns and categories as people type them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from bnnbench.core.wording import choices, listing
+from bnnbench.datasets.tables.table import TableError
+
+
+def fold(name: str) -> str:
+    """A key that ignores letter case, spacing and how Unicode composes a letter."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def fold_level(level: str) -> str:
+    """Like `fold`, and also ignores a final full stop and how a number is written."""
+    if level.isdecimal():  # long codes would collide as floats
+        return fold(level).lstrip("0") or "0"
+    try:
+        return repr(float(level.replace(",", "."))).removesuffix(".0")
+    except ValueError:
+        return fold(level).removesuffix(".") or level
+
+
+def positional_name(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column {position + 1}"
+
+
+def find(wanted: str, names: Sequence[str], source: str, what: str = "column") -> str:
+    """The one of `names` that is meant. An exact match wins over one in another letter case."""
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if fold(name) == fold(wanted)]
+    if not matches:
+        raise TableError(f"{source}: there is no {what} {wanted!r}. {choices(wanted, names)}")
+    if len(matches) > 1:
+        raise TableError(
+            f"{source}: {wanted!r} could be the {what} {listing(map(repr, matches), 'or')}. "
+            "Spell it exactly as one of them."
+        )
+    return matches[0]

@@ -1,0 +1,43 @@
+"""What was done to a file's rows and columns, as plain data for the log and the report."""
+
+from typing import Literal, TypedDict
+
+from bnnbench.core.wording import count
+
+
+class ColumnNote(TypedDict):
+    name: str
+    role: Literal["target", "feature", "group", "dropped"]
+    action: str
+
+
+class RowCounts(TypedDict):
+    read: int
+    missing_target: int  # dropped
+    missing_feature: int  # dropped
+    used: int
+
+
+class FileNote(TypedDict):
+    name: str
+    reading: list[str]  # the dialect, the sheet and where the header is
+    rows: RowCounts
+
+
+class Notes(TypedDict):
+    files: list[FileNote]  # the table, then the test file if there is one
+    columns: list[ColumnNote]  # every column, in the file's order
+
+
+def describe(notes: Notes) -> list[str]:
+    """The notes as lines of a log."""
+    lines = []
+    for file in notes["files"]:
+        rows = file["rows"]
+        facts = [*file["reading"], f"{rows['used']:,} of {count(rows['read'], 'row')} used"]
+        if rows["missing_target"]:
+            facts.append(f"{rows['missing_target']:,} dropped for a missing target")
+        if rows["missing_feature"]:
+            facts.append(f"{rows['missing_feature']:,} dropped for a missing feature")
+        lines.append(f"{file['name']}: {'; '.join(facts)}")
+    return lines + [f"  {c['name']} ({c['role']}): {c['action']}" for c in notes["columns"]]

@@ -1,0 +1,52 @@
+"""All usable rows of a dataset: typed, but not yet split or scaled."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bnnbench.core.errors import UserError
+from bnnbench.datasets.tables.notes import Notes
+
+Kind = Literal["number", "date", "category"]
+
+MISSING_CODE = -1
+
+
+class TableError(UserError):
+    """A table is wrong or ambiguous."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """Numbers and dates (days since 1970) are float64, with NaN for a missing value.
+
+    Categories are positions in `levels`, with `MISSING_CODE` for a missing value.
+    """
+
+    name: str
+    kind: Kind
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+
+    @property
+    def missing(self) -> np.ndarray:
+        return self.values == MISSING_CODE if self.kind == "category" else np.isnan(self.values)
+
+    def take(self, rows: np.ndarray) -> "Feature":
+        return Feature(self.name, self.kind, self.values[rows], self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    target: str
+    y: np.ndarray
+    features: tuple[Feature, ...]
+    notes: Notes
+    groups: np.ndarray | None = None  # rows with the same code stay in one split
+    is_test: np.ndarray | None = None  # marks the rows of a separate test file
+    positions: np.ndarray | None = None  # of each row among its file's data rows, from 0
+
+    @property
+    def file_rows(self) -> np.ndarray:
+        return np.arange(len(self.y)) if self.positions is None else self.positions

@@ -1,0 +1,1 @@
+"""How a gradient or a step is computed: compiled, in PyTorch, or in Pyro."""

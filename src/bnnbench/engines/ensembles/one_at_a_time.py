@@ -1,0 +1,48 @@
+"""Training networks that are too large to train side by side."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bnnbench.engines.ensembles.problem import Problem
+from bnnbench.engines.schedule import ADAM_STATE
+from bnnbench.methods.epochs import Trainer
+from bnnbench.methods.interface import Arrays
+from bnnbench.models.networks import unit_count, weight_count
+
+MOST_BATCHED_BYTES = 2**30
+# Floats alive in a step: anchors, moments, gradients and temporaries; activations likewise.
+_FLOATS_A_WEIGHT, _FLOATS_AN_ACTIVATION = 12, 3
+
+
+def fits_batched(problem: Problem) -> bool:
+    spec, inputs = problem.spec, problem.x.shape[1]
+    floats = _FLOATS_A_WEIGHT * weight_count(spec, inputs)
+    floats += _FLOATS_AN_ACTIVATION * unit_count(spec, inputs) * problem.schedule.batch_size
+    return len(problem.networks) == 1 or 4 * floats * len(problem.networks) <= MOST_BATCHED_BYTES
+
+
+class OneAtATime:
+    """The networks take turns at each range of epochs, and end as they would have side by side."""
+
+    def __init__(
+        self, problem: Problem, state: Arrays, make_engine: Callable[[Problem, Arrays], Trainer]
+    ) -> None:
+        self._problem, self._make_engine = problem, make_engine
+        self._state = {name: state[name] for name in ADAM_STATE}
+
+    def _train(self, network: int, epochs: range) -> np.ndarray:
+        own = {name: values[network : network + 1] for name, values in self._state.items()}
+        engine = self._make_engine(replace(self._problem, only=network), own)
+        losses = engine.run(epochs)
+        for name, values in engine.state().items():
+            own[name][:] = values
+        return losses
+
+    def run(self, epochs: range) -> np.ndarray:
+        return np.sum([self._train(network, epochs) for network in self._problem.networks], axis=0)
+
+    def state(self) -> Arrays:
+        """Not a copy, which would double the memory; the next `run` overwrites it."""
+        return self._state

@@ -1,0 +1,97 @@
+"""Minibatch Adam with fixed shapes and fixed addresses, which a CUDA graph can replay.
+
+Whatever changes between steps lives in a tensor on the device, so the host never waits for the
+device within a range of epochs. The short last batch is padded and masked.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+
+from bnnbench.engines.cuda_graph import Step, checked_replay
+from bnnbench.engines.schedule import Schedule
+from bnnbench.methods.interface import Arrays
+from bnnbench.models.torch_tools import derived_seed, to_numpy
+
+
+class StaticTrainer(ABC):
+    def __init__(
+        self, schedule: Schedule, state: Arrays, seed: int, noise_size: int, device: torch.device
+    ) -> None:
+        self.schedule, self.seed, self.device = schedule, seed, device
+        self.parameters = self.tensor(state["parameters"]).requires_grad_()
+        self.first_moment = self.tensor(state["first_moment"])
+        self.second_moment = self.tensor(state["second_moment"])
+        slots = torch.arange(schedule.batches * schedule.batch_size, device=device)
+        self.order = torch.zeros_like(slots).view(schedule.batches, -1)
+        self.masks = (slots < schedule.rows).float().view(schedule.batches, -1)
+        self.noise = torch.zeros(noise_size, device=device)
+        self.batch = torch.zeros(1, dtype=torch.long, device=device)
+        self.adam_steps = self.tensor(schedule.adam_steps(range(1)))
+        self.epoch_loss = torch.zeros((), dtype=torch.float64, device=device)
+        self._is_prepared = False
+        self.replay: Step | None = None  # never `self.step`, a cycle that would keep the tensors
+
+    @abstractmethod
+    def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """The loss of one batch, from `self.parameters` and `self.noise`."""
+
+    def draw_noise(self, generator: torch.Generator) -> None:
+        self.noise.normal_(generator=generator)
+
+    def tensor(self, values: np.ndarray) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def for_batch(self, table: torch.Tensor) -> torch.Tensor:
+        return table.index_select(0, self.batch)[0]
+
+    def step(self) -> None:
+        loss = self.loss(self.for_batch(self.order), self.for_batch(self.masks))
+        (gradient,) = torch.autograd.grad(loss, self.parameters)
+        with torch.no_grad():
+            size, epsilon = self.for_batch(self.adam_steps)
+            beta_1, beta_2 = self.schedule.betas
+            self.first_moment.lerp_(gradient, 1 - beta_1)
+            self.second_moment.mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
+            spread = self.second_moment.sqrt().add_(epsilon)
+            self.parameters.addcdiv_(self.first_moment * size, spread, value=-1)
+            self.epoch_loss += loss
+            self.batch.add_(1).remainder_(self.schedule.batches)
+
+    def compiled_step(self) -> Step:
+        if self.device.type != "cuda":
+            return self.step
+        moments = (self.first_moment, self.second_moment)
+        return checked_replay(self.step, (self.parameters, *moments, self.epoch_loss, self.batch))
+
+    def _start_epoch(self, epoch: int, generator: torch.Generator) -> None:
+        generator.manual_seed(derived_seed(self.seed, epoch))
+        rows = self.schedule.rows
+        self.order.view(-1)[:rows] = torch.randperm(rows, generator=generator, device=self.device)
+        self.epoch_loss.zero_()
+
+    def run(self, epochs: range) -> np.ndarray:
+        generator = torch.Generator(self.device)
+        if not self._is_prepared:
+            self._start_epoch(epochs.start, generator)
+            self.draw_noise(generator)
+            step = self.compiled_step()
+            self.replay, self._is_prepared = None if step == self.step else step, True
+        adam_steps = self.tensor(self.schedule.adam_steps(epochs)).view(len(epochs), -1, 2)
+        losses = self.epoch_loss.new_zeros(len(epochs))
+        for index, epoch in enumerate(epochs):
+            self._start_epoch(epoch, generator)
+            self.adam_steps.copy_(adam_steps[index])
+            for _ in range(self.schedule.batches):
+                self.draw_noise(generator)
+                (self.replay or self.step)()
+            losses[index] = self.epoch_loss
+        return to_numpy(losses)
+
+    def state(self) -> Arrays:
+        return {
+            "parameters": to_numpy(self.parameters),
+            "first_moment": to_numpy(self.first_moment),
+            "second_moment": to_numpy(self.second_moment),
+        }

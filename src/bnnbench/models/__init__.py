@@ -1,0 +1,1 @@
+"""Network, prior and likelihood, each defined once."""
