@@ -1,12 +1,8 @@
 """Fetching a file, and checking it against its checksum."""
 
 import hashlib
-import time
-from http import HTTPStatus
-from http.client import HTTPException
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import urlopen
+from tempfile import TemporaryDirectory
 
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
@@ -14,7 +10,6 @@ from bnnbench.core.wording import count
 
 UCI_FOLDER = "uci"
 _MD5_DIGITS = 32
-_PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class DownloadError(UserError):
@@ -22,6 +17,7 @@ class DownloadError(UserError):
 
 
 def uci_path(name: str, data_dir: Path) -> Path:
+    """Where a UCI set's file belongs, whether or not it is there."""
     return data_dir / UCI_FOLDER / f"{name}.txt"
 
 
@@ -35,36 +31,30 @@ def download(
 ) -> None:
     """Write `path` whole and verified, or not at all.
 
-    The checksum is a SHA-256 or an MD5. An attempt ends after `timeout` seconds of silence, and the
-    `pause` between attempts doubles.
+    The checksum is a SHA-256 or an MD5. An attempt ends after `timeout` seconds of silence.
+    `pause` has no effect: pooch waits a second longer after each attempt.
     """
-    algorithm = "MD5" if len(checksum or "") == _MD5_DIGITS else "SHA-256"
-    for attempt in range(1, attempts + 1):
-        try:
-            with urlopen(url, timeout=timeout) as response:
-                content = response.read()
-        except HTTPError as error:
-            error.close()
-            cause = f"the server answered {error.code} {error.reason}"
-            if (
-                error.code < HTTPStatus.INTERNAL_SERVER_ERROR
-                and error.code not in _PASSING_REFUSALS
-            ):
-                break
-        except (OSError, HTTPException) as error:
-            cause = str(getattr(error, "reason", error))
-        else:
-            found = hashlib.new(algorithm.replace("-", ""), content).hexdigest()
-            if checksum in (found, None):
-                write_atomically(path, content)
-                return
-            cause = f"what arrived has the {algorithm} {found}, not {checksum}"
-        if attempt < attempts:
-            time.sleep(pause * 2 ** (attempt - 1))
-    raise DownloadError(
-        f"cannot download {url} after {count(attempt, 'attempt')}: {cause}. Check the connection, "
-        f"or fetch it on another machine and put it at {path}."
-    )
+    import pooch  # type: ignore[import-untyped]  # slow to import
+
+    pooch.get_logger().setLevel("WARNING")
+    registry = {path.name: f"md5:{checksum}" if len(checksum or "") == _MD5_DIGITS else checksum}
+    # A file that the server compressed on the way would be unpacked, and fail its checksum.
+    downloader = pooch.HTTPDownloader(timeout=timeout, headers={"Accept-Encoding": "identity"})
+    try:
+        # Not straight to `path`: pooch's files are not synced, and only their owner may read them.
+        with TemporaryDirectory() as folder:
+            source = pooch.Pooch(folder, "", registry, {path.name: url}, attempts - 1)
+            write_atomically(
+                path, Path(source.fetch(path.name, downloader=downloader)).read_bytes()
+            )
+    except (OSError, ValueError) as error:
+        cause: BaseException = error
+        while cause.__context__:  # requests wraps it in several layers
+            cause = cause.__context__
+        raise DownloadError(
+            f"cannot download {url} after {count(attempts, 'attempt')}: {str(cause).rstrip('.')}. "
+            f"Check the connection, or fetch it on another machine and put it at {path}."
+        ) from None
 
 
 def ensure_file(url: str, path: Path, sha256: str) -> None:
@@ -79,6 +69,6 @@ def ensure_file(url: str, path: Path, sha256: str) -> None:
         raise DownloadError(f"{path} cannot be read: {error.strerror}.") from None
     if found != sha256:
         raise DownloadError(
-            f"{path} has the SHA-256 {found}, not {sha256}. Delete it to download it again, or "
-            f"replace it with {url}."
+            f"{path} has the SHA-256 {found}, not {sha256}. Move it away to download it again, "
+            f"or replace it with {url}."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 class Maker:
     title: str
     address: str
-    checksums: dict[str, str | None]  # by file
+    checksums: dict[str, str]  # by file: an MD5 or a SHA-256
     rows: dict[str, int]  # by part
 
     @property
@@ -16,8 +16,7 @@ class Maker:
         return len(self.checksums) > 1
 
 
-# The MD5 sums, and MNIST's mirror, are those in torchvision's source. It has none for the two
-# archives, which are checked by their own CRC and their number of rows.
+# The MD5 sums, and MNIST's mirror, are those in torchvision's source.
 MAKERS = {
     "fashion": Maker(
         "Fashion-MNIST",
@@ -42,13 +41,17 @@ MAKERS = {
     "cifar10": Maker(
         "CIFAR-10",
         "https://www.cs.toronto.edu/~kriz/",
-        {"cifar-10-binary.tar.gz": None},
+        {
+            "cifar-10-binary.tar.gz": (
+                "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
+            )
+        },
         {"train": 50_000, "test": 10_000},
     ),
     "imdb": Maker(
         "IMDb reviews",
         "https://ai.stanford.edu/~amaas/data/sentiment/",
-        {"aclImdb_v1.tar.gz": None},
+        {"aclImdb_v1.tar.gz": "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"},
         {"train": 25_000, "test": 25_000},
     ),
 }
