@@ -12,21 +12,40 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def compile_table(folder, table):
+def compile_document(folder, source):
     """The text of the pages."""
-    (folder / "t.tex").write_text(latex.document([latex.table(table, "my_study")]))
+    (folder / "t.tex").write_text(source)
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
     log = subprocess.run(command, cwd=folder, capture_output=True).stdout.decode(errors="replace")
     assert "Output written" in log and "Overfull" not in log, log
     return subprocess.check_output(["pdftotext", "-layout", folder / "t.pdf", "-"], text=True)
 
 
+def compile_table(folder, table):
+    return compile_document(folder, latex.document([latex.table(table, "my_study")]))
+
+
 def test_a_users_text_prints_as_typed(tmp_path):
-    texts = ["yield_% & $cost <b>", r"\input{x} #1 ~a^b|c", "[kg] a--b", "*größe"]
-    latin = "".join(map(chr, range(0x21, 0x180)))
-    rows = [[text] for text in (*texts, "温", *(latin[i : i + 40] for i in range(0, 360, 40)))]
-    printed = compile_table(tmp_path, Table("t", texts[0], ["σ λ Ω"], {"": rows}))
-    assert all(text in printed for text in [*texts, "[U+6E29]"]), printed
+    if subprocess.run(["kpsewhich", "lmodern.sty"], capture_output=True).returncode:
+        pytest.skip("without lmodern the fonts may be bitmaps, which pdftotext cannot read back")
+    texts = ["yield_% & $cost <b>", r"\input{x} #1 ~a^b|c", "[kg] a--b", "*größe", '"a" ,,b <<c']
+    rows = [[text] for text in (*texts, "σ ≤ λ", "温 ħ ж")]
+    printed = compile_table(tmp_path, Table("t", texts[0], ["h"], {"": rows}))
+    assert all(text in printed for text in texts), printed
+    assert "σ≤λ[U+6E29][U+0127][U+0436]" in "".join(printed.split()), printed
+
+
+def test_every_character_compiles_with_booktabs_and_graphicx_alone(tmp_path):
+    characters = "".join(map(chr, [*range(0x500), *range(0x2000, 0x2300)]))
+    rows = [[characters[i : i + 16]] for i in range(0, len(characters), 16)]
+    table = latex.table(Table("t", '<"ą|σ_^">', ["h"], {"": rows}), "my_study")
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    compile_document(tmp_path, preamble + latex.section("[ð]", [table]) + r"\end{document}")
+    assert "Missing character" not in (tmp_path / "t.log").read_text(errors="replace")
+
+
+def test_a_letter_keeps_its_own_accent():
+    assert latex.escape("Győr, fű") == "Győr, fű"
 
 
 def test_a_long_wide_table_fits_its_pages(tmp_path):

@@ -1,42 +1,40 @@
 """Tables in LaTeX. They need the packages `booktabs` and `graphicx`, and nothing else."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
+
+from pylatexenc import latexencode  # type: ignore[import-untyped]
 
 from bnnbench.report.table import Bold, Row, Table
 
 LINES_A_PAGE = 42
-_SYMBOLS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    # After a row's \\, a bracket or a star would be read as its argument.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "×": r"$\times$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "‖": r"$\|$",
-    "–": "--",
-    "—": "---",
-    "†": r"$^\dagger$",
-    "‡": r"$^\ddagger$",
-    "€": r"\texteuro{}",
-    "“": "``",
-    "”": "''",
-    "’": "'",
-    **{chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)},
+# Nearly half of pylatexenc's table needs other packages, so only these characters are left to it.
+_SYMBOLS = re.compile(r"[#$%&\\^_{}~Α-Ωα-ω–—‖‘’“”†‡•…‰′⁰-₎€™←-↓∂∑−√∞≈≠≤≥]")
+_RULES = {
+    r"[\s\x7f]": " ",
+    r"[\[\]*]": r"{\g<0>}",  # after a row's \\, these would be read as its argument
+    "`": r"\\textasciigrave{}",
+    # LaTeX's default font encoding lacks these.
+    '["<>|«»ÐðÞþĄąĐđĘęĮįŊŋŲų„]': r"{\\fontencoding{T1}\\selectfont \g<0>}",
+    "(?![ĦħĸĿŀŉŦŧſ\xad])[¡-ſ]": r"\g<0>",  # LaTeX reads these itself; pylatexenc misspells some
 }
-_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-_LATIN_THAT_T1_LACKS = "ĦħĸĿŀŉŦŧſ"
+_ENCODER = latexencode.UnicodeToLatexEncoder(
+    conversion_rules=[
+        latexencode.UnicodeToLatexConversionRule(
+            latexencode.RULE_REGEX, [(re.compile(old), new) for old, new in _RULES.items()]
+        ),
+        latexencode.UnicodeToLatexConversionRule(
+            latexencode.RULE_DICT,
+            {
+                k: v
+                for k, v in latexencode.get_builtin_uni2latex_dict().items()
+                if _SYMBOLS.match(chr(k))
+            },
+        ),
+    ],
+    unknown_char_policy=lambda character: f"{{[}}U+{ord(character):04X}{{]}}",
+    unknown_char_warning=False,
+)
 _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
@@ -49,24 +47,10 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 """
 
 
-def _character(character: str) -> str:
-    if character in _SYMBOLS:
-        return _SYMBOLS[character]
-    if character in _GREEK:
-        letter = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
-        return f"$\\{letter.lower() if character.islower() else letter.capitalize()}$"
-    if character.isspace():
-        return " "
-    if character.isprintable() and ord(character) < 0x180 and character not in _LATIN_THAT_T1_LACKS:
-        return character
-    return f"{{[}}U+{ord(character):04X}{{]}}"  # pdflatex has no glyph for it
-
-
 def escape(text: str) -> str:
-    """LaTeX that prints `text` as it was typed."""
-    ligatures = r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)|(?<= )(?= )"
-    pieces = re.split(ligatures, unicodedata.normalize("NFC", text))
-    return "{}".join("".join(map(_character, piece)) for piece in pieces)
+    """LaTeX that prints `text` as it was typed. A character with no glyph prints as [U+6E29]."""
+    ligatures = r"(?<=([-', ]))(?=\1)"
+    return re.sub(ligatures, "{}", _ENCODER.unicode_to_latex(text))
 
 
 def _row(cells: Row) -> str:
@@ -113,8 +97,10 @@ def table(content: Table, study: str) -> str:
 
 
 def section(title: str, tables: Iterable[str]) -> str:
+    """An unnumbered heading over `tables`, which are LaTeX already. It ends its page."""
     return "\n".join([rf"\section*{{{escape(title)}}}", *tables, "\\clearpage\n"])
 
 
 def document(sections: Iterable[str]) -> str:
+    """A whole file for pdflatex, in which tables stay where they are put."""
     return "\n".join([_PREAMBLE, r"\begin{document}", *sections, "\\end{document}\n"])
