@@ -1,8 +1,13 @@
 """Failed writes, damaged files, newer files, and the files of every released format."""
 
+import errno
+import fcntl
+import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import netCDF4
@@ -13,8 +18,10 @@ import xarray as xr
 import bnnbench
 from bnnbench.core.errors import StoreError
 from bnnbench.core.files import write_atomically
-from bnnbench.store.checkpoints import read_checkpoint
+from bnnbench.store import netcdf
+from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset
+from bnnbench.store.formats import Format
 from bnnbench.store.probes import read_probe
 from bnnbench.store.runs import read_run, write_run
 from bnnbench.store.scores import read_scores
@@ -74,9 +81,110 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         read_run(tmp_path / "new.nc")
 
 
+def refusal(read, path):
+    """The message, which must not call the file damaged. The file must stay as it is."""
+    before = {file: file.stat().st_mtime_ns for file in path.parent.iterdir()}
+    with pytest.raises(StoreError) as caught:
+        read(path)
+    assert {file: file.stat().st_mtime_ns for file in path.parent.iterdir()} == before
+    message = str(caught.value).replace(str(path), "PATH")
+    assert "damaged" not in message and "delete" not in message.lower(), message
+    return message
+
+
 def test_another_kind_of_file_is_named_as_such():
-    with pytest.raises(StoreError, match="is not a bnnbench run file"):
-        bnnbench.load(FIXTURES / "dataset.nc")
+    message = refusal(bnnbench.load, FIXTURES / "dataset.nc")
+    assert message.startswith("PATH is not a bnnbench run file, but a dataset file.")
+    assert "is not a bnnbench run file" in refusal(bnnbench.load, FIXTURES / "scores.json")
+
+
+def own_netcdf(format):
+    return bytes(xr.Dataset({"t": ("x", [1.0])}).to_netcdf(engine="netcdf4", format=format))
+
+
+READERS = pytest.mark.parametrize("read", [read_run, read_checkpoint, read_scores])
+OWN_FILES = {
+    "short text": b"a,b\n",
+    "text": b"a,b\n1,2\n" * 100,
+    "JSON": b"[1, 2]",
+    "NetCDF-3": own_netcdf("NETCDF3_CLASSIC"),
+    "NetCDF-4": own_netcdf("NETCDF4"),
+    "part of a NetCDF-4": own_netcdf("NETCDF4")[:500],
+}
+
+
+@READERS
+@pytest.mark.parametrize("kind", OWN_FILES)
+def test_a_users_own_file_is_not_called_damaged(tmp_path, read, kind):
+    (tmp_path / "own.nc").write_bytes(OWN_FILES[kind])
+    assert refusal(read, tmp_path / "own.nc").startswith("PATH is not a bnnbench")
+
+
+@READERS
+def test_a_folder_is_called_a_folder(tmp_path, read):
+    (tmp_path / "results").mkdir()
+    assert refusal(read, tmp_path / "results").startswith("PATH is a folder.")
+
+
+@READERS
+def test_a_failing_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch, read):
+    def fail(path):
+        raise OSError(errno.EIO, "Input/output error")
+
+    path = Path(shutil.copy(FIXTURES / "checkpoint.nc", tmp_path))
+    monkeypatch.setattr(Path, "read_bytes", fail)
+    assert refusal(read, path).startswith("PATH cannot be read (Input/output error).")
+
+
+def test_a_newer_checkpoint_stays_in_place(tmp_path):
+    netcdf.write(tmp_path / "new.nc", Format("checkpoint", 99), netcdf.Contents({}, {}))
+    assert "Upgrade bnnbench" in refusal(read_checkpoint, tmp_path / "new.nc")
+
+
+def test_a_damaged_checkpoint_is_set_aside(tmp_path):
+    (tmp_path / "cut.nc").write_bytes((FIXTURES / "checkpoint.nc").read_bytes()[:3000])
+    assert read_checkpoint(tmp_path / "cut.nc") is None
+    assert [file.name for file in tmp_path.iterdir()] == ["cut.damaged"]
+
+
+def test_truncated_scores_are_damaged(tmp_path):
+    (tmp_path / "cut.json").write_bytes((FIXTURES / "scores.json").read_bytes()[:300])
+    with pytest.raises(StoreError, match=r"is damaged.*Delete it"):
+        read_scores(tmp_path / "cut.json")
+
+
+WITH_LITTLE_MEMORY = """
+import pathlib, resource, sys, psutil
+from bnnbench.core.errors import StoreError
+from bnnbench.store.checkpoints import read_checkpoint
+for spare in [8, *range(24, 200, 4)]:  # HDF5 crashes if the file itself only just fits
+    limit = psutil.Process().memory_info().vms + spare * 2**20
+    resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    try:
+        print("read", read_checkpoint(pathlib.Path(sys.argv[1])).done)
+        break
+    except StoreError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
+def test_a_lack_of_memory_at_any_stage_of_reading_is_named(tmp_path):
+    path = tmp_path / "large.nc"
+    write_checkpoint(path, Checkpoint({"weights": np.ones((2000, 1000))}, 7, 1.0))
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", WITH_LITTLE_MEMORY, path]
+    *failures, last = subprocess.check_output(command, env=environment, text=True).splitlines()
+    assert failures and all("does not fit in memory" in line for line in failures), failures
+    assert last == "read 7"
+
+
+def test_reading_takes_no_lock(tmp_path):
+    """HDF5 fails alike on a lock that is held and on a file system that has none."""
+    path = Path(shutil.copy(RUN, tmp_path))
+    with path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        assert read_run(path).spec.method == "mfvi"
 
 
 def test_xarray_opens_a_run():

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnnbench.core.errors import StoreError
 from bnnbench.store import netcdf
-from bnnbench.store.formats import CHECKPOINT
+from bnnbench.store.formats import CHECKPOINT, DamagedError
 
 logger = logging.getLogger(__name__)
 
@@ -20,19 +20,22 @@ class Checkpoint(NamedTuple):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    """The earlier checkpoint stays until this one is whole."""
     attributes = {"done": checkpoint.done, "seconds": checkpoint.seconds}
     netcdf.write(path, CHECKPOINT, netcdf.Contents(attributes, {"state": checkpoint.arrays}))
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
-    """None if there is no checkpoint. One that cannot be read is set aside."""
-    if not path.exists():
-        return None
+    """None if there is none. A damaged one is set aside; any other failure leaves it in place."""
     try:
-        contents = netcdf.read(path, CHECKPOINT)
         with CHECKPOINT.reading(path):
+            if not path.exists():
+                return None
+            contents = netcdf.read(path, CHECKPOINT)
             return Checkpoint(contents.groups["state"], **contents.attributes)
-    except StoreError as error:
+    except DamagedError as error:
         aside = path.replace(path.with_suffix(".damaged"))
         logger.warning("%s It is kept as %s.", error, aside)
         return None
+    except StoreError as error:
+        raise StoreError(f"{error} Or move it away, to start the run afresh.") from None

@@ -51,7 +51,8 @@ def write(
 
 def read(path: Path, form: Format, only: Collection[str] | None = None) -> Contents:
     """Read the attributes, and the groups named in `only` or else all of them, in no set order."""
-    with form.reading(path), netCDF4.Dataset(path) as file:
+    # From memory: HDF5 would lock the file, and report a failed lock or read as it does damage.
+    with form.reading(path), netCDF4.Dataset("stored", memory=path.read_bytes()) as file:
         file.set_auto_mask(False)
         attributes = {name: file.getncattr(name) for name in file.ncattrs()}
         form.check(path, attributes)
