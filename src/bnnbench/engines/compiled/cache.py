@@ -5,6 +5,7 @@ code after an edit to anything that the function calls.
 """
 
 import hashlib
+import logging
 import os
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from llvmlite import binding
 
 from bnnbench.core.files import locked
 
+logger = logging.getLogger(__name__)
+
 CPU_FEATURES = numba.config.CPU_FEATURES
 if CPU_FEATURES is None:
     CPU_FEATURES = binding.get_host_cpu_features().flatten()
@@ -26,18 +29,24 @@ if CPU_FEATURES is None:
 _SOURCES = ("compiled/**/*.py", "*/problem.py", "schedule.py")
 
 
-def _folder() -> Path:
+def _folder() -> Path | None:
     engines = Path(__file__).parents[1]
     sources = (path.read_bytes() for pattern in _SOURCES for path in sorted(engines.glob(pattern)))
     platform = f"{CPU_FEATURES} {numba.__version__} {sys.implementation.cache_tag}"
     version = hashlib.sha256(b"".join(sources) + platform.encode()).hexdigest()[:16]
-    user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    folder = Path(numba.config.CACHE_DIR or user_cache) / "bnnbench" / version
     try:
+        root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = Path(root) / "bnnbench" / version
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:  # compute nodes may mount the home folder read-only
-        return Path(tempfile.mkdtemp(prefix="bnnbench-"))
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(b"0")  # a full quota may still allow an empty file
+    except (OSError, RuntimeError) as error:  # a compute node's home may be read-only, or unknown
+        logger.warning(
+            "Compiled kernels cannot be kept (%s), so each job compiles its own. Set "
+            "XDG_CACHE_HOME to a folder that you can write to.",
+            error,
+        )
+        return None
     return folder
 
 
@@ -48,20 +57,21 @@ class Locator:
     """Tells Numba where a function's code is kept, wherever this copy of the sources lies."""
 
     def __init__(self, module: str) -> None:
-        self._module = module
+        assert _FOLDER
+        self._module, self._folder = module, _FOLDER
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], file: str) -> Self:
         return cls(function.__module__)
 
     def get_cache_path(self) -> str:
-        return str(_FOLDER)
+        return str(self._folder)
 
     def ensure_cache_path(self) -> None:
-        _FOLDER.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
 
     def get_source_stamp(self) -> str:
-        return _FOLDER.name
+        return self._folder.name
 
     def get_disambiguator(self) -> str:
         return self._module
@@ -69,6 +79,8 @@ class Locator:
 
 def cached(dispatcher: Any) -> Any:
     """Of many jobs that start together, one compiles and the rest wait and load its code."""
+    if _FOLDER is None:
+        return dispatcher
     default = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
     try:
