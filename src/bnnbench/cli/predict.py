@@ -1,25 +1,28 @@
 """`bnnbench predict`: a stored run's predictions for the rows of a file."""
 
 import re
+import stat
 import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bnnbench.api import TrainedModel, load
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
+from bnnbench.core.wording import count
+from bnnbench.datasets.tables.layout import Hints
+from bnnbench.datasets.tables.names import name_rows
 from bnnbench.datasets.tables.rows import read_rows
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[-+][0-9.,]+([eE][-+]?[0-9]+)?")
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell)
-    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
+_SIGNED_NUMBER = re.compile(r"\s*[-+]-?[0-9.,'’\s]*([eE][-+]?[0-9]+)?\s*")  # or a dash for none
+_NOT_CSV = re.compile(
+    r"(?i)\.(xls.?|f?ods|parquet|feather|arff|json|np[yz]|nc|zip|gz|bz2|xz|zst|tar)"
+)
+_LINES_A_COLUMN = 5
 
 
 def main(
@@ -29,30 +32,102 @@ def main(
     sheet: str | None,
     decimal: str | None,
     header: bool | None,
+    use: str | None = None,
 ) -> None:
-    if output and output.resolve() in (run.resolve(), rows.resolve()):
-        raise UserError(f"{output} is an input, and would be lost. Choose another name for -o.")
-    model = load(run)
+    """Write the file's own cells, the predictions and each row's notice as CSV."""
+    is_stream = output is not None and _check_output(output, (run, rows))
+    model = load(run) if use is None else load(run, use)  # type: ignore[call-arg, unused-ignore]
     if not isinstance(model, TrainedModel):
         raise UserError(f"{run} is a classifier. Use bnnbench.load(run).predict from Python.")
-    frame = read_rows(rows, model.encoding, sheet, decimal, header)
-    result = model.predict(frame)
-    columns = {
-        name: result[name].values for name in ("mean", "epistemic_sd", "noise_sd", "total_sd")
-    }
+    given, features = read_rows(rows, model.encoding, Hints((), sheet, decimal, header))
+    columns = _predictions(model, features, given.source)
+    columns["notice"] = model.encoding.flags(features) if model.encoding else np.array("")
+    prefix = ""
+    while any(prefix + name in given.names for name in columns):  # the file's keep their names
+        prefix += "predicted_"
+    table = given.cells.astype(object).apply(_as_written).rename(columns=_as_text)
+    table = table.assign(**{prefix + name: values for name, values in columns.items()})
+    if output:
+        _write(output, table, is_stream)
+    else:
+        sys.stdout.write(table.to_csv(index=False))
+    if model.encoding and (flagged := int((columns["notice"] != "").sum())):
+        print(
+            f"{given.source}: trust {flagged:,} of {count(len(table), 'row')} less than the "
+            f"intervals say. The column {prefix}notice marks them:",
+            *_summary(model.encoding.column_flags(features), features.index),
+            sep="\n  ",
+            file=sys.stderr,
+        )
+
+
+def _check_output(output: Path, inputs: tuple[Path, ...]) -> bool:
+    """Refuse a name that cannot take the CSV, and tell whether it is a pipe or a device."""
+    try:
+        mode = output.stat().st_mode
+    except FileNotFoundError:
+        mode = stat.S_IFREG
+    except OSError as error:
+        raise UserError(f"cannot write {output}: {error.strerror}. Check -o.") from None
+    if stat.S_ISDIR(mode):
+        raise UserError(f"{output} is a folder. Give -o a file, such as {output / 'out.csv'}.")
+    if stat.S_ISREG(mode) and any(p.exists() and p.resolve() == output.resolve() for p in inputs):
+        raise UserError(f"{output} is an input, and would be lost. Choose another name for -o.")
+    for name in (output, output.resolve()):
+        if _NOT_CSV.fullmatch(name.suffix):
+            raise UserError(f"{name}: predict writes CSV, not {name.suffix}. End -o in .csv.")
+    return not stat.S_ISREG(mode)
+
+
+def _predictions(model: TrainedModel, features: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
+    with np.errstate(all="ignore"):  # overflow is reported below
+        result = model.predict(features)
+    columns = {n: result[n].values for n in ("mean", "epistemic_sd", "noise_sd", "total_sd")}
     for level in result["level"].values:
         for edge in ("lower", "upper"):
             columns[f"{edge}_{level * 100:.0f}"] = result[edge].sel(level=level).values
-    prefix = ""
-    while any(
-        prefix + name in frame for name in columns
-    ):  # the file's own columns keep their names
-        prefix += "predicted_"
-    given = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(_as_text))
-    table = given.rename(columns=_as_text).assign(**{prefix + k: v for k, v in columns.items()})
-    text = table.to_csv(index=False)
-    if output:
+    # A method may leave an SD as NaN, so only the mean must be a number.
+    overflow = np.isinf(list(columns.values())).any(axis=0) | np.isnan(columns["mean"])
+    if overflow.any():
+        raise UserError(
+            f"{source}, {_rows(features.index, overflow)}: the prediction is not finite. Correct "
+            "the inputs that are far larger than in training, or delete the row."
+        )
+    return columns
+
+
+def _rows(index: pd.Index, marked: np.ndarray) -> str:
+    return name_rows(index.to_numpy()[marked], index.name or "row")
+
+
+def _summary(flags: list[np.ndarray], index: pd.Index) -> list[str]:
+    lines = []
+    for column in flags:
+        texts = pd.unique(column[column != ""])
+        lines += [f"{text}: {_rows(index, column == text)}" for text in texts[:_LINES_A_COLUMN]]
+        if len(texts) > _LINES_A_COLUMN:
+            lines.append(f"and {len(texts) - _LINES_A_COLUMN:,} more in that column")
+    return lines
+
+
+def _as_written(cells: pd.Series) -> pd.Series:
+    # Not `map`, which would make a column of 0 and 1.5 floats.
+    return pd.Series([_as_text(cell) for cell in cells], cells.index, object)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell)
+    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def _write(output: Path, table: pd.DataFrame, is_stream: bool) -> None:
+    text = table.to_csv(index=False, sep="\t" if output.suffix.lower() == ".tsv" else ",")
+    if not is_stream:
         # Excel reads UTF-8 only after a byte order mark.
-        write_atomically(output, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
-    else:
-        sys.stdout.write(text)
+        write_atomically(output.resolve(), text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+        return
+    try:
+        output.write_bytes(text.encode())
+    except OSError as error:
+        raise UserError(f"cannot write {output}: {error.strerror}. Check -o.") from None

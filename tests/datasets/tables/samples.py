@@ -1,8 +1,11 @@
 """A small table that the tests save in many ways."""
 
+from pathlib import Path
+
 from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.loading import load_table
 
+FAULTS = Path(__file__).parent / "faults"
 TEMP = [3.5, -1.25, 8.0, 2.75, 0.5, 6.25, 4.0, -3.5, 7.75, 1.5, 5.25, 9.5]
 SITE = ["north", "Tromsø", "south"] * 4
 OUTPUT = [10.5, 12.0, 9.25, 14.5, 11.0, 13.75, 8.5, 15.0, 10.0, 12.5, 9.75, 16.25]
@@ -32,6 +35,10 @@ def spec_of(path, target="output", **settings):
 
 def load(folder, content, **settings):
     return load_table(spec_of(save(folder / "plant.csv", content), **settings))
+
+
+def load_fault(name, target=None, **settings):
+    return load_table(spec_of(FAULTS / name, target, **settings))
 
 
 def cells_of(table):

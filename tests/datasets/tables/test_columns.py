@@ -1,6 +1,6 @@
 import pytest
 
-from bnnbench.datasets.tables import columns
+from bnnbench.datasets.tables import loading
 from bnnbench.datasets.tables.table import TableError
 from tests.datasets.tables.samples import (
     CLEAN,
@@ -9,6 +9,7 @@ from tests.datasets.tables.samples import (
     cells_of,
     csv_text,
     load,
+    load_fault,
     note_on,
     with_cell,
 )
@@ -123,6 +124,32 @@ def test_numbers_become_labels_on_request(tmp_path):
 
 
 def test_too_many_categories_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(columns, "MOST_LEVELS", 2)
+    monkeypatch.setattr(loading, "_MOST_LEVELS", 2)
     with pytest.raises(TableError, match="column 'site': it has 3 categories"):
         load(tmp_path, csv_text())
+
+
+def test_labels_may_start_with_a_digit():
+    cells = cells_of(load_fault("digit_labels.csv"))
+    assert cells["kind"][:3] == ["1Bed", "2Bed", "Loft"]
+    assert cells["grade"][:2] == ["1. Low", "2. High"]
+
+
+@pytest.mark.parametrize(
+    "cells", [[f"{n} kg" for n in WHOLE], ["1", "2", "3rd"] * 4, ["1.5 kg", "2 kg"] * 6]
+)
+def test_quantities_do_not_pass_for_labels_that_start_with_a_digit(tmp_path, cells):
+    with pytest.raises(TableError, match=r"column 'temp': .* is not a number"):
+        load(tmp_path, csv_text(temp=cells))
+
+
+def test_one_message_has_every_column_that_needs_a_decision(tmp_path):
+    text = csv_text(
+        temp=with_cell(TEMP, 6, "warm"),
+        site=with_cell(SITE, 5, "North"),
+        output=with_cell(TEMP, 3, "off"),
+    )
+    with pytest.raises(TableError) as raised:
+        load(tmp_path, text)
+    places = [line.split(", ", 1)[1].split(":")[0] for line in str(raised.value).splitlines()]
+    assert places == ["row 3, column 'output'", "row 6, column 'temp'", "row 5, column 'site'"]

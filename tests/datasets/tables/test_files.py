@@ -1,19 +1,27 @@
+import bz2
 import gzip
+import io
+import lzma
+import tarfile
+import zipfile
 
 import pandas as pd
+import pyarrow
 import pytest
 
-from bnnbench.datasets.tables import limits
+from bnnbench.datasets.tables import sheet
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.table import TableError
 from tests.datasets.tables.samples import (
     CLEAN,
+    FAULTS,
     OUTPUT,
     SITE,
     TEMP,
     cells_of,
     csv_text,
     load,
+    load_fault,
     spec_of,
     with_cell,
 )
@@ -21,7 +29,37 @@ from tests.datasets.tables.samples import (
 TEXT = csv_text()
 BODY = TEXT.split("\n", 1)[1]
 
-SAVED_AS = {
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def tarred(content):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        member = tarfile.TarInfo("plant.csv")
+        member.size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zstd": lambda content: pyarrow.compress(content, "zstd", asbytes=True),
+    "zip": lambda content: zipped({"a/": "", "a/plant.csv": content, "__MACOSX/a/._plant.csv": ""}),
+    "tar.gz": tarred,
+}
+SAVED_AS = {name: pack(TEXT.encode()) for name, pack in PACKERS.items()} | {
+    "UTF-32": TEXT.encode("utf-32"),
+    "comments": "# handmade\n# " + csv_text(" ").replace("\n8.0", "\n# 1 east 2\n8.0"),
+    "row names": '"temp","site","output"\n'
+    + "".join(f'"r{i}",{row}\n' for i, row in enumerate(BODY.split())),
+    "trailing separators below the header": "temp;site;output\n"
+    + BODY.replace(",", ";").replace("\n", ";\n"),
     "semicolons and decimal commas": csv_text(";").replace(".", ","),
     "aligned with spaces": csv_text("   ").replace("\n", " \n "),
     "header as a comment": "# " + csv_text(" "),
@@ -72,7 +110,7 @@ def test_a_header_of_numbers_is_found_by_the_target(tmp_path):
     assert cells_of(load(tmp_path, text)) == {"400": TEMP, "410": OUTPUT, "output": OUTPUT}
 
 
-@pytest.mark.parametrize("first_row", ["2019,place,2020", "0,1,2"])
+@pytest.mark.parametrize("first_row", ["2019,place,2020", "0.5,place,1.5"])
 def test_a_doubtful_first_row_needs_the_header_setting(tmp_path, first_row):
     text = f"{first_row}\n{BODY}"
     with pytest.raises(TableError, match=r"row 1: .* Set `header`"):
@@ -93,10 +131,11 @@ REFUSED = {
     "row 14, column 'output': '143.0' looks like part of a summary": TEXT + f",,{sum(OUTPUT)}\n",
     "no rows of data below row 1": "temp,site,output\n",
     "it is empty": " \n",
-    "Unpack it": gzip.compress(TEXT.encode(), mtime=0),
-    "xls file": b"\xd0\xcf\x11\xe0 old",
-    "not a sound xlsx file": b"PK\x03\x04 cut short",
-    "not a sound Parquet file": b"PAR1 cut short",
+    "it holds 2 files": zipped({"a.csv": TEXT, "b.csv": TEXT}),
+    r"NumPy archive of arrays \(X.npy and y.npy\)": (FAULTS / "arrays.npz").read_bytes(),
+    "not a table in a known format": bytes(range(256)),
+    "row 2: it has 3 cells, and the table has 2": "n,output\n"
+    + "".join(f"{n},1,5\n" for n in range(12)),
 }
 
 
@@ -159,12 +198,103 @@ def test_parquet_keeps_its_types_and_a_named_index(tmp_path):
 
 
 def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path):
-    unparsable = b'"' + b"1,2\n" * (limits.MOST_ROWS + 1)
+    unparsable = b'"' + b"1,2\n" * (sheet.LIMITS["rows"] + 1)
     with pytest.raises(TableError, match="5,000,001 rows, and the limit is 5,000,000"):
         load(tmp_path, unparsable)
 
 
 def test_too_many_bytes_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_BYTES", 100)
+    monkeypatch.setitem(sheet.LIMITS, "bytes", 100)
     with pytest.raises(TableError, match="bytes, and the limit is 100"):
         load(tmp_path, TEXT)
+
+
+@pytest.mark.parametrize("name", ["plain.csv.gz", "plain.csv.zip", "plain.xls", "plain.ods"])
+def test_a_file_that_is_cut_short_is_called_damaged(tmp_path, name):
+    content = (FAULTS / name).read_bytes()
+    with pytest.raises(TableError, match=r"plant\.csv cannot be read .* damaged"):
+        load(tmp_path, content[: len(content) // 2])
+
+
+@pytest.mark.parametrize("form", PACKERS)
+def test_the_size_limit_holds_for_unpacked_content(tmp_path, monkeypatch, form):
+    monkeypatch.setitem(sheet.LIMITS, "bytes", 20_000)
+    packed = PACKERS[form]((TEXT + BODY * 200).encode())
+    assert len(packed) < 20_000
+    with pytest.raises(TableError, match="bytes, and the limit is 20,000"):
+        load(tmp_path, packed)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("plain.csv.gz", "plain.csv.zip", "plain.xls", "plain.ods"),
+        *("row_names.txt", "savetxt_header.csv", "small.arff"),
+    ],
+)
+def test_other_programs_files_give_the_plain_table(name):
+    plain = pd.read_csv(FAULTS / "plain.csv").to_dict("list")
+    assert cells_of(load_fault(name, "y")) == plain
+
+
+def test_a_tab_may_follow_numbers_that_spaces_separate():
+    y, a, b = (pd.read_csv(FAULTS / "plain.csv")[name].tolist() for name in "yab")
+    table = load_fault("spaces_then_tab.data", "column 1")
+    assert cells_of(table) == {"column 1": y, "column 2": a, "column 3": b}
+
+
+def test_thousands_between_tabs_are_not_two_cells(tmp_path):
+    text = "".join(f"{n} 250\t{y}\n" for n, y in enumerate(OUTPUT, 1))
+    assert cells_of(load(tmp_path, text, target=None))["column 1"][:2] == [1250, 2250]
+
+
+def test_arff_declares_its_categories(tmp_path):
+    head = "@RELATION r\n@attribute zone {1,2}\n@attribute output real\n@data\n"
+    rows = "".join(f"{zone},{y}\n" for zone, y in zip("12?" * 4, OUTPUT, strict=True))
+    assert cells_of(load(tmp_path, head + rows)) == {"zone": ["1", "2", None] * 4, "output": OUTPUT}
+
+
+def test_a_name_may_start_with_a_number_sign(tmp_path):
+    assert "# of pumps" in cells_of(load(tmp_path, TEXT.replace("temp", "# of pumps")))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("label", ["°C", "€", "é", "m²", "–"])
+def test_a_rare_character_is_decoded(tmp_path, encoding, label):
+    text = csv_text(site=["a", label] * 6).encode(encoding)
+    assert cells_of(load(tmp_path, text))["site"][1] == label
+
+
+@pytest.mark.parametrize(
+    ("name", "names"), [("pandas_default_names.csv", "012"), ("pandas_two_columns.csv", "01")]
+)
+def test_the_names_that_pandas_gives_are_a_header(name, names):
+    assert cells_of(load_fault(name)) == pd.read_csv(FAULTS / name)[list(names)].to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("names", "index"), [((0, 1), True), ((2019, 2020), True), ((0, 1, "y"), False)]
+)
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_numbers_beside_an_index_or_a_name_are_a_header(tmp_path, names, index, suffix):
+    frame, path = pd.DataFrame(dict.fromkeys(names, TEMP)), tmp_path / f"a.{suffix}"
+    (frame.to_csv if suffix == "csv" else frame.to_excel)(path, index=index)
+    assert cells_of(load_table(spec_of(path, None))) == dict.fromkeys(map(str, names), TEMP)
+
+
+@pytest.mark.parametrize("first_row", ["0,1", "2019,2020", "400.5,410.5"])
+def test_numbers_that_could_be_names_need_the_header_setting(tmp_path, first_row):
+    text = first_row + "\n" + "".join(f"{x},{-x}\n" for x in TEMP)
+    with pytest.raises(TableError, match=r"row 1: .* Set `header`"):
+        load(tmp_path, text, target=None)
+
+
+@pytest.mark.parametrize("first_row", ["0,north,1", "0,NA,1"])
+def test_a_first_row_with_a_usual_label_is_data(tmp_path, first_row):
+    assert len(load(tmp_path, f"{first_row}\n{BODY}", target=None).y) == 13
+
+
+@pytest.mark.parametrize("first_row", ["0,0", "1,2", "-999,-999", ",3", "500,1"])
+def test_other_first_rows_of_numbers_are_data(tmp_path, first_row):
+    text = first_row + "\n" + "".join(f"{x},{-x}\n" for x in TEMP)
+    assert len(load(tmp_path, text, target=None).y) == 13

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from bnnbench.datasets.tables.loading import load_table
@@ -14,6 +15,7 @@ from tests.datasets.tables.samples import (
     cells_of,
     csv_text,
     load,
+    load_fault,
     note_on,
     save,
     spec_of,
@@ -120,3 +122,27 @@ def test_public_files_load_as_they_are(name, settings, shape, first_target):
     table = load_table(spec_of(SAMPLES / name, **settings))
     assert (len(table.y), len(table.features)) == shape
     assert table.y[0] == first_target
+
+
+def test_a_missing_code_in_the_target_drops_the_row():
+    table = load_fault("missing_code.csv", missing_codes=("-200",))
+    assert (len(table.y), table.y.min()) == (21, -1.08)
+
+
+@pytest.mark.parametrize("cell", ["-9999", "-9999.00", "-9.999E3", "-9,999.0", "lost"])
+def test_missing_codes_hold_for_features_and_the_test_file(tmp_path, cell):
+    text = csv_text(";", temp=with_cell(TEMP, 3, cell), site=with_cell(SITE, 2, "-9999.0"))
+    test = save(tmp_path / "test.csv", f"temp;site;output\n{cell};lost;1.5\n2.5;north;{cell}\n")
+    table = load(tmp_path, text, missing_codes=("-9999", "lost"), test_path=str(test))
+    assert cells_of(table) == {
+        "temp": [*with_cell(TEMP, 3, None), None],
+        "site": [*with_cell(SITE, 2, None), None],
+        "output": [*OUTPUT, 1.5],
+    }
+
+
+def test_a_missing_code_matches_single_precision(tmp_path):
+    frame = pd.DataFrame(CLEAN | {"temp": with_cell(TEMP, 3, -999.9)})
+    frame.astype({"temp": "float32"}).to_parquet(tmp_path / "a.parquet")
+    table = load_table(spec_of(tmp_path / "a.parquet", missing_codes=("-999.9",)))
+    assert cells_of(table)["temp"] == with_cell(TEMP, 3, None)

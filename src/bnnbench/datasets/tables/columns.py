@@ -1,17 +1,28 @@
-"""The rules that decide what kind of feature a column is, or that it is none."""
+"""Reading a column as dates or labels, and deciding what kind of feature it is, if any."""
 
 import re
+import unicodedata
 
 import numpy as np
+import pandas as pd
 
-from bnnbench.datasets.tables.categories import read_categories, refuse_near_duplicates
-from bnnbench.datasets.tables.dates import looks_like_dates, read_dates
-from bnnbench.datasets.tables.limits import MOST_LEVELS
-from bnnbench.datasets.tables.names import positional_name
-from bnnbench.datasets.tables.numbers import looks_numeric, read_numbers
-from bnnbench.datasets.tables.sheet import Sheet
-from bnnbench.datasets.tables.table import Feature, Kind, TableError
+from bnnbench.datasets.tables.names import fold_level, positional_name
+from bnnbench.datasets.tables.numbers import MISSING_NUMBER, looks_numeric, read_numbers
+from bnnbench.datasets.tables.sheet import MISSING, Sheet, holds_numbers, matches, text_of
+from bnnbench.datasets.tables.table import MISSING_CODE, Feature, Kind, TableError
 
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d:?\d\d)?"
+_YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+_DAYS = (
+    _YEAR_FIRST,
+    r"(?:19|20)\d\d-[01]\d",
+    r"\d{1,2}[-/.]\d{1,2}[-/.](?:\d\d|\d{4})",
+    rf"\d{{1,2}}\.?[- ]{_MONTH}[- ,]+\d{{2,4}}",
+    rf"{_MONTH}[- ](?:\d{{1,2}},? )?\d{{2,4}}",
+)
+_DATE = rf"(?:{'|'.join(_DAYS)})(?:(?:T|,? ){_TIME})?|{_TIME}"
+_SAMPLE = 1000
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _INDEX_NAME = re.compile(r"(?i)index|idx|row|no\.?|nr\.?|#")
 _SMALLEST_SERIAL_DATE = 10_000  # 1927, in a spreadsheet's count of days
@@ -19,9 +30,10 @@ _KEEP = "list it under `features` to use it"
 
 
 def read_feature(sheet: Sheet, name: str, kind: Kind) -> Feature:
+    """The column as a kind that is already decided. A cell that does not fit is refused."""
     if kind == "category":
-        return read_categories(sheet, name)
-    return Feature(name, kind, (read_dates if kind == "date" else read_numbers)(sheet, name))
+        return _read_categories(sheet, name)
+    return Feature(name, kind, (_read_dates if kind == "date" else read_numbers)(sheet, name))
 
 
 def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) -> Feature | str:
@@ -29,8 +41,8 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
 
     `positions` counts the sheet's rows from zero, as they were before any was dropped.
     """
-    cells = sheet.cells[name]
-    if looks_like_dates(cells):
+    cells = sheet.column(name)
+    if _looks_like_dates(cells):
         return read_feature(sheet, name, "date") if wanted else f"dates or times; {_KEEP}"
     if looks_numeric(cells):
         fix = "If the column holds labels, list it under `categorical` or `drop`."
@@ -41,7 +53,7 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
             return "empty"
         reason = None if wanted else _bookkeeping(sheet, feature, positions)
         return f"{reason}; {_KEEP}" if reason else feature
-    feature = read_categories(sheet, name)
+    feature = _read_categories(sheet, name)
     present = int((~feature.missing).sum())
     if not wanted and len(feature.levels) > max(2, present / 2):
         return (
@@ -50,14 +62,6 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
         )
     refuse_near_duplicates(sheet, feature)
     return feature
-
-
-def check_levels(sheet: Sheet, feature: Feature) -> None:
-    if len(feature.levels) > MOST_LEVELS:
-        raise TableError(
-            f"{sheet.source}, column {feature.name!r}: it has {len(feature.levels):,} categories, "
-            f"and the limit is {MOST_LEVELS:,}. Merge the rare ones, or list it under `drop`."
-        )
 
 
 def _bookkeeping(sheet: Sheet, feature: Feature, positions: np.ndarray) -> str | None:
@@ -75,3 +79,64 @@ def _bookkeeping(sheet: Sheet, feature: Feature, positions: np.ndarray) -> str |
     if unnamed or is_index or words[-1:] == ["id"]:
         return "identifiers"
     return None
+
+
+def _read_categories(sheet: Sheet, name: str) -> Feature:
+    """The levels are sorted, so that the order of the rows does not matter."""
+    codes, spellings = pd.factorize(text_of(sheet.column(name)))
+    labels = [_label(spelling) for spelling in spellings.tolist()]
+    levels = tuple(sorted(set(labels).difference(MISSING)))
+    return Feature(name, "category", recode(labels, levels)[codes], levels)
+
+
+def recode(labels: list[str], levels: tuple[str, ...]) -> np.ndarray:
+    """Each label's position in `levels`, or the code of a missing value."""
+    positions = {level: i for i, level in enumerate(levels)}
+    return np.array([positions.get(label, MISSING_CODE) for label in labels], np.int32)
+
+
+def refuse_near_duplicates(sheet: Sheet, feature: Feature) -> None:
+    """North and north are one place, but AA and Aa are two genotypes: only the user can tell."""
+    counts = np.bincount(feature.values[~feature.missing], minlength=len(feature.levels))
+    commonest: dict[str, str] = {}
+    for code in np.argsort(-counts, kind="stable"):
+        level = feature.levels[code]
+        usual = commonest.setdefault(fold_level(level), level)
+        if usual != level:
+            sheet.refuse(
+                feature.name,
+                feature.values == code,
+                f"is nearly the same as {usual!r}. Spell them alike, or list the column under "
+                "`categorical` to keep them apart.",
+            )
+
+
+def _label(text: str) -> str:
+    """Undo what depends only on the program that saved the file: TRUE or True, 3 or 3.0."""
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    if whole := re.fullmatch(r"(-?\d+)\.0", text):
+        return whole[1]
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _looks_like_dates(cells: pd.Series) -> bool:
+    if holds_numbers(cells):
+        return False
+    text = text_of(cells.iloc[:: max(1, len(cells) // _SAMPLE)])
+    return bool(2 * matches(text, _DATE).sum() > (~text.isin(MISSING_NUMBER)).sum())
+
+
+def _read_dates(sheet: Sheet, name: str) -> np.ndarray:
+    """A column as days since 1970 in UTC, with NaN for a missing value."""
+    text = text_of(sheet.column(name))
+    year_first = text.where(matches(text, f"{_YEAR_FIRST}(?:[T ].*)?"))
+    moments = pd.to_datetime(year_first, format="ISO8601", utc=True, errors="coerce")
+    sheet.refuse(
+        name,
+        moments.isna().to_numpy() & ~text.isin(MISSING_NUMBER).to_numpy(bool),
+        "is not a date with the year first, the one order that cannot be misread. "
+        "Write dates like 2024-01-31 or 2024-01-31 14:30.",
+    )
+    since_1970 = moments.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    return since_1970 / np.timedelta64(1, "D")

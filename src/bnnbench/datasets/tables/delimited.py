@@ -1,57 +1,37 @@
-"""Text files: finding their encoding and separator, and cutting them into cells."""
+"""Text files: finding their separator, and cutting them into cells."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 
-from bnnbench.datasets.tables.limits import check_shape
-from bnnbench.datasets.tables.sheet import TEXT
+from bnnbench.datasets.tables.layout import Hints, find_table
+from bnnbench.datasets.tables.sheet import TEXT, Sheet, check_size
 from bnnbench.datasets.tables.table import TableError
 
 # The first wins a tie: commas and spaces also occur inside cells, and the others rarely do.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),  # starts with the mark of UTF-16
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-)
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_LINES = 200
+_TWO_NUMBERS = rb"(?m)^ *-?[0-9.]+ (?![0-9]{3}\b) *-?[0-9.]+[ \t]"  # but not 1 234
 
 
-@dataclass(frozen=True, eq=False)
-class Delimited:
-    grid: pd.DataFrame  # every row of the file, padded with '' to the longest
-    widths: pd.Series  # how many cells each row really has
-    separator: str
-    encoding: str
-
-
-def read_delimited(source: str, content: bytes, decimal: str | None) -> Delimited:
-    content, encoding = _as_utf8(source, content)
-    check_shape(source, content.count(b"\n"), 1)
-    if not content.strip():
-        raise TableError(f"{source}: it is empty. Save or export it again.")
+def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> Sheet:
+    """The table in UTF-8 text with plain line ends. `encoding` is what the file had."""
     if declared := re.match(rb'"?sep=([\t;|,])"?\n', content):  # a hint that Excel understands
         separator, content = declared[1].decode(), content[declared.end() - 1 :]
     else:
-        separator = _find_separator(content, decimal)
+        separator = _find_separator(content, hints.decimal)
     content = _tidy(content, separator)
     widths = _count_cells(source, content, separator)
-    columns = max(1, int(widths.max()))
-    check_shape(source, len(widths), columns)
+    columns = max([1, *widths])
+    check_size(source, len(widths), columns)
     # pandas takes the number of columns from the first row, so it is given one of full length.
-    grid = pd.read_csv(
+    cells = pd.read_csv(
         io.BytesIO(separator.join(map(str, range(columns))).encode() + b"\n" + content),
         sep=separator,
         dtype=TEXT,
@@ -59,36 +39,12 @@ def read_delimited(source: str, content: bytes, decimal: str | None) -> Delimite
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    grid.index += 1
-    return Delimited(grid, pd.Series(widths, grid.index), separator, encoding)
-
-
-def _as_utf8(source: str, content: bytes) -> tuple[bytes, str]:
-    """The text with plain line ends, and the encoding that it had."""
-    for encoding in _possible_encodings(content):
-        with suppress(UnicodeDecodeError):
-            text = content.decode(encoding).removeprefix("\ufeff")
-            if len(re.findall("[\x01-\x08\x0e-\x19]", text[:4096])) > 2:
-                break
-            # Fixed-width exports pad text with NUL, at which pandas would end the cell.
-            plain = text.encode().replace(b"\0", b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            return plain, encoding
-    raise TableError(
-        f"{source}: it is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252. "
-        "Unpack it if it is compressed, or save it as xlsx or as CSV in UTF-8."
-    )
-
-
-def _possible_encodings(content: bytes) -> tuple[str, ...]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if content.startswith(mark):
-            return (encoding,)
-    start = content[:4096]
-    for offset, encoding in ((1, "UTF-16-LE"), (0, "UTF-16-BE")):
-        # In UTF-16, every other byte of digits and separators is zero.
-        if start[offset::2].count(0) > len(start) / 4 > 2 * start[1 - offset :: 2].count(0):
-            return (encoding,)
-    return ("UTF-8", "Windows-1252")
+    cells.index += 1
+    reading = (f"{encoding} text separated by {_SEPARATORS[separator]}",)
+    grid = Sheet(source, cells, usually_points=separator in ", ", reading=reading)
+    # Between commas, a cell too many is likelier a decimal comma, unless R's quotes show.
+    may_name_rows = separator != "," or b'\n"' in content
+    return find_table(grid, hints, pd.Series(widths, cells.index), may_name_rows)
 
 
 def _find_separator(content: bytes, decimal: str | None) -> str:
@@ -105,26 +61,31 @@ def _find_separator(content: bytes, decimal: str | None) -> str:
         return widths[width] if width > 1 else 0
 
     commas_are_decimal = decimal == "," and b'"' not in sample
-    return max((s for s in SEPARATORS if s != "," or not commas_are_decimal), key=agreement)
+    separators = [s for s in _SEPARATORS if s != "," or not commas_are_decimal]
+    if 2 * len(re.findall(_TWO_NUMBERS, sample)) > sample.count(b"\n"):
+        separators.insert(0, " ")  # aligned numbers, perhaps with a tab before a last label
+    return max(separators, key=agreement)
 
 
 def _tidy(content: bytes, separator: str) -> bytes:
-    """Remove the spaces that would pass for cells, or for text after a closing quote."""
+    """Remove comment marks, and the spaces that would pass for cells or for text after a quote."""
     if separator == " ":
-        lines = content.replace(b"\t", b" ").split(b"\n")
-        # NumPy and gnuplot write the header as a comment.
-        return b"\n".join(line.strip().removeprefix(b"# ") for line in lines)
-    if b'" ' in content:
-        return re.sub(rb'" +(?=[%b\n]|\Z)' % separator.encode(), b'"', content)
-    return content
+        content = b"\n".join(line.strip() for line in content.replace(b"\t", b" ").split(b"\n"))
+    elif b'" ' in content:
+        content = re.sub(rb'" +(?=[%b\n]|\Z)' % separator.encode(), b'"', content)
+    # NumPy and gnuplot write the header as a comment. "# of rooms" is a name.
+    top = re.match(rb"(?:#.*\n|\n)*", content)[0]  # type: ignore[index]
+    mark = rb"(?m)^# " if separator == " " else rb"(?m)^# (?!of |[-0-9])"
+    body = content[len(top) :]
+    return re.sub(mark, b"", top) + (re.sub(rb"\n# .*", b"\n", body) if separator == " " else body)
 
 
 def _rows(content: bytes, separator: str, strict: bool) -> Iterator[list[str]]:
-    lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _count_cells(source: str, content: bytes, separator: str) -> np.ndarray:
+def _count_cells(source: str, content: bytes, separator: str) -> list[int]:
     """pandas pads a short row and lets a stray quote swallow rows, both without a word."""
     widths: list[int] = []
     try:
@@ -135,4 +96,4 @@ def _count_cells(source: str, content: bytes, separator: str) -> np.ndarray:
             f"{source}, row {len(widths) + 1}: a quotation mark opens a cell and does not close at "
             'its end. Remove it, or quote the whole cell and write "" for a mark inside.'
         ) from None
-    return np.array(widths)
+    return widths

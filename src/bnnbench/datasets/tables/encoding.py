@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from bnnbench.datasets.tables.table import Feature, Kind, Table
 if TYPE_CHECKING:
     import pandas as pd
 
+Rows: TypeAlias = "pd.DataFrame | np.ndarray"
+
 MISSING_LEVEL = ""
+# In SDs. No training row comes near it, and a network's float32 variance overflows far beyond it.
+FARTHEST_INPUT = 1e6
 _ROUNDING = 1e-14  # values that differ by a smaller share, like 0.3 and 0.1 + 0.2, are the same
 
 
@@ -26,20 +30,35 @@ class Scaler:
     median: float
     mean: float
     scale: float
+    low: float = -np.inf  # the training range, which not every stored encoding has
+    high: float = np.inf
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
-        present = feature.values[~feature.missing]
-        median = float(np.median(present)) if present.size else 0.0
+        """The mean and the SD are those after missing values are filled with the median."""
+        present = np.zeros(1) if feature.missing.all() else feature.values[~feature.missing]
+        median, low, high = float(np.median(present)), float(present.min()), float(present.max())
         # Not `std() == 0`: rounding leaves a constant such as 0.998 with an SD near 1e-16.
-        if not present.size or np.ptp(present) <= _ROUNDING * abs(median):
-            return cls(feature.name, feature.kind, median, median, 0.0)
+        if high - low <= _ROUNDING * abs(median):
+            return cls(feature.name, feature.kind, median, median, 0.0, low, high)
         filled = np.where(feature.missing, median, feature.values)
-        return cls(feature.name, feature.kind, median, float(filled.mean()), float(filled.std()))
+        mean, scale = float(filled.mean()), float(filled.std())
+        return cls(feature.name, feature.kind, median, mean, scale, low, high)
 
     def encode(self, feature: Feature) -> np.ndarray:
+        """One column, capped so that a wild held-out value does not pass for divergence."""
         centred = np.where(feature.missing, self.median, feature.values)[:, None] - self.mean
-        return centred / self.scale if self.scale else np.zeros_like(centred)
+        inputs = centred / self.scale if self.scale else np.zeros_like(centred)
+        return inputs.clip(-FARTHEST_INPUT, FARTHEST_INPUT)
+
+    def flags(self, feature: Feature) -> np.ndarray:
+        """For each row, what is doubtful about its value, or ''."""
+        span = f" ({self.low:.6g} to {self.high:.6g})" if self.kind == "number" else ""
+        slack = _ROUNDING * max(abs(self.low), abs(self.high))
+        outside = (feature.values < self.low - slack) | (feature.values > self.high + slack)
+        filled = f"missing {self.name!r} filled with the median"
+        texts = ["", f"outside the training range of {self.name!r}{span}", filled]
+        return np.array(texts, object)[outside + 2 * feature.missing]
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,7 @@ class OneHot:
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
+        """The levels are those that occur, and a missing value is one of them."""
         codes, counts = np.unique(feature.values, return_counts=True)
         labels = _labels(feature)
         seen = sorted(zip((labels[code] for code in codes), counts / counts.sum(), strict=True))
@@ -63,9 +83,16 @@ class OneHot:
         return cls(feature.name, levels, tuple(map(float, shares)))
 
     def encode(self, feature: Feature) -> np.ndarray:
+        """A column for each level."""
         positions = self._positions(_labels(feature))[feature.values]
         indicators = positions[:, None] == np.arange(len(self.levels))
         return np.where(positions[:, None] < 0, 0.0, indicators - np.array(self.shares))
+
+    def flags(self, feature: Feature) -> np.ndarray:
+        """For each row, what is doubtful about its label, or ''."""
+        labels = zip(feature.levels, self._positions(feature.levels), strict=True)
+        texts = [f"unseen category {v!r} in {self.name!r}" if at < 0 else "" for v, at in labels]
+        return np.array([*texts, f"missing category in {self.name!r}"], object)[feature.values]
 
     def _positions(self, labels: Sequence[str]) -> np.ndarray:
         """Each label's level, or -1. Another spelling counts if it fits only one level."""
@@ -87,15 +114,17 @@ class Encoding:
     target_scale: float
     features: tuple[Scaler | OneHot, ...]
     fills_missing: bool = True  # else a row with a missing feature is refused
+    missing_codes: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, table: Table, train: np.ndarray, fills_missing: bool = True) -> Self:
+        """Fit to the rows `train` alone, and remember the table's missing codes."""
         features = tuple(
             (OneHot if feature.kind == "category" else Scaler).fit(feature.take(train))
             for feature in table.features
         )
-        y = table.y[train]
-        return cls(table.target, float(y.mean()), float(y.std()), features, fills_missing)
+        y, codes = table.y[train], tuple(table.notes.get("missing_codes", ()))
+        return cls(table.target, float(y.mean()), float(y.std()), features, fills_missing, codes)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -103,26 +132,42 @@ class Encoding:
         return {feature.name: feature.kind for feature in self.features}
 
     def encode(self, features: Sequence[Feature]) -> np.ndarray:
+        """The model's inputs for typed features, in the order of `kinds`."""
         pairs = zip(self.features, features, strict=True)
         return np.hstack([encoder.encode(feature) for encoder, feature in pairs])
 
-    def transform(self, rows: "pd.DataFrame | np.ndarray") -> np.ndarray:
-        """The model's inputs for a DataFrame's columns by name, or a 2-D array's in order."""
+    def transform(self, rows: Rows) -> np.ndarray:
+        """The model's inputs for a DataFrame's columns by name, or an array's in order."""
         # Imported here, so that training does not wait for pandas.
-        from bnnbench.datasets.tables.frames import features_of
+        from bnnbench.datasets.tables.rows import as_sheet, usable_features
 
-        return self.encode(features_of(rows, self.kinds, self.fills_missing))
+        return self.encode(usable_features(as_sheet(rows, self), self))
+
+    def column_flags(self, rows: Rows) -> list[np.ndarray]:
+        """`flags`, with an array for each feature."""
+        from bnnbench.datasets.tables.rows import as_sheet, read_features
+
+        pairs = zip(self.features, read_features(as_sheet(rows, self), self.kinds), strict=True)
+        return [encoder.flags(feature) for encoder, feature in pairs]
+
+    def flags(self, rows: Rows) -> np.ndarray:
+        """Each row's unseen categories, filled cells and inputs out of range, or ''."""
+        by_row = zip(*self.column_flags(rows), strict=True)
+        return np.array(["; ".join(filter(None, texts)) for texts in by_row], object)
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
         return asdict(self)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. A field that is absent gets its default."""
         features = tuple(
             OneHot(feature["name"], tuple(feature["levels"]), tuple(feature["shares"]))
             if feature["kind"] == "category"
             else Scaler(**feature)
             for feature in stored["features"]
         )
-        parts: dict[str, Any] = {"features": features}
+        codes = tuple(stored.get("missing_codes", ()))
+        parts: dict[str, Any] = {"features": features, "missing_codes": codes}
         return cls(**stored | parts)

@@ -1,96 +1,194 @@
 """Opening a table file of any supported format. Its content tells which, not its name."""
 
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import warnings
 import zipfile
-import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
-from pyarrow import ArrowException, parquet
+from charset_normalizer import from_bytes
+from pyarrow import CompressedInputStream, parquet
 
-from bnnbench.datasets.tables.delimited import SEPARATORS, read_delimited
-from bnnbench.datasets.tables.layout import find_table, refuse_duplicates
-from bnnbench.datasets.tables.limits import check_bytes, check_shape
-from bnnbench.datasets.tables.sheet import Sheet
+from bnnbench.core.wording import count, listing
+from bnnbench.datasets.tables.delimited import read_delimited
+from bnnbench.datasets.tables.layout import Hints, find_table, refuse_duplicates
+from bnnbench.datasets.tables.names import find, fold
+from bnnbench.datasets.tables.numbers import ANY_NUMBER
+from bnnbench.datasets.tables.sheet import DATA_ROW, Sheet, check_size, matches, text_of
 from bnnbench.datasets.tables.table import TableError
-from bnnbench.datasets.tables.workbooks import read_workbook
 
-_XLSX = b"PK\x03\x04"
-_PARQUET = b"PAR1"
-_OLD_OR_ENCRYPTED_EXCEL = b"\xd0\xcf\x11\xe0"
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user stated about a file, and the column names that it should have."""
-
-    expected: Collection[str] = ()
-    sheet: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    must_have_sheet: bool = True
+_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda file: CompressedInputStream(file, "zstd"),
+}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ARFF = rb"(?i)(?:\s|%.*\n)*@relation\s"
+_PEEK_ROWS = 50
+_ROWS_OF_A_TABLE = 5  # a sheet of notes may hold a few numbers too
 
 
 def read_sheet(path: Path, hints: Hints) -> Sheet:
+    """The one table in a file, which may be compressed or alone in an archive."""
+    source = str(path)
     try:
-        check_bytes(str(path), path.stat().st_size)
-        with path.open("rb") as file:
-            signature = file.read(4)
+        check_size(source, unpacked=path.stat().st_size)
+        content = path.read_bytes()
     except FileNotFoundError:
         raise TableError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise TableError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    if signature == _OLD_OR_ENCRYPTED_EXCEL:
-        raise TableError(f"{path}: it is an xls file or has a password. Save it as plain xlsx.")
-    if signature == _XLSX:
-        return _read_xlsx(path, hints)
-    if hints.sheet and hints.must_have_sheet:
-        raise TableError(f"{path}: it is not a workbook, so it has no sheets. Remove `sheet`.")
-    return _read_parquet(path, hints) if signature == _PARQUET else _read_text(path, hints)
+    try:
+        content = _unpack(source, _unpack(source, content))  # twice, for .tar.gz
+        if content.startswith((_ZIP, _XLS)):
+            return _read_workbook(source, content, hints)
+        if hints.sheet and hints.must_have_sheet:
+            raise TableError(f"{path}: it is not a workbook, so it has no sheets. Remove `sheet`.")
+        return (_read_parquet if content[:4] == b"PAR1" else _read_text)(source, content, hints)
+    except (TableError, MemoryError):
+        raise
+    except Exception as error:  # each of the many readers has errors of its own
+        raise TableError(
+            f"{path} cannot be read ({error}). It may be damaged or have a password. Save it "
+            "again, as CSV or xlsx."
+        ) from None
 
 
-def _read_text(path: Path, hints: Hints) -> Sheet:
-    text = read_delimited(str(path), path.read_bytes(), hints.decimal)
-    grid = Sheet(
-        str(path),
-        text.grid,
-        hints.decimal,
-        usually_points=text.separator in ", ",
-        reading=(f"{text.encoding} text separated by {SEPARATORS[text.separator]}",),
-    )
-    return find_table(grid, hints.header, hints.expected, text.widths)
+def _unpack(source: str, content: bytes) -> bytes:
+    """Take off one layer of compression or archiving, if there is one."""
+    file = io.BytesIO(content)
+    if content.startswith(_ZIP):
+        archive = zipfile.ZipFile(file)
+        check_size(source, unpacked=sum(member.file_size for member in archive.infolist()))
+        if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+            return content  # a workbook
+        return archive.read(_only_file(source, archive.namelist()))
+    if content[257:263] in (b"ustar\0", b"ustar "):
+        with tarfile.open(fileobj=file) as tar:
+            member = tar.getmember(_only_file(source, [m.name for m in tar if m.isfile()]))
+            check_size(source, unpacked=member.size)
+            return tar.extractfile(member).read()  # type: ignore[union-attr]
+    for signature, decompress in _COMPRESSIONS.items():
+        if re.match(signature, content):
+            stream, unpacked = decompress(file), io.BytesIO()
+            while unpacked.write(stream.read(1 << 24)):
+                check_size(source, unpacked=unpacked.tell())
+            return unpacked.getvalue()
+    return content
 
 
-def _read_xlsx(path: Path, hints: Hints) -> Sheet:
-    with _damage_explained(path, "xlsx"):
-        cells, name = read_workbook(path, hints.sheet, hints.must_have_sheet)
-    grid = Sheet(f"{path}, sheet {name!r}", cells, hints.decimal, reading=(f"sheet {name!r}",))
-    return find_table(grid, hints.header, hints.expected)
+def _only_file(source: str, members: list[str]) -> str:
+    # macOS adds hidden files to what it packs.
+    names = [name for name in members if name[-1:] != "/" and Path(name).name[:1] != "."]
+    if names and all(name.endswith(".npy") for name in names):
+        raise TableError(
+            f"{source}: it is a NumPy archive of arrays ({listing(names)}), not a table. Save them "
+            'side by side, as in np.savetxt("table.csv", np.column_stack([X, y]), delimiter=",").'
+        )
+    if len(names) != 1:
+        raise TableError(f"{source}: it holds {count(len(names), 'file')}. Unpack the table first.")
+    return names[0]
 
 
-def _read_parquet(path: Path, hints: Hints) -> Sheet:
-    with _damage_explained(path, "Parquet"):
-        metadata = parquet.read_metadata(path)
-        check_shape(str(path), metadata.num_rows, metadata.num_columns)
-        cells = pd.read_parquet(path)
+def _read_text(source: str, content: bytes, hints: Hints) -> Sheet:
+    # Tables are not prose, so none is too messy, and its ranking must not overrule valid UTF-8.
+    found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
+    text = min(found, key=lambda match: match.encoding != "utf_8" or match.chaos > 2, default=None)
+    if text is None or len(re.findall("[\x01-\x08\x0e-\x19]", str(text)[:4096])) > 2:
+        raise TableError(f"{source}: it is not a table in a known format. Save it as CSV or xlsx.")
+    # Fixed-width exports pad text with NUL, at which pandas would end the cell.
+    content = str(text).removeprefix("\ufeff").encode().replace(b"\0", b"")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    check_size(source, content.count(b"\n"), 1)
+    if re.match(_ARFF, content):
+        return _read_arff(source, content, hints)
+    encoding = text.encoding.upper().replace("_", "-").replace("CP", "Windows-")
+    return read_delimited(source, content, encoding, hints)
+
+
+def _read_arff(source: str, content: bytes, hints: Hints) -> Sheet:
+    from scipy.io import arff  # slow to import, and rarely needed
+
+    check_size(source, content.count(b"\n"), content.lower().count(b"@attribute"))
+    records, about = arff.loadarff(io.StringIO(content.decode()))
+    labelled = tuple(name for name in about if about[name][0] == "nominal")
+    cells = pd.DataFrame(records).assign(**{name: records[name].astype(str) for name in labelled})
+    return _typed_sheet(source, cells, hints, "ARFF", labelled)
+
+
+def _read_parquet(source: str, content: bytes, hints: Hints) -> Sheet:
+    about = parquet.read_metadata(io.BytesIO(content))
+    unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+    check_size(source, about.num_rows, about.num_columns, unpacked)
+    cells = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
     if named_levels := [name for name in cells.index.names if name not in (None, *cells.columns)]:
         cells = cells.reset_index(named_levels)
+    return _typed_sheet(source, cells, hints, "Parquet")
+
+
+def _typed_sheet(
+    source: str, cells: pd.DataFrame, hints: Hints, form: str, labelled: tuple[str, ...] = ()
+) -> Sheet:
     if cells.empty:
-        raise TableError(f"{path}: it is empty. Save or export it again.")
+        raise TableError(f"{source}: it is empty. Save or export it again.")
     cells.columns = [str(name).strip() for name in cells.columns]
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    refuse_duplicates(str(path), list(cells.columns))
-    return Sheet(str(path), cells, hints.decimal, usually_points=True, reading=("Parquet",))
+    cells.index = pd.RangeIndex(1, len(cells) + 1, name=DATA_ROW)
+    refuse_duplicates(source, list(cells.columns))
+    return Sheet(source, cells, hints.decimal, True, True, (form,), hints.missing_codes, labelled)
 
 
-@contextmanager
-def _damage_explained(path: Path, form: str) -> Iterator[None]:
-    damage = (ArrowException, zipfile.BadZipFile, zlib.error, SyntaxError)  # the last is XML's
-    try:
-        yield
-    except (*damage, OSError, KeyError, ValueError) as error:
-        raise TableError(
-            f"{path}: it is not a sound {form} file ({error}). Save it again."
-        ) from None
+def _read_workbook(source: str, content: bytes, hints: Hints) -> Sheet:
+    is_xlsx = content.startswith(_ZIP) and b"xl/workbook.xml" in content
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles that are not kept
+        pd.ExcelFile(io.BytesIO(content), engine="openpyxl" if is_xlsx else "calamine") as book,
+    ):
+        names = book.sheet_names
+        if hints.sheet and (hints.must_have_sheet or fold(hints.sheet) in map(fold, names)):
+            name = find(hints.sheet, names, source, "sheet")
+        else:
+            name = _sheet_with_table(source, book)
+        if not is_xlsx:  # a small ods file can repeat one cell millions of times
+            extent = book.book.get_sheet_by_name(name)
+            check_size(source, extent.total_height, extent.total_width)
+        cells = _cells(book, name)
+    check_size(source, *cells.shape)
+    cells.index += 1
+    grid = Sheet(f"{source}, sheet {name!r}", cells, reading=(f"sheet {name!r}",))
+    return find_table(grid, hints)
+
+
+def _cells(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
+    return pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
+
+
+def _sheet_with_table(source: str, book: pd.ExcelFile) -> str:
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    starts = {name: _cells(book, name, _PEEK_ROWS) for name in book.sheet_names}
+    rows = {name: _rows_with_numbers(start) for name, start in starts.items() if start.size}
+    for enough in (_ROWS_OF_A_TABLE, 1, 0):
+        names = [name for name in rows if rows[name] >= enough]
+        if len(names) > 1:
+            raise TableError(
+                f"{source}: the table could be on the sheet {listing(map(repr, names), 'or')}. "
+                "Set `sheet` to one of them."
+            )
+        if names:
+            return names[0]
+    return book.sheet_names[0]
+
+
+def _rows_with_numbers(grid: pd.DataFrame) -> int:
+    numbers = [matches(text_of(cells), ANY_NUMBER) for _, cells in grid.items()]
+    return int(np.any(numbers, axis=0).sum())

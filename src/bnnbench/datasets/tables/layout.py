@@ -1,9 +1,9 @@
-"""Finding the table within a grid of cells: its header, and the rows and columns that are blank."""
+"""Finding the table within a grid of cells: its header, its blank parts and its totals."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,32 @@ import pandas as pd
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.names import fold, positional_name
 from bnnbench.datasets.tables.numbers import ANY_NUMBER, MISSING_NUMBER
-from bnnbench.datasets.tables.sheet import Sheet, text_of
+from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, matches, text_of
 from bnnbench.datasets.tables.table import TableError
 
 _TOP_ROWS = 100
 _NUMBER = re.compile(ANY_NUMBER)
+_TOTAL = r"(?i:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|median):?"
+_LAST_ROWS = 3
+_SUMMARY = "looks like part of a summary of the rows above. Delete the row."
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user stated about a file, and the column names that it should have."""
+
+    expected: Collection[str] = ()
+    sheet: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    missing_codes: tuple[str, ...] = ()
+    must_have_sheet: bool = True
 
 
 def find_table(
-    grid: Sheet, header: bool | None, expected: Collection[str], widths: pd.Series | None = None
+    grid: Sheet, hints: Hints, widths: pd.Series | None = None, may_name_rows: bool = False
 ) -> Sheet:
-    """Name the columns and keep the data rows.
-
-    `expected` are names that the header should have. `widths` are the rows' lengths in a text file.
-    """
+    """Name the columns and keep the data rows. `widths` are the rows' lengths in a text file."""
     filled = np.array([(text_of(cells) != "").to_numpy(bool) for _, cells in grid.cells.items()]).T
     if not filled.any():
         raise TableError(f"{grid.source}: it is empty. Save or export it again.")
@@ -32,7 +44,7 @@ def find_table(
     top = np.array(
         [text_of(c).tolist() for _, c in grid.cells.iloc[rows[:_TOP_ROWS]].items()], "O"
     ).T
-    found = _find_start(top, header, {fold(name) for name in expected})
+    found = _find_start(top, hints.header, {fold(name) for name in hints.expected})
     if found is None:
         raise TableError(
             f"{grid.source}, row {grid.cells.index[rows[0]]}: it is unclear whether the table "
@@ -45,6 +57,12 @@ def find_table(
         raise TableError(f"{grid.source}: there are no rows of data below row {place}.")
 
     titles = top[start] if has_header else np.full(filled.shape[1], "", object)
+    # R writes no cell at all above its row names.
+    if widths is not None and may_name_rows and has_header and titles[0]:
+        labels, last = text_of(grid.cells.iloc[rows, 0]), widths[place]
+        all_longer = filled[rows, last:].any(axis=1).all() and (widths.iloc[rows] == last + 1).all()
+        if all_longer and labels.is_unique and not matches(labels, r"-?\d*[.,]\d+").any():
+            titles = np.roll(titles, 1)
     columns = np.flatnonzero((titles != "") | filled[rows].any(axis=0))
     # Breaks in a name would end up in the lines of logs and captions.
     names = [" ".join(titles[c].splitlines()) or positional_name(i) for i, c in enumerate(columns)]
@@ -55,6 +73,8 @@ def find_table(
     sheet = replace(
         grid,
         cells=grid.cells.iloc[rows, columns].set_axis(names, axis="columns"),
+        decimal=hints.decimal,
+        missing_codes=hints.missing_codes,
         has_header=has_header,
         reading=(*grid.reading, *reading),
     )
@@ -70,6 +90,7 @@ def find_table(
 
 
 def refuse_duplicates(place: str, names: list[str]) -> None:
+    """Stop at a repeated column name, which pandas would number without a word."""
     for name, times in Counter(names).items():
         if times > 1:
             raise TableError(
@@ -104,10 +125,38 @@ def _find_start(
         return max(candidates, key=lambda i: (known[i], distinct[i])), True
     if header:
         return first, True
+    used = filled[first:].any(axis=0)
+    named_by_numbers = _numbers_are_names(top[first:, used], is_word[first, used], numeric[used])
+    if named_by_numbers is None or (first and not named_by_numbers):
+        return None
+    return first, named_by_numbers
 
-    unique_words = is_word[first] & ~(top[first] == top[first + 1 :]).any(axis=0)
-    counts_up = top.shape[1] > 2 and list(top[first]) == list(map(str, range(top.shape[1])))
-    return None if first or unique_words.any() or counts_up else (first, False)
+
+def _numbers_are_names(top: np.ndarray, is_word: np.ndarray, numeric: np.ndarray) -> bool | None:
+    """Whether a first row of mostly numbers is a header, or None where that is unclear."""
+    values = pd.DataFrame(top).replace(",", ".", regex=True).apply(pd.to_numeric, errors="coerce")
+    head, low, high = values.iloc[0], values[1:].min(), values[1:].max()
+    far = (np.maximum(low - head, head - high) > high - low)[high > low]
+    stands_out = len(top) > FEWEST_ROWS and far.mean() > 0.5
+    new_word = is_word & ~(top[0] == top[1:]).any(axis=0)
+    names, index = head.dropna(), top[1:, 0]
+    ordered = names.is_monotonic_increasing or names.is_monotonic_decreasing
+    # Years, wavelengths or the numbers of the columns.
+    could_be_names = names.is_unique and (ordered or (names % 1 == 0).all())
+    # pandas counts 0, 1, 2, … and columns that were added later have words.
+    counted = len(names) > 1 and list(top[0][~new_word & (top[0] != "")]) == [
+        str(number) for number in range(len(names))
+    ]
+    if not top[0, 0] and len(set(index) - {""}) == len(index) > 1 and could_be_names:
+        steps = values[0][1:].diff()[1:]
+        if counted or ((steps == 1).all() and low[0] in (0, 1)):
+            return True  # pandas and R leave the name of their index blank
+        if not numeric[0]:
+            return None
+    if counted and all(top[0]):
+        return True if stands_out or (new_word == numeric).any() else None
+    doubtful = could_be_names and (new_word.any() or (stands_out and len(names) > 1 and ordered))
+    return None if doubtful or new_word[numeric].any() else False
 
 
 def _refuse_ragged(sheet: Sheet, widths: pd.Series, width: int, filled: np.ndarray) -> None:
@@ -120,3 +169,22 @@ def _refuse_ragged(sheet: Sheet, widths: pd.Series, width: int, filled: np.ndarr
             f"{count(width, 'column')}. Give the row one cell for each column, quote text that "
             "contains the separator, or delete the row if it is not data."
         )
+
+
+def refuse_labelled_totals(sheet: Sheet) -> None:
+    """Stop at a last row called Total or the like, which would be an extreme training point."""
+    for name, cells in sheet.cells.items():
+        if matches(text_of(cells.iloc[-_LAST_ROWS:]), _TOTAL).any():
+            labelled = matches(text_of(cells), _TOTAL)
+            # A word that also occurs further up is a category, such as an "average" rating.
+            if labelled[:-_LAST_ROWS].size and not labelled[:-_LAST_ROWS].any():
+                sheet.refuse(name, labelled, _SUMMARY)
+
+
+def refuse_sum(sheet: Sheet, name: str, values: np.ndarray) -> None:
+    """Stop at a last value that is the sum of those above it."""
+    above, last = values[:-1], values[-1]
+    if len(above) < FEWEST_ROWS or abs(last) <= np.abs(above).max():
+        return
+    if np.isclose(last, above.sum(), rtol=1e-6, atol=0):
+        sheet.refuse(name, np.arange(len(values)) == len(above), _SUMMARY)

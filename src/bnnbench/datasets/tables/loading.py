@@ -2,25 +2,46 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from bnnbench.core.specs import TableDataset
 from bnnbench.core.wording import count, listing
-from bnnbench.datasets.tables import limits
-from bnnbench.datasets.tables.categories import read_categories, recode, refuse_near_duplicates
-from bnnbench.datasets.tables.columns import check_levels, infer_feature
-from bnnbench.datasets.tables.files import Hints, read_sheet
-from bnnbench.datasets.tables.frames import read_features
+from bnnbench.datasets.tables.columns import (
+    infer_feature,
+    read_feature,
+    recode,
+    refuse_near_duplicates,
+)
+from bnnbench.datasets.tables.files import read_sheet
+from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals, refuse_sum
+from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.notes import ColumnNote, FileNote, Notes, RowCounts
 from bnnbench.datasets.tables.numbers import read_numbers
-from bnnbench.datasets.tables.roles import Roles
-from bnnbench.datasets.tables.sheet import Sheet
+from bnnbench.datasets.tables.rows import read_features
+from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, check_size, each_column
 from bnnbench.datasets.tables.splitting import middle_third
 from bnnbench.datasets.tables.table import Feature, Table, TableError
-from bnnbench.datasets.tables.totals import refuse_labelled_totals, refuse_sum
 
+_MOST_LEVELS = 1000
 _LEVELS_SHOWN = 8
+_CONFLICTS = (
+    ("target", ("features", "drop", "categorical", "group", "gap")),
+    ("drop", ("features", "categorical", "gap")),
+    ("gap", ("categorical",)),
+)
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The columns that a dataset's settings name, as the file spells them."""
+
+    target: str
+    group: str | None
+    gap: str | None
+    candidates: list[str]  # the possible features, in order
+    named: dict[str, list[str]]  # by setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +55,36 @@ class _Rows:
     features: tuple[Feature, ...] = ()
 
     def note(self, path: str) -> FileNote:
-        return {"name": Path(path).name, "reading": list(self.sheet.reading), "rows": self.counts}
+        """How the file was read, and where its data start if that places every row."""
+        index = self.sheet.cells.index
+        starts = np.unique(index - self.positions)
+        first_row = int(starts[0]) if len(starts) == 1 and not index.name else None
+        reading = list(self.sheet.reading)
+        return FileNote(
+            name=Path(path).name, reading=reading, rows=self.counts, first_row=first_row
+        )
 
 
 def load_table(spec: TableDataset) -> Table:
-    expected = [spec.target, spec.group, spec.gap, *(spec.features or ()), *spec.drop]
-    hints = Hints([name for name in expected if name], spec.sheet, spec.decimal, spec.header)
+    """All usable rows of `path`, then those of the test file. Anything doubtful is refused."""
+    expected = filter(None, [spec.target, spec.group, spec.gap, *(spec.features or ()), *spec.drop])
+    hints = Hints(list(expected), spec.sheet, spec.decimal, spec.header, spec.missing_codes or ())
     sheet = read_sheet(Path(spec.path), hints)
-    roles = Roles.resolve(spec, sheet)
-    rows = _with_target(sheet, roles.target)
+    roles = _resolve_roles(spec, sheet)
+    refuse_labelled_totals(sheet)
+    try:
+        rows = _with_target(sheet, roles.target)
+    except TableError as error:
+        _choose_features(sheet, np.arange(len(sheet.cells)), roles, error)  # adds their problems
+        raise
     _check_learnable(rows, roles.target)
-    features, reasons = _choose_features(rows, roles)
+    features, reasons = _choose_features(rows.sheet, rows.positions, roles)
     rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
     _check_learnable(rows, roles.target)
 
     notes: Notes = {"files": [rows.note(spec.path)], "columns": _describe(rows, roles, reasons)}
+    if spec.missing_codes:
+        notes["missing_codes"] = list(spec.missing_codes)
     groups = None if roles.group is None else _read_groups(rows.sheet, roles.group, roles)
     table = Table(roles.target, rows.y, rows.features, notes, groups, positions=rows.positions)
     if roles.gap is not None:
@@ -57,12 +93,35 @@ def load_table(spec: TableDataset) -> Table:
         hints = replace(hints, expected=sheet.names, must_have_sheet=False)
         table = _append_test_file(table, spec.test_path, hints, spec.missing)
     inputs = sum(len(feature.levels) or 1 for feature in table.features)
-    limits.check_shape(f"{sheet.source}, one-hot encoded", len(table.y), inputs)
+    check_size(f"{sheet.source}, one-hot encoded", len(table.y), inputs)
     return table
 
 
+def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
+    named = {}
+    for key in ("target", "features", "drop", "categorical", "group", "gap"):
+        given = getattr(spec, key)
+        names = [given] if isinstance(given, str) else given or ()
+        found = [find(name, sheet.names, f"{sheet.source}, `{key}`") for name in names]
+        named[key] = list(dict.fromkeys(found))
+    named["target"] = named["target"] or sheet.names[-1:]
+    for key, others in _CONFLICTS:
+        for other in others:
+            if both := [name for name in named[key] if name in named[other]]:
+                raise TableError(
+                    f"{sheet.source}, column {both[0]!r}: it cannot be both `{key}` and `{other}`. "
+                    "Change one of them."
+                )
+    reserved = named["target"] + named["drop"] + named["group"]
+    free = [name for name in sheet.names if name not in reserved]
+    candidates = free if spec.features is None else named["features"]
+    group, gap = (next(iter(named[key]), None) for key in ("group", "gap"))
+    if gap is not None and gap not in candidates:
+        raise TableError(f"{sheet.source}, `gap`: add the column {gap!r} to `features`.")
+    return _Roles(named["target"][0], group, gap, candidates, named)
+
+
 def _with_target(sheet: Sheet, target: str) -> _Rows:
-    refuse_labelled_totals(sheet)
     y = read_numbers(sheet, target, "If this column is not the one to predict, set `target`.")
     present = ~np.isnan(y)
     if not present.any():
@@ -75,12 +134,12 @@ def _with_target(sheet: Sheet, target: str) -> _Rows:
 
 
 def _check_learnable(rows: _Rows, target: str) -> None:
-    if len(rows.y) < limits.FEWEST_ROWS:
+    if len(rows.y) < FEWEST_ROWS:
         dropped = rows.counts["read"] - len(rows.y)
         cause = f" after {dropped:,} with missing values are dropped" if dropped else ""
         raise TableError(
             f"{rows.sheet.source}: it has {count(len(rows.y), 'row')}{cause}, and at least "
-            f"{limits.FEWEST_ROWS} are needed."
+            f"{FEWEST_ROWS} are needed."
         )
     if rows.y.min() == rows.y.max():
         raise TableError(
@@ -89,31 +148,39 @@ def _check_learnable(rows: _Rows, target: str) -> None:
         )
 
 
-def _choose_features(rows: _Rows, roles: Roles) -> tuple[tuple[Feature, ...], dict[str, str]]:
+def _choose_features(
+    sheet: Sheet, positions: np.ndarray, roles: _Roles, *earlier: TableError
+) -> tuple[tuple[Feature, ...], dict[str, str]]:
     """The features, and the reason for each column that the rules leave out."""
-    features, reasons = [], {}
-    for name in roles.candidates:
-        outcome = (
-            read_categories(rows.sheet, name)
-            if name in roles.categorical
-            else infer_feature(rows.sheet, name, rows.positions, name in roles.wanted)
-        )
-        if isinstance(outcome, str):
-            reasons[name] = outcome
+    labelled = {*roles.named["categorical"], *sheet.labelled}
+    wanted = {*roles.named["features"], roles.gap}
+
+    def choose(name: str) -> Feature | str:
+        if name in labelled:
+            outcome: Feature | str = read_feature(sheet, name, "category")
         else:
-            check_levels(rows.sheet, outcome)
-            features.append(outcome)
+            outcome = infer_feature(sheet, name, positions, name in wanted)
+        if isinstance(outcome, Feature) and len(outcome.levels) > _MOST_LEVELS:
+            raise TableError(
+                f"{sheet.source}, column {name!r}: it has {len(outcome.levels):,} categories, and "
+                f"the limit is {_MOST_LEVELS:,}. Merge the rare ones, or list it under `drop`."
+            )
+        return outcome
+
+    outcomes = each_column(choose, roles.candidates, *earlier)
+    features = tuple(outcome for outcome in outcomes if isinstance(outcome, Feature))
+    reasons = {n: o for n, o in zip(roles.candidates, outcomes, strict=True) if isinstance(o, str)}
     if not features:
         details = "".join(f" {name!r} is dropped as {reason}." for name, reason in reasons.items())
-        raise TableError(f"{rows.sheet.source}: no column is left to predict from.{details}")
-    return tuple(features), reasons
+        raise TableError(f"{sheet.source}: no column is left to predict from.{details}")
+    return features, reasons
 
 
 def _apply_missing_rule(rows: _Rows, rule: str) -> _Rows:
     if rule == "error":
-        for feature in rows.features:
-            problem = "is a missing value. Fill it in, or set `missing` to median or drop."
-            rows.sheet.refuse(rows.sheet.find(feature.name), feature.missing, problem)
+        gaps = {rows.sheet.find(feature.name): feature.missing for feature in rows.features}
+        problem = "is a missing value. Fill it in, or set `missing` to median or drop."
+        each_column(lambda name: rows.sheet.refuse(name, gaps[name], problem), gaps)
     if rule != "drop":
         return rows
     complete = ~np.any([feature.missing for feature in rows.features], axis=0)
@@ -127,10 +194,10 @@ def _apply_missing_rule(rows: _Rows, rule: str) -> _Rows:
     )
 
 
-def _read_groups(sheet: Sheet, name: str, roles: Roles) -> np.ndarray:
-    groups = read_categories(sheet, name)
+def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> np.ndarray:
+    groups = read_feature(sheet, name, "category")
     sheet.refuse(name, groups.missing, "names no group. Fill it in, or delete the row.")
-    if name not in roles.categorical:
+    if name not in roles.named["categorical"]:
         refuse_near_duplicates(sheet, groups)
     if len(groups.levels) < 2:
         raise TableError(
@@ -155,9 +222,10 @@ def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
 def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Table:
     """Its columns are read as the kinds that the training file gave them, so it decides nothing."""
     sheet = read_sheet(Path(path), hints)
+    refuse_labelled_totals(sheet)
     rows = _with_target(sheet, sheet.find(table.target))
     kinds = {feature.name: feature.kind for feature in table.features}
-    features = tuple(read_features(rows.sheet, kinds, allow_missing=True))
+    features = tuple(read_features(rows.sheet, kinds))
     rows = _apply_missing_rule(replace(rows, features=features), missing)
     if not rows.y.size:
         raise TableError(f"{sheet.source}: every row lacks a feature. Set `missing` to median.")
@@ -179,18 +247,15 @@ def _concatenate(first: Feature, second: Feature) -> Feature:
     return replace(first, values=np.concatenate(codes), levels=levels)
 
 
-def _describe(rows: _Rows, roles: Roles, reasons: dict[str, str]) -> list[ColumnNote]:
-    notes = {
-        name: ColumnNote(name=name, role="dropped", action=reason)
-        for name, reason in (roles.left_out | reasons).items()
-    }
+def _describe(rows: _Rows, roles: _Roles, reasons: dict[str, str]) -> list[ColumnNote]:
+    notes = dict.fromkeys(rows.sheet.names, ("dropped", "not listed under `features`"))
+    notes |= dict.fromkeys(roles.named["drop"], ("dropped", "listed under `drop`"))
+    notes |= {name: ("dropped", reason) for name, reason in reasons.items()}
     if roles.group is not None:
-        action = "rows with the same value stay in one split"
-        notes[roles.group] = ColumnNote(name=roles.group, role="group", action=action)
-    for feature in rows.features:
-        notes[feature.name] = ColumnNote(name=feature.name, role="feature", action=_action(feature))
-    notes[roles.target] = ColumnNote(name=roles.target, role="target", action=_span(rows.y))
-    return [notes[name] for name in rows.sheet.names]
+        notes[roles.group] = ("group", "rows with the same value stay in one split")
+    notes |= {feature.name: ("feature", _action(feature)) for feature in rows.features}
+    notes[roles.target] = ("target", _span(rows.y))
+    return [ColumnNote(name=n, role=cast(Any, r), action=a) for n, (r, a) in notes.items()]
 
 
 def _span(values: np.ndarray) -> str:

@@ -3,13 +3,15 @@
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
+
 from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.tables.table import TableError
 
 
 def fold(name: str) -> str:
-    """A key that ignores letter case, spacing and how Unicode composes a letter."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """A key that ignores case, spacing, a comment mark and how Unicode composes a letter."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("# ")
 
 
 def fold_level(level: str) -> str:
@@ -25,6 +27,12 @@ def fold_level(level: str) -> str:
 def positional_name(position: int) -> str:
     """The name of a column that has none."""
     return f"column {position + 1}"
+
+
+def name_rows(numbers: np.ndarray, noun: str = "row") -> str:
+    """Like "rows 4, 9 and 12", with a count in place of all but the first five."""
+    more = [f"{len(numbers) - 5:,} more"] if len(numbers) > 5 else []
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {listing([*numbers[:5], *more])}"
 
 
 def find(wanted: str, names: Sequence[str], source: str, what: str = "column") -> str:

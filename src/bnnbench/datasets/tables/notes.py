@@ -1,6 +1,6 @@
 """What was done to a file's rows and columns, as plain data for the log and the report."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from bnnbench.core.wording import count
 
@@ -22,11 +22,13 @@ class FileNote(TypedDict):
     name: str
     reading: list[str]  # the dialect, the sheet and where the header is
     rows: RowCounts
+    first_row: NotRequired[int | None]  # as a spreadsheet shows it, if the rest follow unbroken
 
 
 class Notes(TypedDict):
     files: list[FileNote]  # the table, then the test file if there is one
     columns: list[ColumnNote]  # every column, in the file's order
+    missing_codes: NotRequired[list[str]]
 
 
 def describe(notes: Notes) -> list[str]:

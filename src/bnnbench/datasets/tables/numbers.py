@@ -1,9 +1,10 @@
 """Numbers as people write them: with either decimal mark, and with grouped thousands."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
-from bnnbench.datasets.tables.limits import LARGEST_NUMBER
 from bnnbench.datasets.tables.sheet import (
     MISSING,
     Sheet,
@@ -16,6 +17,7 @@ from bnnbench.datasets.tables.sheet import (
 # In a column of text, these could be real categories.
 MISSING_NUMBER = (*MISSING, "na", "NAN", "None", "none", "-", "--", "–", "—", ".")
 
+_LARGEST = 1e100  # sums of squares must not overflow
 _SIGN = "[-+−]?"
 _SPACERS = " \u00a0\u2009\u202f'’"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -37,6 +39,8 @@ _QUANTITY = (
     rf"(?:{_DECORATED}|{_SIGN})[.,]?[0-9][0-9.,{_SPACERS}]*(?:[^0-9]{{1,12}}[23]?)?"
     rf"|{_SIGN}[0-9]+[.,][0-9]+[^0-9.,].*"
 )
+_DIGIT_LABEL = r"[0-9]+[.):]? ?-? ?\pL.*"  # 2Bed, 1. Low, 3rd
+_MOST_DIGIT_LABELS = 12
 
 
 def looks_numeric(cells: pd.Series) -> bool:
@@ -46,17 +50,19 @@ def looks_numeric(cells: pd.Series) -> bool:
     text = _present(cells.iloc[:: max(1, len(cells) // _SAMPLE)])
     if len(text) < _SAMPLE / 2:
         text = _present(cells)
-    pattern = f"{ANY_NUMBER}|{_QUANTITY}"
-    if 2 * matches(text, pattern).sum() >= len(text):
-        return True
-    # Many measurements and one frequent word, such as "below limit".
-    distinct = matches(text.drop_duplicates(), pattern)
-    return bool(distinct.sum() >= 3 and distinct.mean() > 0.5)
+    pattern, distinct = f"{ANY_NUMBER}|{_QUANTITY}", text.drop_duplicates()
+    if 0 < len(distinct) <= min(_MOST_DIGIT_LABELS, len(text) / 3):
+        labels = matches(distinct, _DIGIT_LABEL) & ~matches(distinct, ANY_NUMBER)
+        if (labels | ~matches(distinct, pattern)).all():
+            return False
+    # The second case is many measurements and one frequent word, such as "below limit".
+    kinds = matches(distinct, pattern).sum()
+    return bool(2 * matches(text, pattern).sum() >= len(text) or kinds > max(2, len(distinct) / 2))
 
 
 def read_numbers(sheet: Sheet, name: str, other_fix: str = "") -> np.ndarray:
     """A column as float64, with NaN for a missing value. Any other cell is refused."""
-    cells = sheet.cells[name]
+    cells = sheet.column(name)
     values = stored_numbers(cells)
     if not holds_numbers(cells):
         text = _written(cells, values)
@@ -66,7 +72,10 @@ def read_numbers(sheet: Sheet, name: str, other_fix: str = "") -> np.ndarray:
         if wrong.any():
             _refuse(sheet, name, text, wrong, mark, other_fix)
         values[written] = _parse(text[written], mark)
-    too_large = np.abs(values) > LARGEST_NUMBER
+    for code in sheet.missing_codes:
+        with suppress(ValueError):  # a word, which `column` has emptied
+            values[values == float(code)] = np.nan
+    too_large = np.abs(values) > _LARGEST
     sheet.refuse(name, too_large, "is infinite or too large. Correct it, or empty the cell.")
     return values
 

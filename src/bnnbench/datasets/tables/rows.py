@@ -1,49 +1,91 @@
-"""A file of rows to predict."""
+"""New rows, from a file, a DataFrame or an array, as the features that a model was trained on."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bnnbench.datasets.tables.dates import as_datetimes
-from bnnbench.datasets.tables.encoding import Encoding
-from bnnbench.datasets.tables.files import Hints, read_sheet
-from bnnbench.datasets.tables.frames import read_features
-from bnnbench.datasets.tables.numbers import read_numbers
+from bnnbench.core.wording import count, listing
+from bnnbench.datasets.tables.columns import read_feature
+from bnnbench.datasets.tables.encoding import FARTHEST_INPUT, Encoding, Rows
+from bnnbench.datasets.tables.files import read_sheet
+from bnnbench.datasets.tables.layout import Hints, refuse_duplicates
+from bnnbench.datasets.tables.names import fold
+from bnnbench.datasets.tables.sheet import Sheet, each_column
 from bnnbench.datasets.tables.table import Feature, Kind, TableError
 
+_SOURCE = "the input"
 
-def read_rows(
-    path: Path,
-    encoding: Encoding | None,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-) -> pd.DataFrame:
-    """Every data row and column of a file, with the features typed as they were in training.
 
-    The target becomes numbers if it can, and other columns stay as they were written. Without an
-    encoding, every cell must be a number.
+def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Sheet, pd.DataFrame]:
+    """A file's cells as they were written, and its features as they were typed in training.
+
+    Without an encoding, every cell must be a number.
     """
-    kinds: dict[str, Kind] = encoding.kinds if encoding else {}
-    found = read_sheet(path, Hints(kinds, sheet, decimal, header))
     if encoding is None:
-        kinds = dict.fromkeys(found.names, "number")
-    elif not found.has_header and len(found.names) == len(kinds):
-        found = replace(found, cells=found.cells.set_axis(list(kinds), axis="columns"))
-    frame = found.cells.reset_index(drop=True)
-    if encoding:
-        with suppress(TableError):
-            target = found.find(encoding.target)
-            frame[target] = read_numbers(found, target)
-    for feature in read_features(found, kinds, bool(encoding and encoding.fills_missing)):
-        frame[found.find(feature.name)] = _as_column(feature)
-    return frame
+        sheet = read_sheet(path, hints)
+        features = read_features(sheet, dict.fromkeys(sheet.names, "number"), allow_missing=False)
+    else:
+        kinds, codes = encoding.kinds, encoding.missing_codes
+        sheet = read_sheet(path, replace(hints, expected=kinds, missing_codes=codes))
+        if not sheet.has_header and len(sheet.names) == len(kinds):
+            sheet = replace(sheet, cells=sheet.cells.set_axis(list(kinds), axis="columns"))
+        features = usable_features(sheet, encoding)
+    return sheet, pd.DataFrame({f.name: _as_column(f) for f in features}, sheet.cells.index)
+
+
+def as_sheet(rows: Rows, encoding: Encoding) -> Sheet:
+    """Messages then give a row by its index in the DataFrame or the array."""
+    kinds = encoding.kinds
+    if isinstance(rows, pd.DataFrame):
+        cells = rows.set_axis([str(name) for name in rows.columns], axis="columns")
+        needed = set(map(fold, kinds))
+        refuse_duplicates(_SOURCE, [name for name in cells.columns if fold(name) in needed])
+    else:
+        array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+        array = array[:, None] if array.ndim == len(kinds) == 1 else array
+        if array.ndim != 2 or array.shape[1] != len(kinds):
+            raise TableError(
+                f"{_SOURCE} has the shape {array.shape}, and the model needs rows of "
+                f"{count(len(kinds), 'column')}: {listing(map(repr, kinds))}."
+            )
+        cells = pd.DataFrame(array, columns=list(kinds))
+    return Sheet(_SOURCE, cells, usually_points=True, missing_codes=encoding.missing_codes)
+
+
+def usable_features(sheet: Sheet, encoding: Encoding) -> list[Feature]:
+    """The features, if the model can give an honest prediction for every row."""
+    features = read_features(sheet, encoding.kinds, encoding.fills_missing)
+    far = {
+        sheet.find(feature.name): np.abs(encoder.encode(feature)[:, 0]) == FARTHEST_INPUT
+        for encoder, feature in zip(encoding.features, features, strict=True)
+        if feature.kind != "category"
+    }
+    problem = "is too far from the training values to predict from. Correct it, or empty the cell."
+    each_column(lambda name: sheet.refuse(name, far[name], problem), far)
+    return features
+
+
+def read_features(
+    sheet: Sheet, kinds: Mapping[str, Kind], allow_missing: bool = True
+) -> list[Feature]:
+    """The columns that `kinds` names, in its order and under its spelling."""
+
+    def read(name: str) -> Feature:
+        feature = read_feature(sheet, sheet.find(name), kinds[name])
+        if not allow_missing:
+            problem = "is a missing value, which this model does not fill in. Give it a value."
+            sheet.refuse(feature.name, feature.missing, problem)
+        return replace(feature, name=name)
+
+    return each_column(read, kinds)
 
 
 def _as_column(feature: Feature) -> np.ndarray:
     if feature.kind == "category":
         return np.array([*feature.levels, None], object)[feature.values]
-    return as_datetimes(feature.values) if feature.kind == "date" else feature.values
+    if feature.kind == "date":
+        return np.round(feature.values * 86_400_000).astype("datetime64[ms]")
+    return feature.values

@@ -1,8 +1,9 @@
-"""A file's cells under their column names, before any column is typed."""
+"""A file's cells under their column names, before any column is typed, and their size limits."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Number
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,11 @@ from pyarrow import array, compute
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.table import TableError
 
+FEWEST_ROWS = 10
+LIMITS = {"bytes": 2_000_000_000, "rows": 5_000_000, "columns": 10_000, "cells": 100_000_000}
+
+DATA_ROW = "data row"  # names the index where a format has no rows that a spreadsheet shows
+T = TypeVar("T")
 TEXT = "string[pyarrow]"  # its string methods run in compiled code
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
@@ -25,15 +31,24 @@ class Sheet:
     usually_points: bool = False  # in this format, a lone 1.234 is not a thousand and more
     has_header: bool = True
     reading: tuple[str, ...] = ()  # for the notes
+    missing_codes: tuple[str, ...] = ()
+    labelled: tuple[str, ...] = ()  # the columns that the file itself declares to be categories
 
     @property
     def names(self) -> list[str]:
         return list(self.cells.columns)
 
     def find(self, name: str) -> str:
+        """The name as the file spells it."""
         return find(name, self.names, self.source)
 
+    def column(self, name: str) -> pd.Series:
+        """A column's cells, emptied where they spell a missing code."""
+        cells, codes = self.cells[name], [c.strip().removesuffix(".0") for c in self.missing_codes]
+        return cells.mask(text_of(cells).str.removesuffix(".0").isin(codes)) if codes else cells
+
     def take(self, rows: np.ndarray) -> "Sheet":
+        """The rows that a mask marks, under their old numbers."""
         return self if rows.all() else replace(self, cells=self.cells[rows])
 
     def refuse(self, name: str, wrong: np.ndarray, problem: str) -> None:
@@ -44,9 +59,32 @@ class Sheet:
         text = text_of(cell).iloc[0]
         shown = repr(text if len(text) <= 40 else f"{text[:40]}…") if text else "the empty cell"
         others = f" and {wrong.sum() - 1:,} more" if wrong.sum() > 1 else ""
-        raise TableError(
-            f"{self.source}, row {cell.index[0]}{others}, column {name!r}: {shown} {problem}"
-        )
+        row = f"{'data row' if cell.index.name == DATA_ROW else 'row'} {cell.index[0]}{others}"
+        raise TableError(f"{self.source}, {row}, column {name!r}: {shown} {problem}")
+
+
+def check_size(source: str, rows: int = 0, columns: int = 0, unpacked: int = 0) -> None:
+    """Refuse what exceeds `LIMITS`, best before it is parsed. `unpacked` counts bytes."""
+    sizes = {"bytes": unpacked, "rows": rows, "columns": columns, "cells": rows * columns}
+    for unit, size in sizes.items():
+        if size > LIMITS[unit]:
+            raise TableError(
+                f"{source}: it has at least {size:,} {unit}, and the limit is {LIMITS[unit]:,}. "
+                "Use a sample of the rows, or fewer columns."
+            )
+
+
+def each_column(read: Callable[[str], T], names: Iterable[str], *earlier: TableError) -> list[T]:
+    """Read all columns, so that one message has all their problems after the `earlier` ones."""
+    results, problems = [], list(earlier)
+    for name in names:
+        try:
+            results.append(read(name))
+        except TableError as problem:
+            problems.append(problem)
+    if problems:
+        raise TableError("\n".join(map(str, problems))) from None
+    return results
 
 
 def text_of(cells: pd.Series) -> pd.Series:
@@ -57,11 +95,12 @@ def text_of(cells: pd.Series) -> pd.Series:
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
-    # Not `str.fullmatch`, which analyses the pattern in Python on every call.
+    """Like `str.fullmatch`, which analyses the pattern in Python on every call."""
     return np.asarray(compute.match_substring_regex(array(text), f"^(?:{pattern})$"), bool)
 
 
 def holds_numbers(cells: pd.Series) -> bool:
+    """Whether the file stores the whole column as numbers, as Parquet does."""
     return cells.dtype.kind in "iuf"
 
 
@@ -69,10 +108,7 @@ def stored_numbers(cells: pd.Series) -> np.ndarray:
     """The cells that the file itself stores as numbers, and NaN for the rest."""
     if holds_numbers(cells):
         return cells.to_numpy(float, na_value=np.nan, copy=True)
-    if cells.dtype == object:
-        return np.array([_stored_number(cell) for cell in cells], float)
-    return np.full(len(cells), np.nan)
-
-
-def _stored_number(cell: Any) -> Any:
-    return cell if isinstance(cell, Number) and not isinstance(cell, bool | complex) else np.nan
+    if cells.dtype != object:
+        return np.full(len(cells), np.nan)
+    stored = [isinstance(cell, Number) and not isinstance(cell, bool | complex) for cell in cells]
+    return cells.where(np.array(stored, bool), np.nan).to_numpy(float, copy=True)

@@ -1,0 +1,147 @@
+"""What would make a table's scores mislead. Loading does not import this, so it reruns nothing."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bnnbench.core.specs import TableDataset
+from bnnbench.core.wording import listing
+from bnnbench.datasets.tables.names import name_rows
+from bnnbench.datasets.tables.splitting import middle_third
+from bnnbench.datasets.tables.table import Feature, Table
+
+_FEW_REPEATS = 0.01  # of the rows that can be tested: fewer hardly move a score
+_SAMPLE = 5000
+_EXACT = 1e-3  # of the target's spread, which leaves room for rounded cells
+
+
+def notices(table: Table, spec: TableDataset) -> list[str]:
+    """Sentences that name the rows or columns and the fix. An ordinary table has none."""
+    cells = pd.DataFrame({i: feature.values + 0.0 for i, feature in enumerate(table.features)})
+    inputs = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    targets = pd.util.hash_array(table.y + 0.0) * np.uint64(3)  # + 0.0 makes -0.0 equal to 0.0
+    distinct = np.flatnonzero(~pd.Index(inputs + targets).duplicated())
+    found = [
+        _repeats(table, spec, inputs, targets),
+        _determined(table, distinct[:: max(1, len(distinct) // _SAMPLE)]),
+        *(_far(table, feature) for feature in table.features if feature.kind == "number"),
+        _far(table, Feature(table.target, "number", table.y)),
+    ]
+    return [sentence for sentence in found if sentence]
+
+
+def _where(table: Table, marked: np.ndarray) -> str:
+    places = []
+    in_test = np.zeros_like(marked) if table.is_test is None else table.is_test
+    for file, own in zip(table.notes["files"], (~in_test, in_test), strict=False):
+        if (rows := table.file_rows[marked & own]).size:
+            first = None if table.positions is None else file.get("first_row")
+            named = name_rows(rows + first) if first else name_rows(rows + 1, "data row")
+            places.append(f"{named} of {file['name']}")
+    return ", and ".join(places)
+
+
+def _repeats(table: Table, spec: TableDataset, inputs: np.ndarray, targets: np.ndarray) -> str:
+    is_test, keys = table.is_test, inputs + targets
+    if is_test is not None and np.array_equal(np.sort(keys[is_test]), np.sort(keys[~is_test])):
+        return (
+            "The test file has the same rows as the training file, so the scores measure memory, "
+            "not prediction. Set `test` to a file of other rows, or remove it."
+        )
+    # The gap is never trained on, and a row's copies lie in it too.
+    counts = ~middle_third(table, spec.gap, spec.path) if spec.gap else np.ones(len(keys), bool)
+    counts &= True if is_test is None else is_test
+
+    def repeated(keys: np.ndarray) -> np.ndarray:
+        if is_test is not None:
+            return counts & pd.Index(keys).isin(keys[~is_test])
+        groups = pd.Series(np.arange(len(keys)) if table.groups is None else table.groups)
+        return counts & (groups != groups.groupby(keys).transform("first")).to_numpy()
+
+    # Columns with few values give equal rows by chance, and as often with the targets shuffled.
+    marked, by_chance = (
+        repeated(keys),
+        repeated(inputs + np.random.default_rng(0).permuted(targets)),
+    )
+    if marked.sum() <= max(_FEW_REPEATS * counts.sum(), 1.5 * by_chance.sum()):
+        return ""
+    if is_test is not None:
+        what, fix = "training rows", "Delete them from one of the files"
+    elif table.groups is not None:
+        what, fix = "rows of another group", "Delete the copies, or give them one group"
+    else:
+        what, fix = "earlier rows", "Delete the copies, or set `group` to a column that they share"
+    return (
+        f"Copies of {what}, equal in every feature and the target, are in {_where(table, marked)}. "
+        f"Test rows that were also trained on make the scores too good. {fix}."
+    )
+
+
+def _determined(table: Table, rows: np.ndarray) -> str:
+    y, features = table.y[rows], [feature.take(rows) for feature in table.features]
+    alone = [f.name for f in features if _decides(f.values[~f.missing], y[~f.missing], f.kind)]
+    names = alone or _linear_terms([f for f in features if f.kind != "category"], y)
+    return (
+        f"The target {table.target!r} follows exactly from {listing(map(repr, names))}, so the "
+        "scores say little about the methods. If a column was computed from the target, or is not "
+        "known when predicting, list it under `drop`."
+        if names
+        else ""
+    )
+
+
+def _decides(x: np.ndarray, y: np.ndarray, kind: str) -> bool:
+    """Whether y is a function of x that chance does not explain: a look-up, or a monotone one."""
+    order = np.argsort(x)
+    tied, steps = np.diff(x[order]) == 0, np.diff(y[order])
+    if len(x) < 20 or steps[tied].any() or not steps.any():
+        return False
+    rises = np.sign(steps[~tied])
+    return tied.mean() > 0.75 or (kind == "number" and abs(rises.sum()) == len(rises) >= 20)
+
+
+def _linear_terms(features: list[Feature], y: np.ndarray) -> list[str]:
+    """The features of which y is a weighted sum, if there are any."""
+    features = [feature for feature in features if feature.missing.mean() < 0.5]
+    x = np.column_stack([*(feature.values for feature in features), y])
+    x = x[~np.isnan(x).any(axis=1)]
+    if not features or len(x) < len(features) + 8:
+        return []
+    low, high = np.quantile(np.unique(y), [0.25, 0.75])  # one wild value would inflate the SD
+    x, y = np.hsplit(x - x.mean(axis=0), [-1])
+    x = x / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+    weights, tolerance = np.linalg.lstsq(x, y)[0], _EXACT * (high - low)
+    if (y - x @ weights).std() >= tolerance:
+        return []
+    return [f.name for f, w in zip(features, weights[:, 0], strict=True) if abs(w) > tolerance]
+
+
+def _far(table: Table, feature: Feature) -> str:
+    values = feature.values
+    distinct, counts = np.unique(values[~feature.missing], return_counts=True)
+    marked = (values >= _edge(distinct, counts)) | (-values >= _edge(-distinct[::-1], counts[::-1]))
+    if not marked.any():
+        return ""
+    rest = values[~marked & ~feature.missing]
+    shown = [repr(value).removesuffix(".0") for value in np.unique(values[marked]).tolist()]
+    return (
+        f"Column {feature.name!r} has {listing(shown[:3] + ['others'] * (len(shown) > 3))} in "
+        f"{_where(table, marked)}, far from its other values ({rest.min():.6g} to {rest.max():.6g})"
+        ". That can decide the scores. List a code for a missing value under `missing_codes`, and "
+        "correct a mistake."
+    )
+
+
+def _edge(values: np.ndarray, counts: np.ndarray) -> float:
+    """Where the far ones among rising, distinct values start, or infinity."""
+    most = min(len(values) - 2, max(3, len(values) // 20))
+    for start in range(max(2, len(values) - most), len(values))[-100:]:
+        low, middle, high = (values[round(share * (start - 1))] for share in (0.25, 0.5, 0.75))
+        # A long tail below the gap excuses a much wider one, which keeps skewed data quiet.
+        usual = max(2 * (high - low), (values[start - 1] - middle) ** 2 / (high - low or np.inf))
+        factor = 1000 if start < 8 else 3 if counts[start] > 2 and values[start] else 20
+        factor = 3 if re.fullmatch(r"-?99+(\.9+)?", f"{values[start]:.12g}") else factor
+        if values[start] - values[start - 1] > factor * usual > 0:
+            return values[start]
+    return np.inf
