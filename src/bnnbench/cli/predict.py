@@ -3,6 +3,7 @@
 import re
 import stat
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,13 @@ from bnnbench.api import TrainedModel, load
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
 from bnnbench.core.wording import count
+from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints
 from bnnbench.datasets.tables.names import name_rows
-from bnnbench.datasets.tables.rows import read_rows
+from bnnbench.datasets.tables.rows import read_features, usable_features
+from bnnbench.datasets.tables.sheet import Sheet
+from bnnbench.datasets.tables.table import Feature
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+]-?[0-9.,'’\s]*([eE][-+]?[0-9]+)?\s*")  # or a dash for none
@@ -59,6 +64,31 @@ def main(
             sep="\n  ",
             file=sys.stderr,
         )
+
+
+def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Sheet, pd.DataFrame]:
+    """A file's cells as they were written, and its features as they were typed in training.
+
+    Without an encoding, every cell must be a number.
+    """
+    if encoding is None:
+        sheet = read_sheet(path, hints)
+        features = read_features(sheet, dict.fromkeys(sheet.names, "number"), allow_missing=False)
+    else:
+        kinds, codes = encoding.kinds, encoding.missing_codes
+        sheet = read_sheet(path, replace(hints, expected=kinds, missing_codes=codes))
+        if not sheet.has_header and len(sheet.names) == len(kinds):
+            sheet = replace(sheet, cells=sheet.cells.set_axis(list(kinds), axis="columns"))
+        features = usable_features(sheet, encoding)
+    return sheet, pd.DataFrame({f.name: _as_column(f) for f in features}, sheet.cells.index)
+
+
+def _as_column(feature: Feature) -> np.ndarray:
+    if feature.kind == "category":
+        return np.array([*feature.levels, None], object)[feature.values]
+    if feature.kind == "date":
+        return np.round(feature.values * 86_400_000).astype("datetime64[ms]")
+    return feature.values
 
 
 def _check_output(output: Path, inputs: tuple[Path, ...]) -> bool:

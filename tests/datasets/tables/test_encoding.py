@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bnnbench.cli.predict import read_rows
 from bnnbench.datasets.tables.encoding import Encoding, OneHot, Scaler
 from bnnbench.datasets.tables.layout import Hints
-from bnnbench.datasets.tables.rows import read_rows
 from bnnbench.datasets.tables.splitting import split_table
 from bnnbench.datasets.tables.table import Feature, TableError
 from tests.datasets.tables.samples import (

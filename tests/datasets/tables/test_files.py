@@ -131,6 +131,8 @@ REFUSED = {
     "row 14, column 'output': '143.0' looks like part of a summary": TEXT + f",,{sum(OUTPUT)}\n",
     "no rows of data below row 1": "temp,site,output\n",
     "it is empty": " \n",
+    "row 6: it has too many cells": "@relation r\n@attribute x real\n@attribute output real\n"
+    "@data\n1,2\n1,5,3\n",
     "it holds 2 files": zipped({"a.csv": TEXT, "b.csv": TEXT}),
     r"NumPy archive of arrays \(X.npy and y.npy\)": (FAULTS / "arrays.npz").read_bytes(),
     "not a table in a known format": bytes(range(256)),

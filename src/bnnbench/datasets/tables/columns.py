@@ -9,7 +9,7 @@ import pandas as pd
 from bnnbench.datasets.tables.names import fold_level, positional_name
 from bnnbench.datasets.tables.numbers import MISSING_NUMBER, looks_numeric, read_numbers
 from bnnbench.datasets.tables.sheet import MISSING, Sheet, holds_numbers, matches, text_of
-from bnnbench.datasets.tables.table import MISSING_CODE, Feature, Kind, TableError
+from bnnbench.datasets.tables.table import MISSING_CODE, Feature, Kind
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d:?\d\d)?"
@@ -49,7 +49,7 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
         feature = Feature(name, "number", read_numbers(sheet, name, fix))
         if feature.missing.all():
             if wanted:
-                raise TableError(f"{sheet.source}, column {name!r}: it is empty. Leave it out.")
+                raise sheet.error(name, "it is empty. Leave it out.")
             return "empty"
         reason = None if wanted else _bookkeeping(sheet, feature, positions)
         return f"{reason}; {_KEEP}" if reason else feature
@@ -103,21 +103,16 @@ def refuse_near_duplicates(sheet: Sheet, feature: Feature) -> None:
         level = feature.levels[code]
         usual = commonest.setdefault(fold_level(level), level)
         if usual != level:
-            sheet.refuse(
-                feature.name,
-                feature.values == code,
-                f"is nearly the same as {usual!r}. Spell them alike, or list the column under "
-                "`categorical` to keep them apart.",
-            )
+            problem = f"is nearly the same as {usual!r}. Spell them alike, or list the column "
+            fix = "under `categorical` to keep them apart."
+            sheet.refuse(feature.name, feature.values == code, problem + fix)
 
 
 def _label(text: str) -> str:
     """Undo what depends only on the program that saved the file: TRUE or True, 3 or 3.0."""
     if text.lower() in ("true", "false"):
         return text.lower()
-    if whole := re.fullmatch(r"(-?\d+)\.0", text):
-        return whole[1]
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", text)).split())
 
 
 def _looks_like_dates(cells: pd.Series) -> bool:

@@ -34,6 +34,7 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _ARFF = rb"(?i)(?:\s|%.*\n)*@relation\s"
+_ARFF_NOT_CELLS = rb"""^\s*[%@].*|'[^']*'|"[^"]*\""""
 _PEEK_ROWS = 50
 _ROWS_OF_A_TABLE = 5  # a sheet of notes may hold a few numbers too
 
@@ -59,8 +60,8 @@ def read_sheet(path: Path, hints: Hints) -> Sheet:
         raise
     except Exception as error:  # each of the many readers has errors of its own
         raise TableError(
-            f"{path} cannot be read ({error}). It may be damaged or have a password. Save it "
-            "again, as CSV or xlsx."
+            f"{path} cannot be read ({error}). Unless it is damaged, save it as CSV or as xlsx "
+            "without a password."
         ) from None
 
 
@@ -105,7 +106,10 @@ def _read_text(source: str, content: bytes, hints: Hints) -> Sheet:
     found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
     text = min(found, key=lambda match: match.encoding != "utf_8" or match.chaos > 2, default=None)
     if text is None or len(re.findall("[\x01-\x08\x0e-\x19]", str(text)[:4096])) > 2:
-        raise TableError(f"{source}: it is not a table in a known format. Save it as CSV or xlsx.")
+        raise TableError(
+            f"{source}: it is not a table in a known format, nor text in UTF-8, UTF-16 or "
+            "Windows-1252. Save it as xlsx, or as CSV in UTF-8."
+        )
     # Fixed-width exports pad text with NUL, at which pandas would end the cell.
     content = str(text).removeprefix("\ufeff").encode().replace(b"\0", b"")
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -121,6 +125,9 @@ def _read_arff(source: str, content: bytes, hints: Hints) -> Sheet:
 
     check_size(source, content.count(b"\n"), content.lower().count(b"@attribute"))
     records, about = arff.loadarff(io.StringIO(content.decode()))
+    for row, line in enumerate(content.split(b"\n"), 1):  # SciPy drops extra cells without a word
+        if re.sub(_ARFF_NOT_CELLS, b"", line).rstrip(b", ").count(b",") >= len(about.names()):
+            raise TableError(f"{source}, row {row}: it has too many cells. Give it one a column.")
     labelled = tuple(name for name in about if about[name][0] == "nominal")
     cells = pd.DataFrame(records).assign(**{name: records[name].astype(str) for name in labelled})
     return _typed_sheet(source, cells, hints, "ARFF", labelled)

@@ -155,8 +155,9 @@ def _numbers_are_names(top: np.ndarray, is_word: np.ndarray, numeric: np.ndarray
             return None
     if counted and all(top[0]):
         return True if stands_out or (new_word == numeric).any() else None
-    doubtful = could_be_names and (new_word.any() or (stands_out and len(names) > 1 and ordered))
-    return None if doubtful or new_word[numeric].any() else False
+    if new_word.any():  # which is no surprise in a column of identifiers
+        return None if could_be_names or stands_out or new_word[numeric].any() else False
+    return None if stands_out and could_be_names and ordered and len(names) > 1 else False
 
 
 def _refuse_ragged(sheet: Sheet, widths: pd.Series, width: int, filled: np.ndarray) -> None:

@@ -51,18 +51,18 @@ class _Rows:
     sheet: Sheet
     y: np.ndarray
     positions: np.ndarray  # among the file's data rows
-    counts: RowCounts
+    read: int
+    with_target: int
     features: tuple[Feature, ...] = ()
 
     def note(self, path: str) -> FileNote:
         """How the file was read, and where its data start if that places every row."""
-        index = self.sheet.cells.index
+        index, used, reading = self.sheet.cells.index, len(self.y), list(self.sheet.reading)
         starts = np.unique(index - self.positions)
-        first_row = int(starts[0]) if len(starts) == 1 and not index.name else None
-        reading = list(self.sheet.reading)
-        return FileNote(
-            name=Path(path).name, reading=reading, rows=self.counts, first_row=first_row
-        )
+        first = int(starts[0]) if len(starts) == 1 and not index.name else None
+        lost = self.read - self.with_target, self.with_target - used
+        rows = RowCounts(read=self.read, missing_target=lost[0], missing_feature=lost[1], used=used)
+        return FileNote(name=Path(path).name, reading=reading, rows=rows, first_row=first)
 
 
 def load_table(spec: TableDataset) -> Table:
@@ -108,10 +108,7 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
     for key, others in _CONFLICTS:
         for other in others:
             if both := [name for name in named[key] if name in named[other]]:
-                raise TableError(
-                    f"{sheet.source}, column {both[0]!r}: it cannot be both `{key}` and `{other}`. "
-                    "Change one of them."
-                )
+                raise sheet.error(both[0], f"it cannot be both `{key}` and `{other}`. Change one.")
     reserved = named["target"] + named["drop"] + named["group"]
     free = [name for name in sheet.names if name not in reserved]
     candidates = free if spec.features is None else named["features"]
@@ -124,28 +121,24 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
 def _with_target(sheet: Sheet, target: str) -> _Rows:
     y = read_numbers(sheet, target, "If this column is not the one to predict, set `target`.")
     present = ~np.isnan(y)
-    if not present.any():
-        raise TableError(f"{sheet.source}, column {target!r}: the target is empty in every row.")
-    used = int(present.sum())
-    counts = RowCounts(read=len(y), missing_target=len(y) - used, missing_feature=0, used=used)
-    rows = _Rows(sheet.take(present), y[present], np.flatnonzero(present), counts)
+    if not (kept := np.flatnonzero(present)).size:
+        raise sheet.error(target, "the target is empty in every row.")
+    rows = _Rows(sheet.take(present), y[present], kept, len(y), len(kept))
     refuse_sum(rows.sheet, target, rows.y)
     return rows
 
 
 def _check_learnable(rows: _Rows, target: str) -> None:
     if len(rows.y) < FEWEST_ROWS:
-        dropped = rows.counts["read"] - len(rows.y)
+        dropped = rows.read - len(rows.y)
         cause = f" after {dropped:,} with missing values are dropped" if dropped else ""
         raise TableError(
             f"{rows.sheet.source}: it has {count(len(rows.y), 'row')}{cause}, and at least "
             f"{FEWEST_ROWS} are needed."
         )
     if rows.y.min() == rows.y.max():
-        raise TableError(
-            f"{rows.sheet.source}, column {target!r}: the target is {rows.y[0]:g} in every row, so "
-            "there is nothing to learn. Set `target` to another column."
-        )
+        problem = f"the target is {rows.y[0]:g} in every row, so there is nothing to learn."
+        raise rows.sheet.error(target, f"{problem} Set `target` to another column.")
 
 
 def _choose_features(
@@ -161,10 +154,8 @@ def _choose_features(
         else:
             outcome = infer_feature(sheet, name, positions, name in wanted)
         if isinstance(outcome, Feature) and len(outcome.levels) > _MOST_LEVELS:
-            raise TableError(
-                f"{sheet.source}, column {name!r}: it has {len(outcome.levels):,} categories, and "
-                f"the limit is {_MOST_LEVELS:,}. Merge the rare ones, or list it under `drop`."
-            )
+            problem = f"it has {len(outcome.levels):,} categories, and the limit is {_MOST_LEVELS}."
+            raise sheet.error(name, f"{problem} Merge the rare ones, or list it under `drop`.")
         return outcome
 
     outcomes = each_column(choose, roles.candidates, *earlier)
@@ -184,14 +175,9 @@ def _apply_missing_rule(rows: _Rows, rule: str) -> _Rows:
     if rule != "drop":
         return rows
     complete = ~np.any([feature.missing for feature in rows.features], axis=0)
-    used = int(complete.sum())
-    return _Rows(
-        rows.sheet.take(complete),
-        rows.y[complete],
-        rows.positions[complete],
-        rows.counts | {"missing_feature": len(complete) - used, "used": used},
-        tuple(feature.take(complete) for feature in rows.features),
-    )
+    features = tuple(feature.take(complete) for feature in rows.features)
+    sheet, y, positions = rows.sheet.take(complete), rows.y[complete], rows.positions[complete]
+    return replace(rows, sheet=sheet, y=y, positions=positions, features=features)
 
 
 def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> np.ndarray:
@@ -200,20 +186,14 @@ def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> np.ndarray:
     if name not in roles.named["categorical"]:
         refuse_near_duplicates(sheet, groups)
     if len(groups.levels) < 2:
-        raise TableError(
-            f"{sheet.source}, column {name!r}: all rows are in one group, so none can be held out. "
-            "Set `group` to another column."
-        )
+        raise sheet.error(name, "all rows are in one group. Set `group` to another column.")
     return groups.values
 
 
 def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
     feature = next(feature for feature in table.features if feature.name == name)
     if feature.kind == "category":
-        raise TableError(
-            f"{sheet.source}, column {name!r}: categories have no middle third. "
-            "Set `gap` to a column of numbers or dates."
-        )
+        raise sheet.error(name, "categories have no middle third. Set `gap` to numbers or dates.")
     problem = "is neither in the gap nor outside it. Fill it in, or set `missing` to drop."
     sheet.refuse(name, feature.missing, problem)
     middle_third(table, name, sheet.source)  # fails once here, and not in every run

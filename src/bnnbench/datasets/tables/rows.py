@@ -1,8 +1,7 @@
-"""New rows, from a file, a DataFrame or an array, as the features that a model was trained on."""
+"""New rows, from a sheet, a DataFrame or an array, as the features that a model was trained on."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,30 +9,12 @@ import pandas as pd
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import read_feature
 from bnnbench.datasets.tables.encoding import FARTHEST_INPUT, Encoding, Rows
-from bnnbench.datasets.tables.files import read_sheet
-from bnnbench.datasets.tables.layout import Hints, refuse_duplicates
+from bnnbench.datasets.tables.layout import refuse_duplicates
 from bnnbench.datasets.tables.names import fold
 from bnnbench.datasets.tables.sheet import Sheet, each_column
 from bnnbench.datasets.tables.table import Feature, Kind, TableError
 
 _SOURCE = "the input"
-
-
-def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Sheet, pd.DataFrame]:
-    """A file's cells as they were written, and its features as they were typed in training.
-
-    Without an encoding, every cell must be a number.
-    """
-    if encoding is None:
-        sheet = read_sheet(path, hints)
-        features = read_features(sheet, dict.fromkeys(sheet.names, "number"), allow_missing=False)
-    else:
-        kinds, codes = encoding.kinds, encoding.missing_codes
-        sheet = read_sheet(path, replace(hints, expected=kinds, missing_codes=codes))
-        if not sheet.has_header and len(sheet.names) == len(kinds):
-            sheet = replace(sheet, cells=sheet.cells.set_axis(list(kinds), axis="columns"))
-        features = usable_features(sheet, encoding)
-    return sheet, pd.DataFrame({f.name: _as_column(f) for f in features}, sheet.cells.index)
 
 
 def as_sheet(rows: Rows, encoding: Encoding) -> Sheet:
@@ -81,11 +62,3 @@ def read_features(
         return replace(feature, name=name)
 
     return each_column(read, kinds)
-
-
-def _as_column(feature: Feature) -> np.ndarray:
-    if feature.kind == "category":
-        return np.array([*feature.levels, None], object)[feature.values]
-    if feature.kind == "date":
-        return np.round(feature.values * 86_400_000).astype("datetime64[ms]")
-    return feature.values

@@ -51,6 +51,10 @@ class Sheet:
         """The rows that a mask marks, under their old numbers."""
         return self if rows.all() else replace(self, cells=self.cells[rows])
 
+    def error(self, name: str, problem: str) -> TableError:
+        """For a problem of a whole column."""
+        return TableError(f"{self.source}, column {name!r}: {problem}")
+
     def refuse(self, name: str, wrong: np.ndarray, problem: str) -> None:
         """Stop at the first cell of a column that is marked `wrong`, if there is one."""
         if not wrong.any():
