@@ -10,6 +10,7 @@ run: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) --resources gpu=1 $(ARGS)
 
 test: .venv/installed
+	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples]'
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
 
 lint: .venv/installed
@@ -17,6 +18,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[bench]'

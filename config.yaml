@@ -9,6 +9,9 @@ run: [sigma-extremes, misspecification, illustrations]
 
 datasets: {} # yours, beside the built-in ones
 studies: {} # likewise
+methods: {} # yours, and those that `select` or `stack` others: see docs/extending.md
+architectures: {} # likewise
+metrics: {} # likewise
 budget: {} # seeds, training and evaluation for studies that do not state them
 override: {} # the same keys, for every study whatever it states
 
@@ -19,4 +22,4 @@ threads: auto # of one training job on the CPU
 jobs_per_gpu: 1
 checkpoint_seconds: 120
 max_job_minutes: 1440 # the most that a cluster job asks for; longer runs resume on a retry
-slurm: {account: null, partition: null} # null leaves the choice to the cluster
+slurm: {account: null, partition: null, cpu_partition: null} # null leaves the choice to the cluster

@@ -1,19 +1,24 @@
 """How well do Bayesian neural networks know what they don't know?"""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bnnbench.api import TrainedModel, load, open_study
-    from bnnbench.classifier_api import TrainedClassifier
+    from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
+    from bnnbench.core.predictive import Draws, Mixture, Normal, Probabilities, Samples, StudentT
+    from bnnbench.methods.costs import Cost
+    from bnnbench.methods.runner import FitContext
 
-__all__ = ["TrainedClassifier", "TrainedModel", "load", "open_study"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+__all__ = [
+    "Cost", "Draws", "FitContext", "Mixture", "Normal", "Probabilities", "Samples", "StudentT",
+    "TrainedClassifier", "TrainedModel", "load", "open_study",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    """Every job imports this package, and few of them need xarray."""
-    if name in __all__:
-        from bnnbench import api
-
-        return getattr(api, name)
+    """Every job imports this package, and few need xarray, so the lightest home comes first."""
+    for home in ("core.predictive", "methods.runner", "api") if name in __all__ else ():
+        if hasattr(module := importlib.import_module(f"bnnbench.{home}"), name):
+            return getattr(module, name)
     raise AttributeError(f"module 'bnnbench' has no attribute {name!r}")

@@ -13,7 +13,7 @@ import pytest
 
 from bnnbench.cli import main
 from bnnbench.datasets.download import DownloadError, download
-from bnnbench.datasets.labelled.makers import MAKERS, Maker
+from bnnbench.datasets.labelled.catalogue import MAKERS, Maker
 from bnnbench.datasets.uci import UCI_SETS, UciSet, fetch_uci
 
 CONTENT = gzip.compress(b"1 2\n3 4\n", mtime=0)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bnnbench.config.digests import file_digest, module_digests
+from bnnbench.core.digests import file_digest, module_digests
 from bnnbench.config.load import load_settings
 from bnnbench.methods.registry import METHODS
 from bnnbench.planning.placement import Placement

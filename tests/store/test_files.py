@@ -22,7 +22,7 @@ from bnnbench.store import netcdf
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.formats import Format
-from bnnbench.store.probes import read_probe
+from bnnbench.store.runs import read_probe
 from bnnbench.store.runs import read_run, write_run
 from bnnbench.store.scores import read_scores
 from bnnbench.store.tables import read_table

@@ -8,7 +8,7 @@ import pytest
 
 import bnnbench
 from bnnbench.core.errors import UserError
-from bnnbench.store.probes import read_probe
+from bnnbench.store.runs import read_probe
 from tests.datasets.labelled import files
 from tests.project import Project, job_counts
 

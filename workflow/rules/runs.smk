@@ -1,11 +1,29 @@
 # Digests in the paths decide what reruns, so modification times are ignored: ancient().
+# Each job finds its settings in the plan file, under the name that it is given.
+
+ON_A_DEVICE = (
+    " --plan={call.plan_file:q} --name={wildcards.run:q} --threads={threads}"
+    " --device={params.device} --jobs-per-gpu={placement.jobs_per_gpu}"
+)
+
+
+def dataset_of_run(wildcards):
+    return folder.dataset(plan.runs[wildcards.run].dataset)
+
+
+def device_of_run(wildcards):
+    return placement.device(plan.runs[wildcards.run])
+
+
+def threads_of_run(wildcards):
+    return placement.threads(plan.runs[wildcards.run])
 
 
 rule fetch:
     output:
-        jobs.data_dir / "{source}" / "{file}",
+        plan.data_dir / "{source}" / "{file}",
     wildcard_constraints:
-        source=jobs.data_folders,
+        source="|".join(FOLDERS),
         file=r"[^/]+\.(txt|gz)",
     localrule: True
     shell:
@@ -14,58 +32,76 @@ rule fetch:
 
 rule dataset:
     input:
-        ancient(jobs.downloads),
+        ancient(lambda wildcards: downloads(plan.datasets[wildcards.dataset].spec, plan.data_dir)),
     output:
         folder.dataset("{dataset}"),
     localrule: True
     resources:
-        mem_mb=jobs.dataset_memory_mb,
-    params:
-        spec=jobs.dataset_spec,
+        mem_mb=lambda wildcards, attempt: int(plan.datasets[wildcards.dataset].megabytes * attempt),
     shell:
-        BNNBENCH + " dataset --spec={params.spec:q} --data={jobs.data_dir:q} --output={output:q}"
+        BNNBENCH + " dataset --plan={call.plan_file:q} --name={wildcards.dataset:q}"
 
 
-# The run file is left undeclared, because Snakemake deletes declared outputs.
+# Writes folder.run("{run}"), which is left undeclared because Snakemake deletes declared outputs.
 rule train:
     input:
-        ancient(jobs.dataset),
+        ancient(dataset_of_run),
     output:
-        folder.receipt("{run}"),
+        folder.receipt("{run}", "train"),
     log:
         folder.log("{run}"),
-    threads: jobs.threads
+    threads: threads_of_run
     resources:
-        **jobs.resources(),
+        **placement.resources(),
     params:
-        arguments=jobs.train_arguments,
+        device=device_of_run,
     shell:
-        BNNBENCH + " train {params.arguments:q} --threads={threads} >{log:q} 2>&1"
+        BNNBENCH + " train" + ON_A_DEVICE + " >{log:q} 2>&1"
+
+
+# The same for `select` and `stack`, once `train` has made each candidate's trial.
+rule refit:
+    input:
+        ancient(dataset_of_run),
+        lambda wildcards: plan.receipts(*plan.runs[wildcards.run].trials),
+    output:
+        folder.receipt("{run}", "refit"),
+    log:
+        folder.log("{run}"),
+    threads: threads_of_run
+    resources:
+        **placement.resources(),
+    params:
+        device=device_of_run,
+    shell:
+        BNNBENCH + " refit" + ON_A_DEVICE + " >{log:q} 2>&1"
 
 
 rule probe:
     input:
-        ancient(jobs.dataset),
-        jobs.trained,
+        ancient(dataset_of_run),
+        lambda wildcards: plan.receipts(wildcards.run),
     output:
         folder.probe("{run}-{probing}"),
-    threads: jobs.threads
+    threads: threads_of_run
     resources:
-        **jobs.resources(),
+        **placement.resources(),
     params:
-        arguments=jobs.probe_arguments,
+        device=device_of_run,
     shell:
-        BNNBENCH + " probe {params.arguments:q} --threads={threads} --output={output:q}"
+        BNNBENCH + " probe" + ON_A_DEVICE + " --probing={wildcards.probing}"
 
 
 rule score:
     input:
-        jobs.trained_for_scoring,
-        ancient(jobs.probed),
+        lambda wildcards: call.scoring(wildcards.scored).awaited,
+        ancient(lambda wildcards: call.scoring(wildcards.scored).probes),
     output:
-        folder.scores("{scored}", pipeline.plan.score_digest),
+        folder.scores("{scored}", plan.options.score_digest),
     localrule: True
     params:
-        arguments=jobs.score_arguments,
+        scoring=lambda wildcards: call.scoring(wildcards.scored),
     shell:
-        BNNBENCH + " score {params.arguments:q} --output={output:q}"
+        BNNBENCH
+        + " score --plan={call.plan_file:q} --name={wildcards.scored:q}"
+        + " --source={params.scoring.source:q} --members={params.scoring.members}"

@@ -1,58 +1,54 @@
 # These outputs have fixed names, so each job also writes a stamp that is named by digest.
 
-for summary in pipeline.summaries:
+for summary in call.summaries:
+    study = summary.study
 
+    # Also writes selection.csv, if the study selects or stacks.
     rule:
         name:
-            f"aggregate_{summary.study.name}"
+            f"aggregate_{study.name}"
         input:
-            ancient(pipeline.scores(summary)),
+            ancient(call.scores(study)),
         output:
             summary.folder / "metrics.nc",
             summary.folder / "metrics.csv",
             stamp=summary.aggregate_stamp,
         localrule: True
         params:
-            manifest=summary.manifest.stem,
+            study=study.name,
         shell:
             BNNBENCH
-            + " aggregate --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+            + " aggregate --plan={call.plan_file:q} --name={params.study} --stamp={output.stamp:q}"
 
+    # Writes <study>/tables and <study>/figures. Snakemake empties a declared folder, and users keep
+    # files of their own in those, so it is given copies.
     rule:
         name:
-            f"report_{summary.study.name}"
+            f"report_{study.name}"
         input:
-            ancient([summary.aggregate_stamp, *pipeline.read_by_report(summary)]),
+            ancient([summary.aggregate_stamp, *call.probes(study)]),
         output:
             report(
-                directory(summary.folder / "tables"),
-                patterns=["{table}.tex"],
-                category=summary.study.name,
-            ),
-            report(
-                directory(summary.folder / "figures"),
-                patterns=["{figure}.png"],
-                category=summary.study.name,
+                directory(folder.exhibits(study.name)),
+                patterns=["tables/{table}.tex", "figures/{figure}.png"],
+                category=study.name,
             ),
             stamp=summary.report_stamp,
         localrule: True
         params:
-            manifest=summary.manifest.stem,
+            study=study.name,
         shell:
             BNNBENCH
-            + " report --results={folder.root:q} --manifest={params.manifest} --stamp={output.stamp:q}"
+            + " report --plan={call.plan_file:q} --name={params.study} --stamp={output.stamp:q}"
 
 
 rule document:
     input:
-        ancient([summary.report_stamp for summary in pipeline.summaries]),
+        ancient([summary.report_stamp for summary in call.summaries]),
     output:
         folder.document,
         folder.page,
-        stamp=pipeline.document_stamp,
+        stamp=call.document_stamp,
     localrule: True
-    params:
-        studies=",".join(summary.study.name for summary in pipeline.summaries),
     shell:
-        BNNBENCH
-        + " document --results={folder.root:q} --studies={params.studies} --stamp={output.stamp:q}"
+        BNNBENCH + " document --plan={call.plan_file:q} --stamp={output.stamp:q}"

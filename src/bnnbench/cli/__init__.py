@@ -1,8 +1,11 @@
-"""The `bnnbench` command. Each subcommand is the `main` of a module, imported only when used."""
+"""The `bnnbench` command. Each subcommand is a function, which is imported only when it is used."""
 
 import argparse
-import importlib
+import atexit
+import gc
 import logging
+import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,46 +13,35 @@ from typing import Any
 
 from bnnbench import __version__
 from bnnbench.core.errors import UserError
-from bnnbench.garbage import collect_rarely
 
-# The stages that Snakemake's rules call, with the type of each required option.
-_STAGES: dict[str, dict[str, type]] = {
-    "fetch": {"file": Path},
-    "dataset": {"spec": str, "data": Path, "output": Path},
-    "train": {
-        "spec": str,
-        "dataset": Path,
-        "results": Path,
-        "stem": str,
-        "device": str,
-        "jobs-per-gpu": int,
-        "threads": int,
-        "checkpoint-seconds": float,
-    },
-    "probe": {
-        "results": Path,
-        "stem": str,
-        "dataset": Path,
-        "supplied": str,
-        "data": Path,
-        "device": str,
-        "jobs-per-gpu": int,
-        "threads": int,
-        "output": Path,
-    },
-    "score": {"source": Path, "members": int, "output": Path},
-    "aggregate": {"manifest": str, "results": Path, "stamp": Path},
-    "report": {"manifest": str, "results": Path, "stamp": Path},
-    "document": {"studies": str, "results": Path, "stamp": Path},
+_ON_A_DEVICE = {"plan": Path, "name": str, "device": str, "jobs-per-gpu": int, "threads": int}
+# What Snakemake's rules call: each job's module, and the type of each of its options.
+_JOBS: dict[str, tuple[str, dict[str, Any]]] = {
+    "fetch": ("dataset", {"file": Path}),
+    "dataset": ("dataset", {"plan": Path, "name": str}),
+    "train": ("train", _ON_A_DEVICE),
+    "refit": ("refit", _ON_A_DEVICE),
+    "probe": ("probe", _ON_A_DEVICE | {"probing": str}),
+    "score": ("score", {"plan": Path, "name": str, "source": Path, "members": int}),
+    "aggregate": ("summaries", {"plan": Path, "name": str, "stamp": Path}),
+    "report": ("summaries", {"plan": Path, "name": str, "stamp": Path}),
+    "document": ("summaries", {"plan": Path, "stamp": Path}),
 }
-
-
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
-def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+def collect_rarely() -> None:
+    """Imported modules and a large DAG are millions of objects, which all stay until the end."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
+def _add_command(
+    commands: Any, name: str, summary: str, function: str = ""
+) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(module=f"bnnbench.cli.{name}")
+    parser.set_defaults(function=function or f"{name}:main")
     return parser
 
 
@@ -60,28 +52,38 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_pipeline_commands(commands: Any) -> None:
-    _add_command(commands, "init", "write a commented bnnbench.yaml in this folder")
+    _add_command(commands, "init", "write a commented bnnbench.yaml in this folder", "project:init")
     _add_command(commands, "run", "run the pipeline in this folder; takes snakemake's options")
-    plan = _add_command(commands, "plan", "list the runs that are done and to do, with their cost")
+    plan = _add_command(
+        commands, "plan", "list the runs that are done and to do, with their cost", "project:plan"
+    )
     plan.add_argument("--cores", type=int, help="as for snakemake (default: all of this machine's)")
-    status = _add_command(commands, "status", "show the runs in progress")
-    clean = _add_command(commands, "clean", "list stored runs that these settings do not use")
+    status = _add_command(commands, "status", "show the runs in progress", "project:status")
+    clean = _add_command(commands, "clean", "list stored runs that no study uses")
     clean.add_argument("--delete", action="store_true", help="delete them")
-    download = _add_command(commands, "download", "fetch public datasets into data_dir")
+    clean.add_argument("--forget", metavar="STUDY", help="stop keeping the runs of these", **_MANY)
+    download = _add_command(
+        commands, "download", "fetch public datasets into data_dir", "project:download"
+    )
     download.add_argument("names", nargs="+", metavar="NAME", help="such as mnist or boston")
     for parser in (plan, status, clean, download):
         _add_settings(parser)
+    check = _add_command(commands, "check", "hold a method of yours to the contract, in seconds")
+    check.add_argument("method", help="file.py:Name, package.module:Name or a built-in's name")
+    check.add_argument("--params", metavar="KEY=VALUE", help="its arguments", **_MANY)
+    check.add_argument("--classes", action="store_true", help="check it as a classifier")
 
 
 def _add_table_commands(commands: Any) -> None:
     compare = _add_command(commands, "compare", "rank several methods on a table of yours")
-    compare.add_argument("path", type=Path, help="a CSV, TSV, text, xlsx or Parquet file")
+    compare.add_argument("path", type=Path, help="a CSV, text, spreadsheet or Parquet file")
     compare.add_argument("--target", help="the column to predict (default: the last)")
     columns: dict[str, Any] = _MANY | {"default": None, "metavar": "COLUMN"}
     compare.add_argument("--features", help="use only these columns", **columns)
     compare.add_argument("--drop", help="leave these columns out", **columns)
     compare.add_argument("--categorical", help="read these columns as categories", **columns)
     compare.add_argument("--missing", help="for missing features: median (default), drop or error")
+    compare.add_argument("--missing-codes", help="such as -999", nargs="+", metavar="CODE")
     compare.add_argument("--test", metavar="FILE", help="test on this file's rows")
     compare.add_argument("--group", metavar="COLUMN", help="keep each group in one split")
     compare.add_argument("--gap", metavar="COLUMN", help="hold out this feature's middle third")
@@ -93,6 +95,9 @@ def _add_table_commands(commands: Any) -> None:
     predict.add_argument("run", type=Path, help="a file under results/runs")
     predict.add_argument("rows", type=Path, help="a table with the features")
     predict.add_argument("-o", "--output", type=Path, help="a CSV file (default: the terminal)")
+    predict.add_argument(
+        "--use", action="append", metavar="FILE", help="your code, if the run needs it"
+    )
     for parser in (compare, predict):
         parser.add_argument("--sheet", help="the sheet of a workbook")
         parser.add_argument("--decimal", choices=[".", ","], help="where the file leaves it open")
@@ -105,26 +110,31 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_pipeline_commands(commands)
     _add_table_commands(commands)
-    for stage, options in _STAGES.items():
-        job = commands.add_parser(stage, description=f"One job of the rule `{stage}`.")
-        job.set_defaults(module=f"bnnbench.cli.jobs.{stage}")
+    for name, (module, options) in _JOBS.items():
+        job = commands.add_parser(name, description=f"One job of the rule `{name}`.")
+        job.set_defaults(function=f"jobs.{module}:{name}")
         for option, kind in options.items():
             job.add_argument(f"--{option}", type=kind, required=True)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """A failure that the user can act on ends with its message alone."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:  # its options are Snakemake's to parse
-        options: dict[str, Any] = {"module": "bnnbench.cli.run", "options": arguments[1:]}
+        options: dict[str, Any] = {"function": "run:main", "options": arguments[1:]}
     else:
         options = vars(_parser().parse_args(arguments))
     collect_rarely()
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("bnnbench").setLevel(logging.INFO)
     try:
-        importlib.import_module(options.pop("module")).main(**options)
+        if "plan" in options:
+            from bnnbench.planning.plan import Plan
+
+            options["plan"] = Plan.read(options["plan"])
+        pkgutil.resolve_name(f"bnnbench.cli.{options.pop('function')}")(**options)
     except UserError as error:
         sys.exit(f"bnnbench: error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except KeyboardInterrupt as stop:
+        sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))

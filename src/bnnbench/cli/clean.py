@@ -1,64 +1,102 @@
-"""`bnnbench clean`: stored runs that the settings do not use."""
+"""`bnnbench clean`: stored runs that neither these settings nor any study in the folder uses."""
 
+import json
 import re
 from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 
-from bnnbench.cli.settings import make_plan
+from bnnbench.cli.messages import WAITING
+from bnnbench.cli.project import read_settings, whole_plan
 from bnnbench.core.errors import StoreError
 from bnnbench.core.files import PARTIAL_SUFFIX, is_locked, locked
 from bnnbench.core.wording import count, listing
-from bnnbench.planning.messages import WAITING
-from bnnbench.planning.plan import Plan
+from bnnbench.planning.entries import require_known
+from bnnbench.store import netcdf
+from bnnbench.store.folder import RUN_STEM, ResultsFolder
+from bnnbench.store.formats import CHECKPOINT, RUN, Format
 
-_RUN_STEM = re.compile(r".*-seed\d+-\w+-\w+")
+
+def _records(folder: ResultsFolder) -> dict[str, dict[Path, list[str]]]:
+    """For each study that was built here, the files that list its runs, and those runs."""
+    records: dict[str, dict[Path, list[str]]] = defaultdict(dict)
+    for path in folder.record("*", "*").parents[1].glob("*/*.txt"):
+        records[path.parent.name][path] = path.read_text().split()
+    for path in folder.state.glob("manifests/*.json"):  # as bnnbench 0.1 kept them
+        study = json.loads(path.read_bytes())
+        records[study["name"]][path] = [s for m in study["models"] for s in m["runs"].values()]
+    return records
 
 
-def _unused(plan: Plan) -> dict[str, list[Path]]:
-    """The files of each finished or half-finished run that the plan has no place for."""
-    folder = plan.folder
-    stored = [
-        path
-        for pattern in (folder.run("*"), folder.checkpoint("*"))
-        for path in sorted(pattern.parent.glob("*-*-*.nc"))
-        if path.stem not in plan.runs and not is_locked(folder.run_lock(path.stem))
-    ]
-    derived = defaultdict(list)  # scores and probes are named after their run, then more digests
+def _unused(folder: ResultsFolder, kept: set[str]) -> dict[str, list[Path]]:
+    """The files of each other run, finished or not. One that is not provably ours is left alone."""
+    unused: dict[str, list[Path]] = defaultdict(list)
+    for pattern, form in ((folder.run("*"), RUN), (folder.checkpoint("*"), CHECKPOINT)):
+        for path in sorted(pattern.parent.glob(pattern.name)):
+            is_free = path.stem not in kept and not is_locked(folder.run_lock(path.stem))
+            if is_free and RUN_STEM.fullmatch(path.stem) and _opens(path, form):
+                unused[path.stem].append(path)
     for pattern in (folder.scores("*", "*"), folder.probe("*")):
-        for path in pattern.parent.glob(pattern.name):
-            if run := _RUN_STEM.match(path.name):
-                derived[run[0]].append(path)
-    kinds = (folder.run, folder.checkpoint, folder.log, folder.receipt, folder.progress)
-    stems = dict.fromkeys(path.stem for path in stored)
-    return {
-        s: [p for p in (*(kind(s) for kind in kinds), *derived[s]) if p.exists()] for s in stems
-    }
+        for path in pattern.parent.glob(pattern.name):  # named after their run, then more digests
+            named = re.fullmatch(rf"({RUN_STEM.pattern})(-[0-9a-f]{{10}}|-of\d+)+", path.stem)
+            if named and named[1] in unused:
+                unused[named[1]].append(path)
+    for stem, paths in unused.items():
+        receipts = (folder.receipt(stem, rule) for rule in ("train", "refit"))
+        paths += filter(Path.exists, (folder.log(stem), folder.progress(stem), *receipts))
+    return unused
 
 
-def _delete(paths: list[Path]) -> None:
-    for path in paths:
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            raise StoreError(f"cannot delete {path}: {error.strerror}. Fix that first.") from None
+def _opens(path: Path, form: Format) -> bool:
+    try:
+        netcdf.read(path, form, only=())
+    except StoreError:
+        return False
+    return True
 
 
-def main(configfile: list[Path], config: list[str], delete: bool) -> None:
-    folder = make_plan(configfile, config).folder
+def _partial_files(folder: ResultsFolder) -> list[Path]:
+    """Left by killed jobs, in the folders that are bnnbench's alone. Running jobs have some too."""
+    if any(map(is_locked, folder.run_lock("*").parent.glob("*.lock"))):
+        return []
+    kinds = (folder.run(""), folder.checkpoint(""), folder.dataset(""), folder.probe(""))
+    homes = [*(path.parent for path in (*kinds, folder.scores("", ""))), folder.state]
+    return sorted(p for home in homes for p in home.rglob(f".{'[0-9a-f]' * 12}{PARTIAL_SUFFIX}"))
+
+
+def main(configfile: list[Path], config: list[str], delete: bool, forget: list[str]) -> None:
+    """It deletes exactly what it lists, and without `delete` changes nothing."""
+    folder = ResultsFolder(Path(read_settings(configfile, config).results_dir).expanduser())
     with locked(folder.invocation_lock, WAITING) if delete else nullcontext():
-        plan = make_plan(configfile, config)
-        unused = _unused(plan)
-        files = [path for paths in unused.values() for path in paths]
+        plan, records = whole_plan(configfile, config), _records(folder)
+        require_known("--forget", forget, records)
+        forgotten = [path for name in forget for path in records.pop(name, ())]
+        built = {stem for files in records.values() for stems in files.values() for stem in stems}
+        unused, partial = _unused(folder, built | set(plan.runs)), _partial_files(folder)
+        files = [*(path for paths in unused.values() for path in paths), *partial]
         megabytes = sum(path.stat().st_size for path in files) / 1e6
-        summary = f"{count(len(unused), 'run')} ({megabytes:,.1f} MB) in {folder.root}"
-        for stem in unused:
-            print(stem)
-        if not delete:
-            advice = " Nothing was deleted; add --delete to delete them." if unused else ""
-            print(f"Not used by {listing(plan.studies)}: {summary}.{advice}")
-            return
-        _delete(files)
-        if not any(map(is_locked, folder.run_lock("*").parent.glob("*.lock"))):
-            _delete(list(folder.root.rglob(f".*{PARTIAL_SUFFIX}")))  # left by killed jobs
-        print(f"Deleted {summary}.")
+        summary = count(len(unused), "run") + (
+            f" and {count(len(partial), 'partial file')}" * bool(partial)
+        )
+        summary += f" ({megabytes:,.1f} MB) in {folder.root}"
+        for name in (*unused, *partial):
+            print(name)
+        if delete:
+            for path in (*files, *forgotten):
+                try:
+                    path.unlink(missing_ok=True)
+                except OSError as error:
+                    raise StoreError(f"cannot delete {path}: {error.strerror}. Fix that.") from None
+            print(f"Deleted {summary}.")
+        else:
+            advice = " Nothing was deleted; add --delete to delete them." if files else ""
+            print(
+                f"Not used by {listing(dict.fromkeys([*plan.studies, *records]))}: "
+                f"{summary}.{advice}"
+            )
+        if others := [
+            n
+            for n, files in records.items()
+            if any(set(s) - set(plan.runs) for s in files.values())
+        ]:
+            print(f"Runs are also kept for {listing(others)} as built before; see --forget.")

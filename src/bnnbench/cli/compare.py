@@ -1,26 +1,33 @@
 """`bnnbench compare`: several methods on one table, with no config to write."""
 
 import math
+import os
 import re
 import shlex
+import signal
 import subprocess
-import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from bnnbench.cli.columns import print_columns
+from bnnbench.cli import messages
+from bnnbench.cli.project import print_columns
 from bnnbench.cli.run import snakemake_command
 from bnnbench.config.load import WORKFLOW_ROOT, load_settings
 from bnnbench.config.yaml_files import read_yaml
-from bnnbench.core.files import write_atomically
+from bnnbench.core.digests import digest
+from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.core.files import locked, write_atomically
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notes import describe
 from bnnbench.planning.plan import Plan
-from bnnbench.report.ranking import ranked, ranking_table
+from bnnbench.planning.planner import make_plan
 from bnnbench.report.results import StudyResults
+from bnnbench.report.tables import ranked, ranking_table
 from bnnbench.store.metrics import read_metrics
+from bnnbench.store.outputs import claim
 
 STUDY = "compare"
 # Every network gets about this many steps, so that time hardly grows with the rows.
@@ -42,17 +49,53 @@ def _dataset_name(path: Path) -> str:
 
 
 def _show(plan: Plan, dataset: str) -> None:
-    results = StudyResults(plan.studies[STUDY], read_metrics(plan.folder.study(STUDY)), plan.folder)
+    results = StudyResults(plan.studies[STUDY], read_metrics(plan.folder.study(STUDY)), plan)
     (table,) = ranking_table(results, dataset)
     print(f"\n{table.caption}\n")
     print_columns([table.header, *table.parts[""]], table.text_columns)
+    for line in messages.notices(plan):
+        print(f"\n{line}")
     best = plan.folder.run(next(iter(ranked(results, dataset)[0].runs.values())))
     print(f"\nThe report is {plan.folder.page}. To use the best model's first split:")
     print(f"  bnnbench predict {shlex.quote(str(best))} new.csv -o predictions.csv")
 
 
+def _run(plan: Plan, settings: Path, cores: str) -> None:
+    """Snakemake's own lines are shown only if nothing else explains a failure."""
+    options = [
+        f"--configfile={settings}",
+        f"--cores={cores}",
+        "--quiet",
+        "rules",
+        "progress",
+        "host",
+    ]
+    started = time.time()
+    calls: list[subprocess.Popen[str]] = []
+
+    def stop(*_: object) -> None:
+        for call in calls:  # Snakemake and its jobs, which save checkpoints
+            os.killpg(call.pid, signal.SIGTERM)
+
+    handlers = {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    call = subprocess.Popen(
+        snakemake_command(options), stderr=subprocess.PIPE, text=True, process_group=0
+    )
+    calls.append(call)
+    output = call.communicate()[1]
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    if call.returncode:
+        causes = messages.failed_runs(plan, started) or [
+            output.partition("\nA job failed")[0].strip()
+        ]
+        raise UserError("\n".join(["The comparison did not finish.", *causes, messages.KEPT]))
+
+
 def main(path: Path, splits: int, results_dir: Path, cores: str, device: str, **keys: Any) -> None:
     """`keys` are those of a table dataset."""
+    if not re.fullmatch(r"all|[1-9][0-9]*", cores):
+        raise ConfigError(f"--cores {cores}: Give a whole number from 1, or `all`.")
     name = _dataset_name(path)
     grids = read_yaml(WORKFLOW_ROOT / "workflow" / "compare.yaml")["grids"]
     config: dict[str, Any] = {
@@ -63,7 +106,7 @@ def main(path: Path, splits: int, results_dir: Path, cores: str, device: str, **
         "studies": {STUDY: [{"datasets": name} | grid for grid in grids]},
         "budget": {"seeds": splits},
     }
-    dataset = load_settings(config).datasets[name].resolve(name)
+    dataset = load_settings(config).datasets[name][0].value.resolve(name)
     table = load_table(dataset)  # type: ignore[arg-type]
     print("\n".join(describe(table.notes)), flush=True)
     training = _training(len(table.y))
@@ -71,14 +114,18 @@ def main(path: Path, splits: int, results_dir: Path, cores: str, device: str, **
         "training": training,
         "evaluation": {"curve_every": math.ceil(training["epochs"] / 20)},
     }
-    plan = Plan(load_settings(config))
-    saved = plan.folder.study(STUDY) / "config.yaml"
-    write_atomically(saved, yaml.safe_dump(config, sort_keys=False))
-    print(
-        f"Training {len(plan.pending)} of {len(plan.runs)} runs, as set out in {saved}.", flush=True
-    )
-    options = [f"--configfile={saved}", f"--cores={cores}", "--quiet=all"]
-    outcome = subprocess.run(snakemake_command(options), capture_output=True, text=True)
-    if outcome.returncode:
-        sys.exit(outcome.stderr.strip())
-    _show(plan, name)
+    folder, text = make_plan(load_settings(config)).folder, yaml.safe_dump(config, sort_keys=False)
+    # Comparisons in one folder share their outputs, so each reads its own before the next starts.
+    with locked(folder.state / "compare.lock", messages.WAITING):
+        plan, saved = make_plan(load_settings(config)), folder.study(STUDY) / "config.yaml"
+        claim(folder, "compare", [saved])
+        # A file for each table and target, so that `clean` keeps the runs of every comparison.
+        own = folder.state / "compare" / f"{digest(config['datasets'])}.yaml"
+        for file in (saved, own):
+            write_atomically(file, text)
+        print(
+            f"Training {len(plan.pending)} of {len(plan.runs)} runs, as set out in {saved}.",
+            flush=True,
+        )
+        _run(plan, own, cores)
+        _show(make_plan(load_settings(config)), name)

@@ -37,11 +37,11 @@ def main(
     sheet: str | None,
     decimal: str | None,
     header: bool | None,
-    use: str | None = None,
+    use: list[str] | None = None,
 ) -> None:
     """Write the file's own cells, the predictions and each row's notice as CSV."""
     is_stream = output is not None and _check_output(output, (run, rows))
-    model = load(run) if use is None else load(run, use)  # type: ignore[call-arg, unused-ignore]
+    model = load(run, use)
     if not isinstance(model, TrainedModel):
         raise UserError(f"{run} is a classifier. Use bnnbench.load(run).predict from Python.")
     given, features = read_rows(rows, model.encoding, Hints((), sheet, decimal, header))

@@ -1,4 +1,4 @@
-"""`bnnbench run`: Snakemake on the packaged workflow, in the current folder."""
+"""Starting Snakemake on the packaged workflow, in the current folder."""
 
 import os
 import sys
@@ -11,6 +11,10 @@ _SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor
 
 
 def snakemake_command(options: list[str]) -> list[str]:
+    """With all cores unless told otherwise. Snakemake also gets a cache that it can write."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if not os.access(cache if os.path.lexists(cache) else cache.parent, os.W_OK):
+        os.environ["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").resolve())
     if not Path(_SLURM_PROFILE).is_dir():
         packaged = str(WORKFLOW_ROOT / _SLURM_PROFILE)
         swaps = {f"{flag}{_SLURM_PROFILE}": f"{flag}{packaged}" for flag in ("", "--profile=")}
@@ -22,4 +26,5 @@ def snakemake_command(options: list[str]) -> list[str]:
 
 
 def main(options: list[str]) -> None:
-    os.execv(sys.executable, snakemake_command(options))  # so that signals reach Snakemake itself
+    """`bnnbench run` becomes Snakemake, so that signals reach it."""
+    os.execv(sys.executable, snakemake_command(options))

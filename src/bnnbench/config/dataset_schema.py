@@ -1,38 +1,52 @@
 """The kinds of entry under `datasets`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from bnnbench.config.digests import digest, file_digest
+from bnnbench.config.uses import UseSettings
 from bnnbench.config.values import (
     Axis,
     Count,
     FilePath,
     Fraction,
+    Name,
     NotNegative,
     Positive,
     Section,
     Seed,
     Text,
+    Variant,
+    swept,
 )
+from bnnbench.core.digests import digest, file_digest
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import LabelledDataset, SyntheticDataset, TableDataset, UciDataset
+from bnnbench.core.specs import (
+    GeneratedDataset,
+    LabelledDataset,
+    SyntheticDataset,
+    TableDataset,
+    UciDataset,
+)
 from bnnbench.core.wording import choices, listing
-from bnnbench.datasets.labelled.exposures import optional_sets
-
-# The inputs that each function needs, at least and at most.
-FUNCTION_DIMENSIONS = {
-    "sin10": (10, 10),
-    "multisin": (3, None),
-    "multisin-printed": (2, None),
-    "wave": (1, 1),
-    "six-points": (1, 1),
-}
+from bnnbench.datasets.kinds import copy_digest, files_in_copy
+from bnnbench.datasets.labelled.catalogue import optional_sets
+from bnnbench.datasets.synthetic import DIMENSIONS
 
 
-class SyntheticSettings(Section):
+class _Entry(Section):
+    label: Text | None = None  # in captions
+    short_name: Name | None = None  # in the names of models
+
+    def fields(self) -> dict[str, Any]:
+        """The stated keys that describe the data."""
+        return {k: v for k, v in self.stated().items() if k not in _Entry.model_fields}
+
+
+class SyntheticSettings(_Entry):
     function: Literal["sin10", "multisin", "multisin-printed", "wave", "six-points"]
     dimensions: Count
     n_train: Annotated[Count, Field(ge=2)]
@@ -43,7 +57,7 @@ class SyntheticSettings(Section):
 
     @model_validator(mode="after")
     def _check_dimensions(self) -> Self:
-        least, most = FUNCTION_DIMENSIONS[self.function]
+        least, most = DIMENSIONS[self.function]
         if not least <= self.dimensions <= (most or self.dimensions):
             needed = f"exactly {least}" if most else f"at least {least}"
             raise ValueError(f"{self.function} needs `dimensions` to be {needed}.")
@@ -52,12 +66,13 @@ class SyntheticSettings(Section):
         return self
 
     def resolve(self, key: str) -> SyntheticDataset:
-        return SyntheticDataset(**dict(self))
+        return SyntheticDataset(**self.fields())
 
 
-def _content(key: str, path: str) -> str:
+@contextmanager
+def _reading(key: str, path: str) -> Iterator[None]:
     try:
-        return file_digest(Path(path).expanduser())
+        yield
     except OSError as error:
         raise ConfigError(
             f"{key} = {path!r}: {error.strerror}. A path is relative to the working folder, "
@@ -65,7 +80,11 @@ def _content(key: str, path: str) -> str:
         ) from None
 
 
-class TableSettings(Section):
+def _code(value: Any) -> Any:
+    return repr(value) if isinstance(value, float) else value
+
+
+class TableSettings(_Entry):
     path: FilePath
     target: Text | None = None
     features: Axis[Text] | None = None
@@ -75,6 +94,7 @@ class TableSettings(Section):
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
     missing: Literal["median", "drop", "error"] | None = None
+    missing_codes: Axis[Annotated[Text, BeforeValidator(_code)]] | None = None
     test_fraction: Fraction | None = None
     test: FilePath | None = None
     group: Text | None = None
@@ -91,19 +111,23 @@ class TableSettings(Section):
         files = {name: path for name in ("path", "test") if (path := getattr(self, name))}
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
-            for name, value in self.stated().items()
+            for name, value in self.fields().items()
             if name not in (*files, "target")
         }
+        contents = []
+        for name, path in files.items():
+            with _reading(f"{key}.{name}", path):
+                contents.append(file_digest(Path(path).expanduser()))
         return TableDataset(
             path=str(Path(self.path).expanduser()),
             test_path=self.test and str(Path(self.test).expanduser()),
-            content=digest(*(_content(f"{key}.{name}", path) for name, path in files.items())),
+            content=digest(*contents),
             target=self.target,
             **fields,
         )
 
 
-class UciSettings(Section):
+class UciSettings(_Entry):
     uci: Literal[
         "boston",
         "concrete",
@@ -128,18 +152,18 @@ class Copy(NamedTuple):
 
 
 def _copy(key: str, path: str) -> Copy:
-    """An archive, a CSV file, or a folder of IDX files."""
-    location = Path(path).expanduser()
-    files = sorted(location.glob("*-ubyte*")) if location.is_dir() else [location]
+    location = str(Path(path).expanduser())
+    files = files_in_copy(location)
     if not files:
         raise ConfigError(
             f"{key} = {path!r}: This folder has no IDX file, such as t10k-images-idx3-ubyte.gz. "
             "Name the folder that holds them, or the archive or CSV file itself."
         )
-    return Copy(str(location), digest([_content(key, str(file)) for file in files]))
+    with _reading(key, path):
+        return Copy(location, copy_digest(*files))
 
 
-class LabelledSettings(Section):
+class LabelledSettings(_Entry):
     benchmark: Literal["fashion", "cifar10", "imdb"]
     train_rows: Annotated[Count, Field(ge=2)] | None = None
     source: FilePath | None = None
@@ -160,12 +184,18 @@ class LabelledSettings(Section):
         return {name: _copy(f"{key}.others.{name}", path) for name, path in self.others.items()}
 
 
+class GeneratedSettings(UseSettings, _Entry):
+    def resolve(self, key: str) -> GeneratedDataset:
+        return GeneratedDataset(self.resolve_use(key, offered=("seed",)))
+
+
 # Each kind, by the key that only it has.
 KINDS: dict[str, type[Section]] = {
     "function": SyntheticSettings,
     "path": TableSettings,
     "uci": UciSettings,
     "benchmark": LabelledSettings,
+    "use": GeneratedSettings,
 }
 
 
@@ -177,6 +207,8 @@ def _dataset(given: Any) -> Section:
     return KINDS[key].model_validate(given)
 
 
-DatasetSettings = Annotated[
-    SyntheticSettings | TableSettings | UciSettings | LabelledSettings, PlainValidator(_dataset)
-]
+DatasetSettings = (
+    SyntheticSettings | TableSettings | UciSettings | LabelledSettings | GeneratedSettings
+)
+_NOT_AXES = ("features", "drop", "categorical", "missing_codes")
+DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]

@@ -1,6 +1,6 @@
 """Defaults, then the preset, then the user's settings; and errors that say what to change."""
 
-import re
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -9,14 +9,17 @@ from pydantic import ValidationError
 
 from bnnbench.config.dataset_schema import KINDS
 from bnnbench.config.schema import Preset, Settings
-from bnnbench.config.values import UnknownKeyError
+from bnnbench.config.values import UnknownKeyError, advice_for
 from bnnbench.config.yaml_files import read_yaml
+from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.wording import choices
 
 # The folder with the Snakefile: inside the package when installed from a wheel.
 _PACKAGED = Path(__file__).parents[1] / "pipeline"
 WORKFLOW_ROOT = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3]
+_PAPERS = Path(__file__).parents[1] / "papers"
+_ABOUT_STUDIES = ("studies", "datasets", "methods", "architectures", "budget", "override")
 LOCAL_CONFIG = Path("bnnbench.yaml")  # read when no other file is given
 
 
@@ -53,18 +56,11 @@ def _explain(error: Mapping[str, Any], settings: dict[str, Any]) -> str:
     key = _key_path(location, settings)
     if error["type"] == "missing":
         return f"{key} is missing. Add it."
-    if error["type"] == "literal_error":
-        advice = choices(value, re.findall(r"'([^']*)'", context["expected"]))
-    elif error["type"] in ("model_type", "dict_type"):
-        advice = "It must be a mapping of `key: value` entries."
-    elif error["type"] == "too_short":
-        advice = "It must have at least one entry."
-    else:
-        advice = str(cause or error["msg"].replace("Input should", "It must") + ".")
-    return f"{key} = {value!r}: {advice}"
+    return f"{key} = {value!r}: {advice_for(error)}"
 
 
 def user_settings(files: Sequence[Path], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user wrote: their files in order, or else the local one, and then `--config`."""
     settings: dict[str, Any] = {}
     for path in files or filter(Path.exists, [LOCAL_CONFIG]):
         settings = merge(settings, read_yaml(path))
@@ -72,19 +68,34 @@ def user_settings(files: Sequence[Path], overrides: Mapping[str, Any]) -> dict[s
 
 
 def load_settings(user: Mapping[str, Any]) -> Settings:
+    """The user's settings over the defaults, the preset and the papers' studies, validated."""
     chosen = merge(read_yaml(WORKFLOW_ROOT / "config.yaml"), user)
     if chosen["preset"] not in get_args(Preset):
         advice = choices(chosen["preset"], get_args(Preset))
         raise ConfigError(f"preset = {chosen['preset']!r}: {advice}")
-    presets = WORKFLOW_ROOT / "workflow" / "presets"
-    built_in = read_yaml(presets / "common.yaml")
-    for path in sorted(presets.glob(f"{chosen['preset']}*.yaml")):
+    built_in = read_yaml(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
+    for path in (
+        p for n in ("common", chosen["preset"]) for p in sorted(_PAPERS.glob(f"*/{n}.yaml"))
+    ):
         built_in = merge(built_in, read_yaml(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
             built_in["datasets"].pop(name, None)
     settings = merge(built_in, chosen)
+    own = settings["architectures"] if isinstance(settings["architectures"], dict) else {}
     try:
-        return Settings.model_validate(settings)
+        return Settings.model_validate(settings, context={"architectures": own})
     except ValidationError as errors:
-        raise ConfigError("\n".join(_explain(e, settings) for e in errors.errors())) from None
+        lines = dict.fromkeys(_explain(error, settings) for error in errors.errors())
+        raise ConfigError("\n".join(lines)) from None
+
+
+def origin(files: Sequence[Path], config: Mapping[str, Any]) -> str:
+    """A digest of which config this is, that editing its files leaves alone.
+
+    It covers their names, the preset, and whatever `--config` says about the studies.
+    """
+    written, given = user_settings(files, {}), user_settings(files, config)
+    changed = {key: given[key] for key in _ABOUT_STUDIES if given.get(key) != written.get(key)}
+    names = [os.path.relpath(path) for path in files if path.resolve() != LOCAL_CONFIG.resolve()]
+    return digest(names, given.get("preset", "quick"), repr(changed))

@@ -1,10 +1,18 @@
 """The settings that a config file may hold."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
-from bnnbench.config.dataset_schema import DatasetSettings
+from bnnbench.config.dataset_schema import DatasetSweep
+from bnnbench.config.uses import UseSettings
 from bnnbench.config.values import (
     ArchitectureName,
     Axis,
@@ -13,13 +21,21 @@ from bnnbench.config.values import (
     Fraction,
     Name,
     NotNegative,
+    ParamSweep,
     Positive,
+    Reference,
     Section,
     Seeds,
     SigmaSetting,
     Text,
     Threads,
+    Variant,
+    advice_for,
+    is_built_in_network,
+    swept,
 )
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.specs import NAMED_NETWORKS
 from bnnbench.store.folder import RESERVED_NAMES
 
 
@@ -29,8 +45,10 @@ def _study_name(name: str) -> str:
     return name
 
 
-def _tuned_is_none(rate: object) -> object:
-    return None if rate == "tuned" else rate
+def _network_name(name: str) -> str:
+    if name not in NAMED_NETWORKS and is_built_in_network(name):
+        raise ValueError("That is the name of a perceptron. Choose another.")
+    return name
 
 
 class TrainingSettings(Section):
@@ -71,32 +89,100 @@ class EvaluationSettings(Section):
     curve_rows: Count | None = None
 
 
-class Budget(Section):
+def _prior(given: Any) -> PriorSettings:
+    return PriorSettings.model_validate({} if given is None else given)
+
+
+class Sections(Section):
     """What a preset supplies, a grid may state, and `override` has the last word on."""
 
+    training: Annotated[list[Variant[TrainingSettings]], swept(TrainingSettings.model_validate)] = [
+        Variant(TrainingSettings())
+    ]
+    evaluation: Annotated[
+        list[Variant[EvaluationSettings]], swept(EvaluationSettings.model_validate)
+    ] = [Variant(EvaluationSettings())]
+    sampling: Annotated[list[Variant[SamplingSettings]], swept(SamplingSettings.model_validate)] = [
+        Variant(SamplingSettings())
+    ]
+
+
+class Budget(Sections):
     seeds: Seeds | None = None
-    training: TrainingSettings = TrainingSettings()
-    evaluation: EvaluationSettings = EvaluationSettings()
-    sampling: SamplingSettings = SamplingSettings()
 
 
-class Grid(Budget):
+class Candidates(Sections):
+    """A grid without its data. Any other key is taken for one of its methods' params."""
+
+    model_config = ConfigDict(extra="allow")
+
+    methods: Axis[Text] | None = None
+    architectures: Axis[ArchitectureName] | None = None
+    sigmas: Axis[SigmaSetting] | None = None
+    activation: Axis[Literal["relu", "erf", "tanh", "sigmoid", "gelu", "silu"]] = ["relu"]
+    prior: Annotated[list[Variant[PriorSettings]], swept(_prior)] = [Variant(PriorSettings())]
+    params: ParamSweep = [Variant({})]
+
+    def own_keys(self, key: str) -> list[Variant[Any]]:
+        """Each combination of the params that are written as keys of the grid."""
+        try:
+            return TypeAdapter(ParamSweep).validate_python(self.model_extra or {})
+        except ValidationError as errors:
+            raise ConfigError(f"{key}: {advice_for(errors.errors()[0])}") from None
+
+
+class Grid(Candidates):
     datasets: Axis[Name]
-    methods: Axis[str] = ["mfvi"]
-    architectures: Axis[ArchitectureName]
-    sigmas: Axis[SigmaSetting] | None = None  # for regression
-    protocol: Axis[Literal["standard", "blundell", "thesis"]] = ["standard"]
-    activation: Axis[Literal["relu", "erf", "tanh", "sigmoid"]] = ["relu"]
-    members: Axis[Annotated[Count, Field(le=10_000)]] = [5]
-    anchoring: Axis[Literal["formula", "code"]] = ["formula"]
-    dropout_rate: Axis[Annotated[Fraction | None, BeforeValidator(_tuned_is_none)]] = [None]
-    max_rows: Annotated[Count, Field(ge=2, le=50_000)] = 5000
-    prior: PriorSettings | None = None
+    seeds: Seeds | None = None
+
+
+class MethodSettings(Section):
+    use: Reference | None = None
+    params: ParamSweep = [Variant({})]
+    label: Text | None = None
+    select: Axis[Candidates] | None = None
+    stack: Axis[Candidates] | None = None
+    by: Axis[Text] | None = None
+    validation_fraction: Axis[Fraction] = [0.2]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_options(cls, given: Any) -> Any:
+        """A single grid of candidates may hold `by` and `validation_fraction` itself."""
+        for kind in ("select", "stack") if isinstance(given, dict) else ():
+            if isinstance(grid := given.get(kind), dict):
+                options = {k: v for k, v in grid.items() if k in ("by", "validation_fraction")}
+                given = (
+                    given | options | {kind: {k: v for k, v in grid.items() if k not in options}}
+                )
+        return given
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        kinds = [kind for kind in _KEYS_BY_KIND if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise ValueError("It must have exactly one of `use`, `select` and `stack`.")
+        for key in self.model_fields_set - {"label", *_KEYS_BY_KIND, *_KEYS_BY_KIND[kinds[0]]}:
+            raise ValueError(f"`{key}` does not go with `{kinds[0]}`. Remove it.")
+        return self
+
+
+_KEYS_BY_KIND = {
+    "use": ("params",),
+    "select": ("by", "validation_fraction"),
+    "stack": ("validation_fraction",),
+}
+
+
+class MetricSettings(UseSettings):
+    better: Literal["lower", "higher"] | None = None
+    task: Literal["regression", "classes"] = "regression"
 
 
 class SlurmSettings(Section):
     account: Text | None = None
     partition: Text | None = None
+    cpu_partition: Text | None = None  # for the jobs that ask for no GPU; by default, `partition`
 
 
 Preset = Literal["quick", "thesis"]
@@ -108,7 +194,15 @@ class Settings(Section):
     results_dir: FilePath
     data_dir: FilePath
     run: Axis[Name]
-    datasets: dict[Name, DatasetSettings]
+    datasets: dict[Name, DatasetSweep]
+    architectures: dict[
+        Annotated[Name, AfterValidator(_network_name)],
+        Annotated[list[Variant[UseSettings]], swept(UseSettings.model_validate)],
+    ]
+    methods: dict[Name, MethodSettings]
+    metrics: dict[
+        Name, Annotated[list[Variant[MetricSettings]], swept(MetricSettings.model_validate)]
+    ]
     studies: dict[Annotated[Name, AfterValidator(_study_name)], Axis[Grid]]
     budget: Budget
     override: Budget

@@ -1,7 +1,10 @@
-"""The kinds of value that settings have, each with a message for when it is wrong."""
+"""The kinds of value that settings have, how lists of them sweep, and messages for wrong ones."""
 
+import itertools
+import math
 import re
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -9,7 +12,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     PlainValidator,
+    TypeAdapter,
+    ValidationInfo,
     model_validator,
 )
 
@@ -21,10 +27,12 @@ T = TypeVar("T")
 LARGEST_SEED = 2**32 - 1
 MOST_RUNS = 100_000
 DEEPEST = 1000
+_WHOLE = "[1-9][0-9]*"
 
 
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML's `yes` and `true` would pass for 1
+def not_boolean(value: Any) -> Any:
+    """YAML's `yes` and `true` would pass for 1."""
+    if isinstance(value, bool):
         raise ValueError("It must be a number.")
     return value
 
@@ -37,15 +45,28 @@ def _distinct(values: list[T]) -> list[T]:
     return [value for index, value in enumerate(values) if value not in values[:index]]
 
 
-def _architecture(value: Any) -> Architecture:
-    if value in ("linear", *NAMED_NETWORKS) or re.fullmatch(r"[1-9][0-9]*x[1-9][0-9]*", str(value)):
+def is_built_in_network(name: Any) -> bool:
+    """Whether `Architecture.parse` reads this."""
+    pattern = rf"linear|{'|'.join(NAMED_NETWORKS)}|{_WHOLE}x{_WHOLE}|{_WHOLE}(-{_WHOLE})+"
+    return bool(re.fullmatch(pattern, str(name)))
+
+
+def _architecture(value: Any, info: ValidationInfo) -> Architecture | str:
+    """A name under `architectures` stays as it is, until the grid is expanded."""
+    own = [str(name) for name in (info.context or {}).get("architectures", ())]
+    if str(value) in own:
+        return str(value)
+    if is_built_in_network(value):
         architecture = Architecture.parse(value)
         if architecture.depth > DEEPEST:
             raise ValueError(f"The limit is {DEEPEST:,} hidden layers.")
         return architecture
-    numbers = re.findall(r"[1-9][0-9]*", str(value))
-    examples = ["linear", *NAMED_NETWORKS, "x".join(numbers) if len(numbers) == 2 else "3x64"]
-    raise ValueError(f"{choices(value, examples)[:-1]}, or any other <hidden layers>x<width>.")
+    numbers = re.findall(_WHOLE, str(value))
+    guess = {1: "1x{}", 2: "{}x{}"}.get(len(numbers), "3x64").format(*numbers)
+    raise ValueError(
+        f"{choices(value, [*own, 'linear', *NAMED_NETWORKS, guess])[:-1]}, any other "
+        "<hidden layers>x<width>, or widths such as 64-32."
+    )
 
 
 def _sigma(value: Any) -> Sigma:
@@ -53,7 +74,7 @@ def _sigma(value: Any) -> Sigma:
         return Sigma()
     standardized = isinstance(value, dict) and list(value) == ["standardized"]
     try:
-        number = float(_not_boolean(value["standardized"] if standardized else value))
+        number = float(not_boolean(value["standardized"] if standardized else value))
     except (TypeError, ValueError):
         forms = ["inferred", "a number above 0", "{standardized: a number above 0}"]
         raise ValueError(choices(value, forms)) from None
@@ -104,6 +125,12 @@ def _path(value: Any) -> str:
     return str(value)
 
 
+def _reference(value: Any) -> str:
+    if not re.fullmatch(r"(.+\.py|[^\W\d][\w.-]*)(:[^\W\d]\w*)?", _text(value)):
+        raise ValueError("It must be file.py:Name or package.module:Name.")
+    return str(value)
+
+
 def _threads(value: Any) -> int | None:
     if value == "auto":
         return None
@@ -112,17 +139,18 @@ def _threads(value: Any) -> int | None:
     return int(value)
 
 
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, le=2**31)]
-Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0, allow_inf_nan=False)]
-NotNegative = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, BeforeValidator(not_boolean), Field(gt=0, le=2**31)]
+Positive = Annotated[float, BeforeValidator(not_boolean), Field(gt=0, allow_inf_nan=False)]
+NotNegative = Annotated[float, BeforeValidator(not_boolean), Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[Positive, Field(lt=1)]
 Name = Annotated[str, PlainValidator(_name)]
 Text = Annotated[str, PlainValidator(_text)]
 FilePath = Annotated[str, PlainValidator(_path)]
-ArchitectureName = Annotated[Architecture, PlainValidator(_architecture)]
+Reference = Annotated[str, PlainValidator(_reference)]
+ArchitectureName = Annotated[Architecture | str, PlainValidator(_architecture)]
 SigmaSetting = Annotated[Sigma, PlainValidator(_sigma)]
 Threads = Annotated[int | None, PlainValidator(_threads)]
-Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=LARGEST_SEED)]
+Seed = Annotated[int, BeforeValidator(not_boolean), Field(ge=0, le=LARGEST_SEED)]
 Seeds = Annotated[tuple[int, ...], PlainValidator(_seeds)]
 # One value or a list of them.
 Axis = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)]
@@ -135,7 +163,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key, value in given.items() if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 raise UnknownKeyError(key, value, choices(key, cls.model_fields))
         return given
 
@@ -147,3 +175,80 @@ class UnknownKeyError(ValueError):
     def __init__(self, key: object, value: object, advice: str) -> None:
         super().__init__(f"There is no such key. {advice}")
         self.key, self.value = key, value
+
+
+def advice_for(error: Mapping[str, Any]) -> str:
+    """One of Pydantic's errors as a sentence."""
+    context = error.get("ctx", {})
+    if error["type"] == "literal_error":
+        return choices(
+            error["input"], re.findall(r"'([^']*)'", context["expected"]) or [context["expected"]]
+        )
+    if error["type"] in ("model_type", "dict_type"):
+        return "It must be a mapping of `key: value` entries."
+    if error["type"] == "too_short":
+        return "It must have at least one entry."
+    if error["type"] == "invalid-json-value":
+        return "It must be a number, text, true, false or null. Put a date in quotes."
+    return str(context.get("error") or error["msg"].replace("Input should", "It must") + ".")
+
+
+class Variant(NamedTuple, Generic[T]):
+    """One combination of the lists in a mapping."""
+
+    value: T
+    swept: tuple[tuple[str, ...], ...] = ()  # the keys that lead to each of those lists
+
+
+def _size(given: Any, whole: Collection[str]) -> int:
+    if isinstance(given, dict):
+        return math.prod(_size(value, whole) for key, value in given.items() if key not in whole)
+    return (
+        sum(1 if isinstance(v, list) else _size(v, whole) for v in given)
+        if isinstance(given, list)
+        else 1
+    )
+
+
+def _combinations(given: Any, whole: Collection[str], path: tuple[str, ...]) -> list[Variant[Any]]:
+    if isinstance(given, list):
+        if not given:
+            raise ValueError(f"The list{f' under `{path[-1]}`' if path else ''} has no entry.")
+        inner = (
+            [Variant(v)] if isinstance(v, list) else _combinations(v, whole, path) for v in given
+        )
+        own = (path,) if path else ()
+        return [Variant(each.value, (*own, *each.swept)) for items in inner for each in items]
+    if not isinstance(given, dict):
+        return [Variant(given)]
+    axes = [
+        [Variant(value)] if key in whole else _combinations(value, whole, (*path, key))
+        for key, value in given.items()
+    ]
+    return [
+        Variant(
+            {key: each.value for key, each in zip(given, chosen, strict=True)},
+            tuple(keys for each in chosen for keys in each.swept),
+        )
+        for chosen in itertools.product(*axes)
+    ]
+
+
+def swept(validate: Callable[[Any], Any], whole: Collection[str] = ()) -> PlainValidator:
+    """Every list in a mapping is an axis, except under the keys in `whole`.
+
+    A list within a list is one value. Each combination is validated, and becomes a `Variant`.
+    """
+
+    def expand(given: Any) -> list[Variant[Any]]:
+        if (size := _size(given, whole)) > MOST_RUNS:
+            raise ValueError(f"That is {size:,} combinations, and the limit is {MOST_RUNS:,} runs.")
+        return [
+            each._replace(value=validate(each.value)) for each in _combinations(given, whole, ())
+        ]
+
+    return PlainValidator(expand)
+
+
+Arguments = dict[str, JsonValue]
+ParamSweep = Annotated[list[Variant[Arguments]], swept(TypeAdapter(Arguments).validate_python)]

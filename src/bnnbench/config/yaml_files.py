@@ -40,6 +40,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """A mapping, or an error with the line and the fix."""
     try:
         text = path.read_bytes()
         content = yaml.load(text, _StrictLoader)

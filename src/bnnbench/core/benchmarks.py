@@ -1,4 +1,4 @@
-"""The three classification problems of Pearce et al. (2020). Planning imports this module."""
+"""The shapes and classes of the image and text benchmarks of Pearce et al. (2020)."""
 
 import math
 from dataclasses import dataclass

@@ -15,3 +15,15 @@ class StoreError(UserError):
 
 class DivergedError(UserError):
     """Training produced a number that is not finite."""
+
+
+class UserCodeError(UserError):
+    """A method, network, dataset or metric of the user's broke its contract."""
+
+
+class UndefinedError(UserError):
+    """A predictive distribution lacks what was asked of it, so a score that needs it is missing."""
+
+
+class Stopped(KeyboardInterrupt):
+    """A job was told to stop, by the signal whose number is its argument."""

@@ -1,41 +1,118 @@
 """Frozen descriptions of datasets and runs. Everything that decides a result is in here.
 
-Jobs import this module on machines without Pydantic, so validation lives in `schema`.
+Jobs import this module on machines without Pydantic, so validation lives in `config`. A field
+that is added must default to None, which digests leave out, or every stored run would train again.
 """
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self
+
+from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.core.digests import digest
 
 # The hidden layers of each named network, and the width of its dense one.
 NAMED_NETWORKS = {"convnet": (11, 2048), "textnet": (3, 200)}
+# Format 1 keeps these params of the built-in methods beside a run's other settings, and always
+# states them. Each has the value that stands for a method without it.
+FORMAT_1_PARAMS = {
+    "protocol": "standard",
+    "members": None,
+    "anchoring": None,
+    "dropout_rate": None,
+    "max_rows": None,
+}
+
+
+class Params(dict[str, Any]):
+    """Keyword arguments that can be part of a frozen spec. 1, 1.0 and True differ here."""
+
+    def text(self) -> str:
+        return json.dumps(self, sort_keys=True)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, dict) and self.text() == Params(other).text()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.text())
+
+
+@dataclass(frozen=True)
+class Use:
+    """A definition of the user's, and the arguments that it is given."""
+
+    reference: str  # file.py:Name or package.module:Name
+    code: str = ""  # a digest of all that the definition uses, bnnbench aside
+    params: Params = field(default_factory=Params)
+    failure: str | None = None  # why it could not be loaded; its jobs report this
+
+    @property
+    def name(self) -> str:
+        return self.reference.rpartition(":")[2]
+
+    def identity(self) -> list[str]:
+        """Without its file's name, so that moving the file trains nothing."""
+        return [self.name, self.code, self.params.text()]
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any] | None) -> Any:
+        return stored and replace(cls(**stored), params=Params(stored["params"]))
+
+
+@dataclass(frozen=True)
+class OwnMetric:
+    """A metric of the user's."""
+
+    use: Use
+    better: Literal["lower", "higher"] | None = None
+    label: str | None = None
+    classifies: bool = False  # it scores class probabilities, and not regressions
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """A multilayer perceptron with `depth` hidden layers of `width` units, unless it has a name."""
+    """A multilayer perceptron with `depth` hidden layers, unless it has a name."""
 
-    depth: int
-    width: int
-    name: str | None = None  # `methods.shapes` has the layers of these
+    depth: int = 0
+    width: int = 0  # of the widest hidden layer
+    name: str | None = None  # one of NAMED_NETWORKS, or the user's name for `use`
+    widths: tuple[int, ...] | None = None  # of each hidden layer, where they differ
+    use: Use | None = None
 
     @classmethod
     def parse(cls, name: str) -> Self:
+        """From `linear`, `3x64`, `64-32` or the name of a built-in network."""
         if name in NAMED_NETWORKS:
             return cls(*NAMED_NETWORKS[name], name)
         if name == "linear":
             return cls(0, 0)
-        depth, width = name.split("x")
-        return cls(int(depth), int(width))
+        if "x" in name:
+            depth, width = name.split("x")
+            return cls(int(depth), int(width))
+        widths = tuple(map(int, name.split("-")))
+        return cls(len(widths), max(widths), widths=widths if len(set(widths)) > 1 else None)
 
     def __str__(self) -> str:
+        if self.widths:
+            return "-".join(map(str, self.widths))
         return self.name or (f"{self.depth}x{self.width}" if self.depth else "linear")
 
-    def layer_shapes(self, inputs: int) -> list[tuple[int, int]]:
-        """Of a perceptron with one output: each layer's weights, with the biases as a last row."""
-        hidden = [self.width] * self.depth
-        return [(n + 1, m) for n, m in zip([inputs, *hidden], [*hidden, 1], strict=True)]
+    @property
+    def hidden(self) -> list[int]:
+        """The width of each hidden layer of a perceptron."""
+        return list(self.widths or [self.width] * self.depth)
+
+    def layer_shapes(self, inputs: int, outputs: int = 1) -> list[tuple[int, int]]:
+        """Of a perceptron: each layer's weights, with the biases as a last row."""
+        return [(n + 1, m) for n, m in pairwise([inputs, *self.hidden, outputs])]
 
     def parameter_count(self, inputs: int) -> int:
+        """Of a perceptron with one output, biases included."""
         return sum(rows * columns for rows, columns in self.layer_shapes(inputs))
 
 
@@ -84,6 +161,11 @@ class Sampling:
     samples: int = 500  # kept from each chain
     thinning: int = 1
     max_tree_depth: int = 10
+
+    @property
+    def transitions(self) -> int:
+        """Of one chain."""
+        return self.warmup + self.samples * self.thinning
 
 
 @dataclass(frozen=True)
@@ -154,68 +236,145 @@ class LabelledDataset:
     content: str | None = None  # a digest of what is at that path
 
 
-Dataset = SyntheticDataset | TableDataset | UciDataset | LabelledDataset
+@dataclass(frozen=True)
+class GeneratedDataset:
+    """The splits that a user's function returns for each seed."""
+
+    use: Use
 
 
-def dataset_from_dict(settings: dict[str, Any]) -> Dataset:
-    if "benchmark" in settings:
-        return LabelledDataset(**settings)
-    if "path" in settings:
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in settings.items()
-        }
-        return TableDataset(**fields)
-    return SyntheticDataset(**settings) if "function" in settings else UciDataset(**settings)
+Dataset = SyntheticDataset | TableDataset | UciDataset | LabelledDataset | GeneratedDataset
+
+
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+
+
+def dataset_from_dict(stored: dict[str, Any]) -> Dataset:
+    """The kind is told by a key that only it has."""
+    if "use" in stored:
+        return GeneratedDataset(Use.from_dict(stored["use"]))
+    kinds = {"benchmark": LabelledDataset, "path": TableDataset, "function": SyntheticDataset}
+    return next((kinds[key] for key in kinds if key in stored), UciDataset)(**_with_tuples(stored))
 
 
 def dataset_identity(dataset: Dataset) -> dict[str, Any]:
+    """What decides a dataset's rows, which its files' names do not."""
+    if isinstance(dataset, GeneratedDataset):
+        return {"use": dataset.use.identity()}
     return {name: value for name, value in asdict(dataset).items() if not name.endswith("path")}
+
+
+class Size(NamedTuple):
+    """Of a dataset, as far as it is known without reading it."""
+
+    train_rows: int
+    rows: int
+    inputs: int
+
+    @property
+    def numbers(self) -> int:
+        return self.rows * (self.inputs + 1)
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    """One model, trained once with one seed. A setting that its method does not read is None."""
+    """One model, trained once with one seed. What its method does not read keeps its default."""
 
     dataset: Dataset
-    architecture: Architecture
-    sigma: Sigma
+    architecture: Architecture = Architecture()
+    sigma: Sigma = Sigma()
     seed: int = 0
-    method: str = "mfvi"
+    method: str = "mfvi"  # a built-in method's name, or the reference in `use`
     activation: str = "relu"
-    protocol: str = "standard"
-    training: Training = field(default_factory=Training)
-    evaluation: Evaluation = field(default_factory=Evaluation)
+    training: Training = Training()
+    evaluation: Evaluation = Evaluation()
     prior: Prior | None = None  # None is N(0, 1) throughout
-    members: int | None = None
-    anchoring: str | None = None  # as the paper's "formula" has it, or as its authors' "code" does
-    dropout_rate: float | None = None
-    max_rows: int | None = None  # a Gaussian process subsamples the training rows to this many
     sampling: Sampling | None = None
+    params: Params = field(default_factory=Params)  # the method's own, but for most defaults
+    use: Use | None = None
+    held_out: float | None = None  # a candidate is scored on this share of the training rows
+    candidates: "tuple[RunSpec, ...] | None" = None  # of `select` and `stack`
+
+    def __getattr__(self, name: str) -> Any:
+        if name in FORMAT_1_PARAMS:
+            return self.params.get(name, FORMAT_1_PARAMS[name])
+        raise AttributeError(f"a run has no setting {name!r}")
+
+    @property
+    def classes(self) -> list[str]:
+        """What the target can be; empty for regression."""
+        if isinstance(self.dataset, LabelledDataset):
+            return BENCHMARKS[self.dataset.benchmark].classes
+        return []
 
     @property
     def classifies(self) -> bool:
-        """Then the likelihood is categorical, and `sigma` means nothing."""
-        return isinstance(self.dataset, LabelledDataset)
+        return bool(self.classes)
+
+    def with_seed(self, seed: int) -> Self:
+        """The candidates take the seed too."""
+        candidates = self.candidates and tuple(each.with_seed(seed) for each in self.candidates)
+        return replace(self, seed=seed, candidates=candidates)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """As a run file has it."""
+        stored = {each.name: getattr(self, each.name) for each in fields(self)}
+        stored = {name: asdict(v) if is_dataclass(v) else v for name, v in stored.items()}  # type: ignore[arg-type]
+        params = dict(self.params)
+        beside = {} if self.use else {n: params.pop(n, v) for n, v in FORMAT_1_PARAMS.items()}
+        if beside.get("dropout_rate") == "tuned":
+            beside["dropout_rate"] = None
+        candidates = self.candidates and [each.to_dict() for each in self.candidates]
+        return stored | beside | {"params": params or None, "candidates": candidates}
 
     def identity(self) -> dict[str, Any]:
-        """What the settings digest covers."""
-        return self.to_dict() | {"dataset": dataset_identity(self.dataset)}
+        """What the settings digest covers: not the names of the user's files or entries."""
+        identity = self.to_dict() | {"dataset": dataset_identity(self.dataset)}
+        if identity["params"]:  # as text, so that a None in it counts
+            identity["params"] = Params(identity["params"]).text()
+        if self.use:
+            identity |= {"method": None, "use": self.use.identity()}
+        if self.architecture.use:
+            identity["architecture"] = self.architecture.use.identity()
+        if self.candidates:
+            identity["candidates"] = [digest(each.identity()) for each in self.candidates]
+        return identity
 
     @classmethod
-    def from_dict(cls, settings: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {
-            "dataset": dataset_from_dict(settings["dataset"]),
-            "architecture": Architecture(**settings["architecture"]),
-            "sigma": Sigma(**settings["sigma"]),
-            "training": Training(**settings["training"]),
-            "evaluation": Evaluation(**settings["evaluation"]),
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """From `to_dict`, of this or any earlier format."""
+        stored, architecture = dict(stored), _with_tuples(stored["architecture"])
+        beside = {name: stored.pop(name, None) for name in FORMAT_1_PARAMS}
+        params = {n: v for n, v in beside.items() if v not in (None, FORMAT_1_PARAMS[n])}
+        prior, sampling, candidates = map(stored.get, ("prior", "sampling", "candidates"))
+        architecture["use"] = Use.from_dict(architecture.get("use"))
+        stored |= {
+            "dataset": dataset_from_dict(stored["dataset"]),
+            "architecture": Architecture(**architecture),
+            "sigma": Sigma(**stored["sigma"]),
+            "training": Training(**stored["training"]),
+            "evaluation": Evaluation(**stored["evaluation"]),
+            "prior": prior and Prior(**{role: LayerPrior(**prior[role]) for role in prior}),
+            "sampling": sampling and Sampling(**sampling),
+            "params": Params(params | (stored.get("params") or {})),
+            "use": Use.from_dict(stored.get("use")),
+            "candidates": candidates and tuple(map(cls.from_dict, candidates)),
         }
-        if prior := settings.get("prior"):
-            parts["prior"] = Prior(**{role: LayerPrior(**prior[role]) for role in prior})
-        if sampling := settings.get("sampling"):
-            parts["sampling"] = Sampling(**sampling)
-        return cls(**settings | parts)
+        return cls(**stored)
+
+    def uses(self) -> Iterator[Use]:
+        """The user's methods and networks that this run needs."""
+        yield from filter(None, (self.use, self.architecture.use))
+        for candidate in self.candidates or ():
+            yield from candidate.uses()
+
+    def with_uses(self, change: Callable[[Use], Use]) -> Self:
+        """A copy in which each of `uses` is changed."""
+        own = self.architecture.use
+        return replace(
+            self,
+            use=self.use and change(self.use),
+            architecture=replace(self.architecture, use=own and change(own)),
+            candidates=self.candidates and tuple(c.with_uses(change) for c in self.candidates),
+        )

@@ -27,12 +27,10 @@ def download(
     checksum: str | None,
     attempts: int = 4,
     timeout: float = 30,
-    pause: float = 1,
 ) -> None:
     """Write `path` whole and verified, or not at all.
 
     The checksum is a SHA-256 or an MD5. An attempt ends after `timeout` seconds of silence.
-    `pause` has no effect: pooch waits a second longer after each attempt.
     """
     import pooch  # type: ignore[import-untyped]  # slow to import
 

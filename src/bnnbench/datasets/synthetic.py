@@ -4,11 +4,12 @@ Indices count from zero.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
-from bnnbench.core.specs import SyntheticDataset
-from bnnbench.core.splits import Split, Splits
+from bnnbench.core.specs import Size, SyntheticDataset
+from bnnbench.core.splits import Prepared, ReadySplits, Split, Splits, as_they_are
 
 
 def sin10(x: np.ndarray) -> np.ndarray:
@@ -50,7 +51,18 @@ FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+# The inputs that each function needs, at least and at most.
+DIMENSIONS = {
+    "sin10": (10, 10),
+    "multisin": (3, None),
+    "multisin-printed": (2, None),
+    "wave": (1, 1),
+    "six-points": (1, 1),
+}
+
+
 def generate(spec: SyntheticDataset) -> Splits:
+    """Inputs are uniform on ±`bound`; out of domain, each lies beyond it by up to as much again."""
     # The legacy generator, drawn from in this order, gives the thesis's own in-domain rows.
     random = np.random.RandomState(spec.seed)
 
@@ -68,3 +80,20 @@ def generate(spec: SyntheticDataset) -> Splits:
     distance = random.uniform(spec.bound, 2 * spec.bound, shape)
     splits["out_of_domain"] = observe(distance * random.choice([-1.0, 1.0], shape))
     return splits
+
+
+def size(spec: SyntheticDataset) -> Size:
+    """There are three splits of `n_test` rows."""
+    return Size(spec.n_train, spec.n_train + 3 * spec.n_test, spec.dimensions)
+
+
+def build(spec: SyntheticDataset, data_dir: Path, seed: int) -> ReadySplits:
+    """From the dataset's own seed: a study's seeds vary the training alone."""
+    return ReadySplits(generate(spec))
+
+
+def prepare(
+    content: ReadySplits, spec: SyntheticDataset, seed: int, held_out: float | None = None
+) -> Prepared:
+    """Nothing is standardised, as in the thesis."""
+    return as_they_are(content.splits, seed, held_out)

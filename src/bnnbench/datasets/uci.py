@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bnnbench.core.specs import UciDataset
-from bnnbench.core.splits import Splits
+from bnnbench.core.specs import Size, UciDataset
+from bnnbench.core.splits import Prepared
 from bnnbench.core.wording import count
 from bnnbench.datasets.download import DownloadError, ensure_file, uci_path
-from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.names import positional_name
 from bnnbench.datasets.tables.notes import ColumnNote, Notes, RowCounts
-from bnnbench.datasets.tables.splitting import encode_splits
+from bnnbench.datasets.tables.splitting import standardised
 from bnnbench.datasets.tables.table import Feature, Table, TableError
 
 _REPOSITORY = "https://raw.githubusercontent.com/yaringal/DropoutUncertaintyExps"
@@ -155,7 +154,18 @@ def standard_split(rows: int, train_fraction: float, split: int) -> dict[str, np
     return {"train": train, "in_domain": test}
 
 
-def split_uci(table: Table, spec: UciDataset, seed: int) -> tuple[Splits, Encoding]:
+def size(spec: UciDataset) -> Size:
+    """From the catalogue, so that planning downloads nothing."""
+    known = UCI_SETS[spec.name]
+    return Size(round(spec.train_fraction * known.rows), known.rows, known.inputs)
+
+
+def build(spec: UciDataset, data_dir: Path, seed: int) -> Table:
+    """From its file, which has been fetched and checked."""
+    return load_uci(spec.name, uci_path(spec.name, data_dir))
+
+
+def prepare(table: Table, spec: UciDataset, seed: int, held_out: float | None = None) -> Prepared:
     """The seed is the number of the standard split."""
     rows = standard_split(len(table.y), spec.train_fraction, seed)
     if len(rows["train"]) < 2 or not len(rows["in_domain"]):
@@ -163,7 +173,7 @@ def split_uci(table: Table, spec: UciDataset, seed: int) -> tuple[Splits, Encodi
             f"{spec.name}: train_fraction = {spec.train_fraction} leaves too few of its "
             f"{len(table.y):,} rows for training or for testing. Move it towards 0.9."
         )
-    return encode_splits(table, rows, fills_missing=False)
+    return standardised(table, rows, seed, held_out)
 
 
 def _read_matrix(name: str, path: Path) -> np.ndarray:

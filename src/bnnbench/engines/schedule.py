@@ -1,18 +1,31 @@
-"""Batches, learning rates and Adam's step sizes, the same for every trainer."""
+"""What every trainer shares: its interface, batches, learning rates and Adam's step sizes."""
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bnnbench.core.specs import Training
-from bnnbench.methods.interface import Arrays
+from bnnbench.core.splits import Arrays
 
 ADAM_EPSILON = 1e-8
 ADAM_STATE = ("parameters", "first_moment", "second_moment")
 DECAY_START = 0.7  # the share of the run at the full learning rate
 DECAY_FLOOR = 0.02
 DECAY_RATE_STEPS = 20  # `decay_rate` applies once in this many steps
+
+
+class Trainer(Protocol):
+    def run(self, epochs: range) -> np.ndarray:
+        """Train for these epochs and return the loss of each.
+
+        Random numbers depend on the seed and the epoch alone, so the result does not depend on
+        how a run is cut into ranges.
+        """
+
+    def state(self) -> Arrays:
+        """All that is needed to continue."""
 
 
 @dataclass(frozen=True)

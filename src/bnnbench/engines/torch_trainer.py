@@ -4,15 +4,70 @@ Whatever changes between steps lives in a tensor on the device, so the host neve
 device within a range of epochs. The short last batch is padded and masked.
 """
 
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
-from bnnbench.engines.cuda_graph import Step, checked_replay
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.schedule import Schedule
-from bnnbench.methods.interface import Arrays
 from bnnbench.models.torch_tools import derived_seed, to_numpy
+
+logger = logging.getLogger(__name__)
+
+Step = Callable[[], None]
+_CHECKED_STEPS = 3
+_TOLERANCE = 1e-4
+
+
+def capture(step: Step) -> Step:
+    """Record `step` as a CUDA graph, and return its replay."""
+    # Libraries allocate their workspaces on first use, which a capture must not include.
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(_CHECKED_STEPS):
+            step()
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
+def checked_replay(
+    step: Step, mutated: Sequence[torch.Tensor], record: Callable[[Step], Step] = capture
+) -> Step:
+    """A replay of `step` if it gives the same numbers, else `step` itself.
+
+    `step` must draw no random numbers and write only to `mutated`, which is left as it was.
+    """
+    before = [tensor.detach().clone() for tensor in mutated]
+
+    def rewind() -> None:
+        for tensor, value in zip(mutated, before, strict=True):
+            tensor.detach().copy_(value)
+
+    def outcome(candidate: Step) -> list[torch.Tensor]:
+        rewind()
+        for _ in range(_CHECKED_STEPS):
+            candidate()
+        return [t.detach().double() - b.double() for t, b in zip(mutated, before, strict=True)]
+
+    try:
+        expected = outcome(step)
+        replay = record(step)
+        pairs = zip(outcome(replay), expected, strict=True)
+        if all((got - want).norm() <= _TOLERANCE * want.norm() for got, want in pairs):
+            return replay
+        logger.warning("The CUDA graph disagrees with eager steps; training eagerly.")
+    except RuntimeError as error:
+        logger.warning("The CUDA graph could not be captured (%s); training eagerly.", error)
+    finally:
+        rewind()
+    return step
 
 
 class StaticTrainer(ABC):

@@ -1,1 +1,1 @@
-"""Inference methods. Each one fits a posterior to a dataset; `registry` lists them."""
+"""The built-in methods, and how any method is run. `runner` has the interface."""

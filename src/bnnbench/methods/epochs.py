@@ -3,40 +3,31 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Protocol, TypeVar
 
 import numpy as np
 
+from bnnbench.core.context import Monitor
 from bnnbench.core.errors import DivergedError
-from bnnbench.core.specs import Evaluation, RunSpec
-from bnnbench.core.splits import Split
-from bnnbench.methods.interface import Arrays, Fit, Monitor, Posterior, TrainingData
-from bnnbench.methods.prediction import predict
+from bnnbench.core.predictive import Draws, Probabilities
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.interface import Fit, Posterior, TrainingData
+from bnnbench.methods.runner import FitContext, Predictor, in_chunks
 
 _SECONDS_BETWEEN_REPORTS = 0.5
 _CURVES = "curves."
 
-Model = TypeVar("Model")
 
-
-class Trainer(Protocol):
-    def run(self, epochs: range) -> np.ndarray:
-        """Train for these epochs and return the loss of each.
-
-        Random numbers depend on the seed and the epoch alone, so the result does not depend on
-        how a run is cut into ranges.
-        """
-
-    def state(self) -> Arrays:
-        """All that is needed to continue."""
-
-
-def _scores(posterior: Posterior, split: Split, evaluation: Evaluation) -> dict[str, float]:
+def _scores(predict: Predictor, x: np.ndarray, y: np.ndarray) -> dict[str, float]:
     """Apart from `metrics`, so that a change to the metrics retrains nothing."""
-    x, y = split.x[: evaluation.curve_rows], split.y[: evaluation.curve_rows]
-    prediction = predict(posterior, x, evaluation.curve_draws)
-    squares = (y - prediction["mean"]) ** 2
-    variance = prediction["epistemic_sd"] ** 2 + prediction["noise_sd"] ** 2
+    chunks = [chunk for _, chunk in in_chunks(predict, x)]
+    if isinstance(chunks[0], Probabilities):
+        logs = np.concatenate([chunk.logs for chunk in chunks])  # type: ignore[attr-defined]
+        accuracy = np.mean(logs.argmax(axis=1) == y)
+        return {"accuracy": accuracy, "log_likelihood": logs[np.arange(len(y)), y].mean()}
+    squares = (y - np.concatenate([chunk.mean for chunk in chunks])) ** 2
+    variance = np.concatenate([chunk.sd for chunk in chunks]) ** 2
     return {
         "rmse": math.sqrt(squares.mean()),
         "log_likelihood": -0.5 * np.mean(squares / variance + np.log(2 * math.pi * variance)),
@@ -52,18 +43,19 @@ def _require_finite(losses: np.ndarray, epochs: range) -> None:
         )
 
 
-def train_epochs(
+def fit_in_epochs(
     make_trainer: Callable[[Arrays | None], Trainer],
-    make_model: Callable[[Arrays], Model],
-    score: Callable[[Model, Split, Evaluation], dict[str, float]],
-    data: TrainingData,
-    spec: RunSpec,
-    monitor: Monitor,
-) -> tuple[Model, Arrays]:
-    """The trained model and its curves.
+    make_predictor: Callable[[Arrays], Predictor],
+    train: Split,
+    context: FitContext,
+    epochs: int | None = None,
+) -> tuple[Arrays, Arrays]:
+    """The trainer's last state and its curves, after the grid's epochs unless others are given.
 
-    `make_trainer` gets a saved state, or None at the start; `make_model` gets a state.
+    `make_trainer` gets a saved state, or None at the start. `make_predictor` gets a state.
     """
+    spec, monitor = context.spec, context.monitor
+    splits = {"train": train, "validation": context.validation}
     saved = monitor.resume() or {}
     curves = {
         name.removeprefix(_CURVES): saved.pop(name).tolist()
@@ -72,29 +64,29 @@ def train_epochs(
     }
     trainer = make_trainer(saved or None)
     losses = curves.setdefault("loss", [])
-    total, every, stride = spec.training.epochs, spec.evaluation.curve_every, 1
+    total, every, stride = epochs or spec.training.epochs, spec.evaluation.curve_every, 1
 
     def snapshot() -> Arrays:
         return trainer.state() | {_CURVES + name: np.array(row) for name, row in curves.items()}
 
     while (done := len(losses)) < total:
         next_evaluation = min(total, (done // every + 1) * every)
-        epochs = range(done, min(next_evaluation, done + stride))
+        span = range(done, min(next_evaluation, done + stride))
         started = time.perf_counter()
-        new_losses = trainer.run(epochs)
-        seconds_an_epoch = (time.perf_counter() - started) / len(epochs)
+        new_losses = trainer.run(span)
+        seconds_an_epoch = (time.perf_counter() - started) / len(span)
         stride = max(1, int(_SECONDS_BETWEEN_REPORTS / seconds_an_epoch))
-        _require_finite(new_losses, epochs)
+        _require_finite(new_losses, span)
         losses.extend(new_losses.tolist())
-        if epochs.stop == next_evaluation:
-            model = make_model(trainer.state())
-            curves.setdefault("evaluated_epoch", []).append(epochs.stop)
-            for name, split in data._asdict().items():
-                if split is not None:
-                    for metric, value in score(model, split, spec.evaluation).items():
-                        curves.setdefault(f"{name}_{metric}", []).append(value)
-        monitor.report(epochs.stop, total, losses[-1], snapshot)
-    return make_model(trainer.state()), {name: np.array(row) for name, row in curves.items()}
+        if span.stop == next_evaluation:
+            predict, shown = make_predictor(trainer.state()), slice(spec.evaluation.curve_rows)
+            curves.setdefault("evaluated_epoch", []).append(span.stop)
+            for name, split in splits.items():
+                scores = _scores(predict, split.x[shown], split.y[shown]) if split else {}
+                for metric, value in scores.items():
+                    curves.setdefault(f"{name}_{metric}", []).append(value)
+        monitor.report(span.stop, total, losses[-1], snapshot)
+    return trainer.state(), {name: np.array(row) for name, row in curves.items()}
 
 
 def train(
@@ -104,5 +96,13 @@ def train(
     spec: RunSpec,
     monitor: Monitor,
 ) -> Fit:
-    """`train_epochs` for regression."""
-    return Fit(*train_epochs(make_trainer, make_posterior, _scores, data, spec, monitor))
+    """`fit_in_epochs`, for a method in the module form of `interface`."""
+
+    def predictor(state: Arrays) -> Predictor:
+        posterior, draws = make_posterior(state), spec.evaluation.curve_draws
+        return lambda x, first_row: Draws(*posterior.mixture(x, draws, first_row))
+
+    inputs = data.train.x.shape[1]
+    context = FitContext(monitor=monitor, spec=spec, inputs=inputs, validation=data.validation)
+    state, curves = fit_in_epochs(make_trainer, predictor, data.train, context)
+    return Fit(make_posterior(state), curves)

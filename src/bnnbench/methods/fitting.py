@@ -1,74 +1,82 @@
 """One run from start to end: fit the method, then predict every split in the target's units."""
 
-import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.core.errors import DivergedError
+from bnnbench.core.context import Context
+from bnnbench.core.errors import DivergedError, UserCodeError
+from bnnbench.core.points import in_target_units, join, to_points
+from bnnbench.core.predictive import Mixture, Predictive
 from bnnbench.core.specs import RunSpec, Sigma
-from bnnbench.core.splits import Split, Splits, TargetScale
-from bnnbench.methods.interface import Arrays, Context, MethodModule, Posterior, TrainingData
-from bnnbench.methods.prediction import predict
-from bnnbench.store.runs import Run
+from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale
+from bnnbench.methods.runner import FitContext, Runner
 
-_MOST_COMPONENTS = 10
-_OWN_UNITS = TargetScale()
+_DRAWN_COMPONENTS = 10
+
+
+class Outcome(NamedTuple):
+    posterior: Arrays  # the method's state
+    summary: dict[str, float]
+    curves: Arrays
+    predictions: dict[str, Arrays]  # by split
 
 
 def as_modelled(spec: RunSpec, target_sd: float, scale: TargetScale) -> RunSpec:
     """Methods get a fixed σ in the units of the targets that they see."""
+    if spec.candidates:
+        candidates = tuple(as_modelled(each, target_sd, scale) for each in spec.candidates)
+        return replace(spec, candidates=candidates)
     if spec.sigma.value is None:
         return spec
     unit = target_sd if spec.sigma.standardized else 1
     return replace(spec, sigma=Sigma(spec.sigma.value * (unit / scale.sd)))
 
 
-def in_target_units(values: Arrays, scale: TargetScale) -> Arrays:
-    """Undo the scaling of predictions, curves or a summary. The loss stays as it was minimised."""
-
-    def convert(name: str, value: np.ndarray) -> np.ndarray:
-        if name in ("mean", "components"):
-            return scale.mean + scale.sd * value
-        if name.endswith(("epistemic_sd", "noise_sd", "sigma", "sigma_sd", "rmse")):
-            return scale.sd * value
-        if name.endswith(("log_density", "log_likelihood")):
-            return value - math.log(scale.sd)
-        return value
-
-    return {name: convert(name, value) for name, value in values.items()}
+def fit(runner: Runner, data: Prepared, spec: RunSpec, context: Context) -> None:
+    """Fit to the training rows. A candidate is not shown the rows that it will be judged on."""
+    x, y = data.splits["train"]
+    given = None if spec.held_out else data.splits.get("validation")
+    validation = given and Split(given.x, data.scale.apply(given.y))
+    modelled = as_modelled(spec, float(y.std()), data.scale)
+    full = FitContext(**vars(context), spec=modelled, inputs=x.shape[1], validation=validation)
+    runner.fit(x, data.scale.apply(y), full)
 
 
-def _for_drawing(posterior: Posterior, x: np.ndarray) -> Arrays:
+def _for_drawing(predictive: Predictive, x: np.ndarray) -> Arrays:
     """With one input, this is enough to draw the fit and an ensemble's members."""
-    starts = range(0, len(x), 512)
-    means = [posterior.mixture(x[i : i + 512], _MOST_COMPONENTS, i).mean for i in starts]
-    return {"x": x[:, 0], "components": np.hstack([mean[:_MOST_COMPONENTS] for mean in means]).T}
+    means = predictive.means if isinstance(predictive, Mixture) else predictive.mean[None]
+    return {"x": x[:, 0], "components": means[:: -(-len(means) // _DRAWN_COMPONENTS)].T}
 
 
-def fit_and_predict(
-    method: MethodModule,
-    splits: Splits,
-    spec: RunSpec,
-    context: Context,
-    scale: TargetScale = _OWN_UNITS,
-) -> Run:
-    scaled = {name: Split(x, (y - scale.mean) / scale.sd) for name, (x, y) in splits.items()}
-    data = TrainingData(scaled["train"], scaled.get("validation"))
-    target_sd = float(splits["train"].y.std())
-    predictions = {}
-    # Overflow is reported below, once and in plain words.
+def _predict(runner: Runner, name: str, data: Prepared, is_built_in: bool) -> Arrays:
+    (x, y), chunks = data.splits[name], []
+    for rows, predictive in runner.predict(x):
+        points = to_points(predictive, data.scale.apply(y[rows]), len(y))
+        chunks.append(points | (_for_drawing(predictive, x[rows]) if x.shape[1] == 1 else {}))
+    with runner.blamed(runner.method.predict):
+        points = join(chunks)
+        unbounded = ("total_sd", "predictive.df")  # infinite for some distributions
+        if not all(np.isfinite(v).all() for n, v in points.items() if n not in unbounded):
+            problem = f"the predictions for the {name} rows are not finite."
+            if is_built_in:
+                raise DivergedError(f"{problem} Lower training.learning_rate.")
+            raise UserCodeError(problem)
+    return {"y": y, "table_row": data.rows[name]} | in_target_units(points, data.scale)
+
+
+def fit_and_predict(runner: Runner, data: Prepared, spec: RunSpec, context: Context) -> Outcome:
+    """A classifier's predictions are left to its probes, unless it is a candidate."""
+    splits = ["validation"] if spec.held_out else [] if spec.classifies else list(data.splits)
+    # Overflow is reported once, and in plain words.
     with np.errstate(all="ignore"):
-        posterior, curves = method.fit(data, as_modelled(spec, target_sd, scale), context)
-        for name, (x, y) in scaled.items():
-            columns = predict(posterior, x, spec.evaluation.draws, y)
-            columns |= _for_drawing(posterior, x) if x.shape[1] == 1 else {}
-            if not all(np.isfinite(column).all() for column in columns.values()):
-                raise DivergedError(
-                    f"the predictions for the {name} rows are not finite. "
-                    "Lower training.learning_rate."
-                )
-            predictions[name] = {"y": splits[name].y} | in_target_units(columns, scale)
-    summary = in_target_units({k: np.array(v) for k, v in posterior.summary().items()}, scale)
-    scalars = {name: float(value) for name, value in summary.items()}
-    return Run(spec, posterior.arrays(), scalars, in_target_units(curves, scale), predictions)
+        fit(runner, data, spec, context)
+        predictions = {name: _predict(runner, name, data, not spec.use) for name in splits}
+    summary = in_target_units({k: np.array(v) for k, v in runner.summary().items()}, data.scale)
+    return Outcome(
+        {} if spec.held_out else runner.state(),  # what is chosen is trained again
+        {name: float(value) for name, value in summary.items()},
+        in_target_units(runner.curves(), data.scale),
+        predictions,
+    )

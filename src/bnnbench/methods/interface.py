@@ -1,23 +1,33 @@
-"""What a method is given, and what it gives back.
+"""Methods in module form, which bnnbench 0.1 documented. New methods are classes: see `runner`.
 
-A method is a module with two functions:
+Such a module has two functions:
 
     fit(data: TrainingData, spec: RunSpec, context: Context) -> Fit
     restore(arrays: Arrays, spec: RunSpec, context: Context) -> Posterior
-
-One that classifies has the two of `ClassifierModule` as well.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from dataclasses import make_dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from bnnbench.core.context import Context, Monitor
+from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Split
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.usercode import load
+from bnnbench.methods.runner import SHARED_SETTINGS, FitContext
 
-Arrays = dict[str, np.ndarray]
+__all__ = ["Arrays", "Context", "Fit", "Method", "Mixture", "Monitor", "Posterior", "TrainingData"]
+
+_PARAMS = [
+    ("protocol", str, "standard"),
+    ("members", int, 5),
+    ("anchoring", str, "formula"),
+    ("dropout_rate", float, None),
+    ("max_rows", int, 5000),
+]
 
 
 class TrainingData(NamedTuple):
@@ -46,49 +56,42 @@ class Posterior(Protocol):
         """Metrics of the run as a whole, such as `sigma`."""
 
 
-class Classifier(Protocol):
-    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
-        """By member, row and class."""
-
-    def arrays(self) -> Arrays:
-        """All that `restore_classifier` needs."""
-
-
 class Fit(NamedTuple):
     posterior: Posterior
     curves: Arrays
 
 
-class Monitor:
-    """Watches a long fit, and may keep checkpoints. This one does nothing."""
+class _ModuleMethod:
+    module: str
+    tasks = ("regression",)
 
-    def resume(self) -> Arrays | None:
-        """The last snapshot that was kept."""
-        return None
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        data, self._spec = TrainingData(Split(x, y), context.validation), context.spec
+        self._posterior, self.curves = load(self.module).fit(data, context.spec, context)
 
-    def report(self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays]) -> None:
-        """Called at each point from which the fit could continue exactly."""
+    def predict(self, x: np.ndarray, first_row: int) -> Draws:
+        return Draws(*self._posterior.mixture(x, self._spec.evaluation.draws, first_row))
 
+    def state(self) -> Arrays:
+        return self._posterior.arrays()
 
-@dataclass(frozen=True)
-class Context:
-    """Where a fit runs. Nothing here is part of a run's identity."""
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._spec = context.spec
+        self._posterior = load(self.module).restore(state, context.spec, context)
 
-    device: str = "cpu"
-    threads: int = 1
-    monitor: Monitor = field(default_factory=Monitor)
-
-
-class MethodModule(Protocol):
-    def fit(self, data: TrainingData, spec: RunSpec, context: Context) -> Fit: ...
-
-    def restore(self, arrays: Arrays, spec: RunSpec, context: Context) -> Posterior: ...
+    def summary(self) -> dict[str, float]:
+        return self._posterior.summary()
 
 
-class ClassifierModule(Protocol):
-    def fit_classifier(
-        self, data: TrainingData, spec: RunSpec, context: Context
-    ) -> tuple[Classifier, Arrays]:
-        """The classifier and its curves."""
-
-    def restore_classifier(self, arrays: Arrays, spec: RunSpec, context: Context) -> Classifier: ...
+def Method(
+    module: str,
+    settings: tuple[str, ...] = (),
+    uses_gpu: bool = False,
+    objection: Callable[[RunSpec], str | None] = lambda spec: None,
+) -> Any:
+    """A module as a method class, which may be entered in `registry.METHODS`."""
+    shared = [name for name in settings if name in SHARED_SETTINGS]
+    declared = {"module": module, "uses_gpu": uses_gpu, "objection": staticmethod(objection)}
+    declared["reads"] = ("architecture", "sigma", "evaluation", *shared)
+    params = [param for param in _PARAMS if param[0] in settings]
+    return make_dataclass("ModuleMethod", params, bases=(_ModuleMethod,), namespace=declared)

@@ -1,55 +1,47 @@
-"""The methods, and what planning must know about each without importing it."""
+"""The built-in methods by name, and the way from a spec to its method."""
 
-import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from types import ModuleType
+from typing import Any
 
+from bnnbench.core.errors import UserError
 from bnnbench.core.specs import RunSpec
-from bnnbench.methods import objections
+from bnnbench.core.usercode import load
+from bnnbench.methods.combinations import Select, Stack
+from bnnbench.methods.ensembles import Anchored, DeepEnsemble, Dropout, Regularized, Unconstrained
+from bnnbench.methods.gp import GaussianProcess
+from bnnbench.methods.interface import Method
+from bnnbench.methods.mcmc import Metropolis, Nuts
+from bnnbench.methods.mfvi import MeanField
+from bnnbench.methods.runner import Runner
 
-if TYPE_CHECKING:
-    from bnnbench.methods.interface import ClassifierModule, MethodModule
-
-# Settings that only some methods read.
-OPTIONAL_SETTINGS = (
-    *("training", "particles", "estimator", "protocol", "prior", "members"),
-    *("anchoring", "dropout_rate", "max_rows", "sampling"),
-)
-
-
-@dataclass(frozen=True)
-class Method:
-    module: str
-    settings: tuple[str, ...] = ()  # those of OPTIONAL_SETTINGS that it reads
-    uses_gpu: bool = False
-    objection: Callable[[RunSpec], str | None] = lambda spec: None  # why it cannot run a spec
-
-    def load_classifier(self) -> "ClassifierModule":
-        return cast("ClassifierModule", self.load())
-
-    def load(self) -> "MethodModule":
-        return cast("MethodModule", importlib.import_module(self.module))
-
-
-def _method(name: str, *settings: str, **facts: Any) -> Method:
-    return Method(f"bnnbench.methods.{name}.method", settings, **facts)
-
-
-def _ensemble(*settings: str) -> Method:
-    return _method("ensembles", "training", *settings, uses_gpu=True, objection=objections.ensemble)
-
-
-_VARIATIONAL = ("training", "particles", "estimator", "protocol", "prior")
-
-METHODS = {
-    "mfvi": _method("mfvi", *_VARIATIONAL, uses_gpu=True, objection=objections.mean_field),
-    "anchored": _ensemble("members", "anchoring", "prior"),
-    "regularized": _ensemble("members", "anchoring", "prior"),
-    "unconstrained": _ensemble("members", "prior"),
-    "deep-ensemble": _ensemble("members"),
-    "dropout": _ensemble("dropout_rate", "prior"),
-    "gp": _method("gp", "max_rows", "prior", objection=objections.gaussian_process),
-    "nuts": _method("mcmc", "sampling", "prior"),
-    "metropolis": _method("mcmc", "sampling", "prior"),
+METHODS: dict[str, type] = {
+    "mfvi": MeanField,
+    "regularized": Regularized,
+    "unconstrained": Unconstrained,
+    "anchored": Anchored,
+    "deep-ensemble": DeepEnsemble,
+    "dropout": Dropout,
+    "gp": GaussianProcess,
+    "nuts": Nuts,
+    "metropolis": Metropolis,
 }
+DEFAULT_METHOD = "mfvi"
+COMBINATIONS: dict[str, type] = {"select": Select, "stack": Stack}
+
+
+def load_method(reference: str) -> Callable[..., Any]:
+    """What makes a user's method: a class or a function, or a module with `fit` and `restore`."""
+    found = load(reference)
+    return Method(reference) if isinstance(found, ModuleType) else found
+
+
+def runner_for(spec: RunSpec) -> Runner:
+    """A new instance of a spec's method. This imports the user's code that the spec names."""
+    if spec.use:
+        return Runner(load_method(spec.use.reference), spec.params, spec.use.reference)
+    if spec.method not in (known := METHODS | COMBINATIONS):
+        raise UserError(f"This bnnbench has no method {spec.method!r}. Upgrade bnnbench.")
+    network = spec.architecture.use
+    blame = f"{spec.method} with {network.reference}" if network else ""
+    return Runner(known[spec.method], spec.params, blame)

@@ -1,36 +1,65 @@
-"""The layers of a run's network. Planning imports this module, so it does without NumPy.
+"""A run's network: its layers, their prior, and the forward pass of a perceptron.
 
-Every layer is a (fan-in + 1, fan-out) matrix with the biases as its last row. A convolution's
-fan-in is its window, and an embedding's is the vocabulary.
+Every layer is a (fan-in + 1, fan-out) matrix with the biases as its last row, and a network's
+parameters are its layers one after another in one vector. A convolution's fan-in is its window, and
+an embedding's is the vocabulary. The functions here take NumPy arrays and PyTorch tensors alike,
+so that a fitted perceptron predicts without PyTorch.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from bnnbench.core.benchmarks import BENCHMARKS, VOCABULARY_SIZE
-from bnnbench.core.specs import LabelledDataset, RunSpec
+from bnnbench.core.context import Context
+from bnnbench.core.specs import Architecture, LabelledDataset, LayerPrior, Prior, RunSpec
+
+Array = Any  # of NumPy or of PyTorch
 
 KERNEL = 3
 # The channels of `convnet`'s convolutions. A pool follows each block, and the last is to 1×1.
 BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512))
 EMBEDDING, TEXT_FILTERS = 20, 50
+_STAND_IN = Architecture(3, 128)  # for the size of a user's network, which planning does not build
+
+
+def _erf(z: Array) -> Array:
+    if not isinstance(z, np.ndarray):
+        return z.erf()
+    from scipy.special import erf  # slow to load, and most jobs do without
+
+    return erf(z)
+
+
+def _sigmoid(z: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * z) if isinstance(z, np.ndarray) else z.sigmoid()
+
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda z: np.maximum(z, 0) if isinstance(z, np.ndarray) else z.relu(),
+    "erf": _erf,
+    "tanh": lambda z: np.tanh(z) if isinstance(z, np.ndarray) else z.tanh(),
+    "sigmoid": _sigmoid,
+    "gelu": lambda z: 0.5 * z * (1 + _erf(z / math.sqrt(2))),
+    "silu": lambda z: z * _sigmoid(z),
+}
 
 
 class Layer(NamedTuple):
-    rows: int
+    rows: int  # 1 for a lone vector, such as a normalisation's gains
     columns: int
     positions: int = 1  # how often it applies to one input
     is_lookup: bool = False
+    has_biases: bool = True
 
 
-def output_count(spec: RunSpec) -> int:
-    if isinstance(spec.dataset, LabelledDataset):
-        return len(BENCHMARKS[spec.dataset.benchmark].classes)
-    return 2 if spec.method == "deep-ensemble" else 1
-
-
-def input_shape(spec: RunSpec) -> tuple[int, ...]:
-    assert isinstance(spec.dataset, LabelledDataset)
-    return BENCHMARKS[spec.dataset.benchmark].shape
+def affine(h: Array, layer: Array) -> Array:
+    """Leading dimensions hold several networks, and broadcast."""
+    return h @ layer[..., :-1, :] + layer[..., -1:, :]
 
 
 def _convolutions(channels: int, size: int) -> list[Layer]:
@@ -42,37 +71,130 @@ def _convolutions(channels: int, size: int) -> list[Layer]:
     return found
 
 
-def layers(spec: RunSpec, inputs: int) -> list[Layer]:
-    architecture = spec.architecture
-    if architecture.name == "convnet":
-        hidden = _convolutions(*input_shape(spec)[:2])
-    elif architecture.name == "textnet":
-        hidden = [
-            Layer(VOCABULARY_SIZE + 1, EMBEDDING, inputs, is_lookup=True),
-            Layer(KERNEL * EMBEDDING + 1, TEXT_FILTERS, inputs - KERNEL + 1),
-        ]
-    else:
-        *dense, (rows, _) = architecture.layer_shapes(inputs)
-        return [*(Layer(*shape) for shape in dense), Layer(rows, output_count(spec))]
-    width = architecture.width
-    return [*hidden, Layer(hidden[-1].columns + 1, width), Layer(width + 1, output_count(spec))]
+@dataclass(frozen=True)
+class Network:
+    architecture: Architecture
+    activation: str
+    input_shape: tuple[int, ...]  # of one row, before it is flattened
+    outputs: int = 1
+    prior: Prior = field(default_factory=Prior)
+    seed: int = 0  # under which a user's network is built
 
+    @classmethod
+    def of(cls, spec: RunSpec, inputs: int, outputs: int = 1) -> Self:
+        shape: tuple[int, ...] = (inputs,)
+        if isinstance(spec.dataset, LabelledDataset):
+            shape = BENCHMARKS[spec.dataset.benchmark].shape
+        prior = spec.prior or Prior()
+        return cls(spec.architecture, spec.activation, shape, outputs, prior, spec.seed)
 
-def layer_shapes(spec: RunSpec, inputs: int) -> list[tuple[int, int]]:
-    return [(layer.rows, layer.columns) for layer in layers(spec, inputs)]
+    @property
+    def inputs(self) -> int:
+        return math.prod(self.input_shape)
 
+    @property
+    def for_estimates(self) -> "Network":
+        """A network of about this size whose layers are known without PyTorch."""
+        return replace(self, architecture=_STAND_IN) if self.architecture.use else self
 
-def weight_count(spec: RunSpec, inputs: int) -> int:
-    """Of one network, biases included."""
-    return sum(layer.rows * layer.columns for layer in layers(spec, inputs))
+    @cached_property
+    def layers(self) -> list[Layer]:
+        architecture = self.architecture
+        if architecture.use:
+            from bnnbench.models.user_networks import flattened
 
+            return flattened(self, "cpu").layers
+        if not architecture.name:
+            return [Layer(*shape) for shape in architecture.layer_shapes(self.inputs, self.outputs)]
+        if architecture.name == "convnet":
+            hidden = _convolutions(*self.input_shape[:2])
+        else:
+            hidden = [
+                Layer(VOCABULARY_SIZE + 1, EMBEDDING, self.inputs, is_lookup=True),
+                Layer(KERNEL * EMBEDDING + 1, TEXT_FILTERS, self.inputs - KERNEL + 1),
+            ]
+        width = architecture.width
+        return [*hidden, Layer(hidden[-1].columns + 1, width), Layer(width + 1, self.outputs)]
 
-def unit_count(spec: RunSpec, inputs: int) -> int:
-    """The hidden activations of one network for one input."""
-    return sum(layer.columns * layer.positions for layer in layers(spec, inputs)[:-1])
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(layer.rows, layer.columns) for layer in self.layers]
 
+    @property
+    def weight_count(self) -> int:
+        """Biases included."""
+        return sum(layer.rows * layer.columns for layer in self.layers)
 
-def multiplication_count(spec: RunSpec, inputs: int) -> int:
-    """Of one network for one input, forwards."""
-    products = (layer for layer in layers(spec, inputs) if not layer.is_lookup)
-    return sum(layer.rows * layer.columns * layer.positions for layer in products)
+    @property
+    def unit_count(self) -> int:
+        """The hidden activations for one input."""
+        return sum(layer.columns * layer.positions for layer in self.layers[:-1])
+
+    @property
+    def multiplication_count(self) -> int:
+        """For one input, forwards."""
+        products = (layer for layer in self.layers if not layer.is_lookup)
+        return sum(layer.rows * layer.columns * layer.positions for layer in products)
+
+    @property
+    def layer_priors(self) -> list[LayerPrior]:
+        """The first and the last layer with weights have priors of their own."""
+        weighted = [index for index, layer in enumerate(self.layers) if layer.rows > 1] or [0]
+        roles = {weighted[0]: self.prior.first, weighted[-1]: self.prior.output}
+        return [roles.get(index, self.prior.hidden) for index in range(len(self.layers))]
+
+    def prior_variances(self) -> np.ndarray:
+        """One for each parameter. A bias that does not exist gets 0."""
+        pieces = []
+        for prior, layer in zip(self.layer_priors, self.layers, strict=True):
+            fan_in = max(layer.rows - 1, 1) if prior.per_input else 1
+            variances = np.full((layer.rows, layer.columns), prior.weights / fan_in)
+            variances[-1] = prior.biases * layer.has_biases
+            pieces.append(variances.ravel())
+        return np.concatenate(pieces)
+
+    def fan_in_variances(self) -> np.ndarray:
+        """Of the usual starting weights. A lone vector starts close to its own initial value."""
+        return np.concatenate([np.full(n * m, 1 / n if n > 1 else 1e-4) for n, m in self.shapes])
+
+    def split(self, parameters: Array) -> list[Array]:
+        """View the last dimension as one matrix a layer."""
+        sizes = [rows * columns for rows, columns in self.shapes]
+        if isinstance(parameters, np.ndarray):
+            pieces = np.split(parameters, np.cumsum(sizes)[:-1], axis=-1)
+        else:
+            pieces = parameters.split(sizes, dim=-1)
+        lead = parameters.shape[:-1]
+        return [p.reshape(*lead, *shape) for p, shape in zip(pieces, self.shapes, strict=True)]
+
+    def features(
+        self,
+        h: Array,
+        hidden: Sequence[Any],
+        dense: Callable[[Array, Any], Array] = affine,
+        thin: Callable[[Array, int], Array] | None = None,
+    ) -> Array:
+        """Pass `h` through dense hidden layers. This is the forward pass that all callers share.
+
+        `dense` applies one layer, in whatever form the caller has it, and `thin` may change the
+        activations of the layer with the given index.
+        """
+        for index, layer in enumerate(hidden):
+            h = ACTIVATIONS[self.activation](dense(h, layer))
+            h = thin(h, index) if thin else h
+        return h
+
+    def evaluator(self, parameters: np.ndarray, context: Context) -> Callable[[Array], np.ndarray]:
+        """For (networks, weights), a function from rows to their (networks, rows, outputs)."""
+        if self.architecture.name:
+            from bnnbench.models.torch_networks import evaluator
+
+            return evaluator(self, parameters, context)
+        # One network at a time, so that its activations stay in cache.
+        networks = list(zip(*self.split(parameters), strict=True))
+
+        def outputs(x: np.ndarray) -> np.ndarray:
+            x = x.astype(parameters.dtype, copy=False)
+            return np.stack([affine(self.features(x, hidden), last) for *hidden, last in networks])
+
+        return outputs

@@ -1,17 +1,22 @@
-"""Several networks of one architecture as one computation.
+"""Several networks of one architecture as one computation in PyTorch.
 
-`parameters` is (networks, weights), laid out as `shapes` has them, and `x` is (networks, rows,
-inputs). Activations are (networks, units, rows), so that a dense layer is one batched product.
+`parameters` is (networks, weights), and `x` is (networks, rows, inputs). Activations are
+(networks, units, rows), so that a dense layer is one batched product.
 """
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
+from torch import nn
 from torch.nn import functional
 
-from bnnbench.core.specs import RunSpec
-from bnnbench.models.networks import BLOCKS, KERNEL, input_shape, layer_shapes
-from bnnbench.models.torch_tools import ACTIVATIONS
+from bnnbench.core.context import Context
+from bnnbench.models import user_networks
+from bnnbench.models.networks import ACTIVATIONS, BLOCKS, KERNEL, Network
+from bnnbench.models.torch_tools import full_precision, open_device, to_numpy
+
+_CHUNK_ACTIVATIONS = 2**23
 
 Weights = tuple[torch.Tensor, torch.Tensor]  # (networks, fan-in, fan-out), (networks, fan-out)
 Activation = Callable[[torch.Tensor], torch.Tensor]
@@ -59,28 +64,67 @@ def _text_features(
     winners = windows.gather(2, best.view(networks, rows, -1, 1).expand(-1, -1, -1, KERNEL))
     embedded = table.index_select(0, winners.flatten()).view(*winners.shape[:3], -1)
     z = (embedded * filters.mT.unsqueeze(1)).sum(3) + biases.unsqueeze(1)
-    return activation(z).mT  # every activation rises, so it may come after the pool
+    return activation(z).mT  # the pool comes before the activation
 
 
 def outputs(
-    spec: RunSpec,
+    network: Network,
     parameters: torch.Tensor,
     x: torch.Tensor,
-    drop: Callable[[torch.Tensor, int], torch.Tensor] = lambda h, layer: h,
+    thin: Callable[[torch.Tensor, int], torch.Tensor] | None = None,
 ) -> torch.Tensor:
-    """(networks, outputs, rows). `drop` thins the activations of each dense hidden layer."""
-    shapes, activation = layer_shapes(spec, x.shape[2]), ACTIVATIONS[spec.activation]
-    pieces = parameters.split([size for n, m in shapes for size in ((n - 1) * m, m)], dim=1)
+    """(networks, outputs, rows). `thin` may change the activations of each dense hidden layer."""
+    if network.architecture.use:
+        module = user_networks.flattened(network, str(x.device), parameters.dtype)
+        return torch.stack([module(*each) for each in zip(parameters, x, strict=True)]).mT
+    sizes = [size for n, m in network.shapes for size in ((n - 1) * m, m)]
+    pieces, activation = parameters.split(sizes, dim=1), ACTIVATIONS[network.activation]
     layers = [
         (weights.unflatten(1, (-1, biases.shape[1])), biases)
         for weights, biases in zip(pieces[::2], pieces[1::2], strict=True)
     ]
     h = x.mT
-    if spec.architecture.name == "convnet":
-        h = _image_features(x.unflatten(2, input_shape(spec)), layers[:-2], activation)
-    elif spec.architecture.name == "textnet":
+    if network.architecture.name == "convnet":
+        h = _image_features(x.unflatten(2, network.input_shape), layers[:-2], activation)
+    elif network.architecture.name == "textnet":
         h = _text_features(x, layers[:-2], activation)
-    *hidden, last = layers[-2:] if spec.architecture.name else layers
-    for index, layer in enumerate(hidden):
-        h = drop(activation(_dense(h, layer)), index)
-    return _dense(h, last)
+    *hidden, last = layers[-2:] if network.architecture.name else layers
+    return _dense(network.features(h, hidden, _dense, thin), last)
+
+
+def as_inputs(x: np.ndarray, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    """Tokens and class labels stay whole numbers."""
+    return torch.as_tensor(x, dtype=dtype if x.dtype.kind == "f" else None, device=device)
+
+
+def evaluator(
+    network: Network, parameters: np.ndarray, context: Context
+) -> Callable[[np.ndarray], np.ndarray]:
+    """As `Network.evaluator`, in bounded memory."""
+    device = open_device(context)
+    members = torch.tensor(parameters, device=device).split(1)
+    rows = max(1, _CHUNK_ACTIVATIONS // (network.inputs + network.unit_count))
+
+    @torch.no_grad()
+    @full_precision()
+    def evaluate(x: np.ndarray) -> np.ndarray:
+        chunks = as_inputs(x, device, members[0].dtype)[None].split(rows, dim=1)
+        every = [torch.cat([outputs(network, each, c) for c in chunks], dim=2) for each in members]
+        return to_numpy(torch.cat(every).mT)
+
+    return evaluate
+
+
+class _BuiltIn(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        sd = torch.tensor(network.fan_in_variances(), dtype=torch.float32).sqrt()
+        self.network, self.weights = network, nn.Parameter(torch.randn_like(sd) * sd)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return outputs(self.network, self.weights[None], x[None])[0].T
+
+
+def as_module(network: Network) -> nn.Module:
+    """With new initial weights, for a training loop of the user's: rows to (rows, outputs)."""
+    return user_networks.build(network) if network.architecture.use else _BuiltIn(network)

@@ -1,22 +1,16 @@
-"""What the methods that are written in PyTorch share."""
+"""Devices, seeds and conversions, for all that is written in PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-from bnnbench.methods.interface import Context
-
-ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "relu": torch.relu,
-    "erf": torch.erf,
-    "tanh": torch.tanh,
-    "sigmoid": torch.sigmoid,
-}
+from bnnbench.core.context import Context
 
 
 def open_device(context: Context) -> torch.device:
+    """Set PyTorch's threads, and make its results repeatable."""
     torch.set_num_threads(context.threads)
     torch.set_flush_denormal(True)
     device = torch.device(context.device)
@@ -43,14 +37,5 @@ def derived_seed(*numbers: int) -> int:
 
 
 def to_numpy(tensor: torch.Tensor) -> np.ndarray:
+    """A copy, which later steps leave alone."""
     return tensor.detach().cpu().numpy().copy()
-
-
-def split_layers(flat: torch.Tensor, shapes: list[tuple[int, int]]) -> list[torch.Tensor]:
-    """View the last dimension as one (fan-in + 1, fan-out) matrix a layer."""
-    pieces = flat.split([rows * columns for rows, columns in shapes], dim=-1)
-    return [piece.unflatten(-1, shape) for piece, shape in zip(pieces, shapes, strict=True)]
-
-
-def affine(h: torch.Tensor, layer: torch.Tensor) -> torch.Tensor:
-    return h @ layer[..., :-1, :] + layer[..., -1:, :]

@@ -1,1 +1,1 @@
-"""From settings to jobs: what to run, where it goes and what it needs."""
+"""From settings to one frozen plan: runs, paths and resources."""

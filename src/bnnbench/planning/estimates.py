@@ -1,48 +1,53 @@
 """How long a run will take, from a small piece of it that is timed on this device."""
 
+import math
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from bnnbench.config.study import Study
-from bnnbench.core.specs import Dataset, Evaluation, RunSpec, Sigma, UciDataset
-from bnnbench.core.splits import Split
-from bnnbench.datasets.sources import build, prepare
-from bnnbench.methods.interface import Arrays, Context, Monitor, Posterior, TrainingData
-from bnnbench.methods.prediction import CHUNK_ROWS, predict
-from bnnbench.methods.registry import METHODS
-from bnnbench.planning.sizes import dataset_size, row_multiplications
+from bnnbench.core.context import Context, Monitor
+from bnnbench.core.specs import (
+    Dataset,
+    Evaluation,
+    LabelledDataset,
+    RunSpec,
+    Sigma,
+    Size,
+    UciDataset,
+)
+from bnnbench.core.splits import Arrays, Prepared, Split
+from bnnbench.datasets.kinds import build, kind_of
+from bnnbench.methods.fitting import fit
+from bnnbench.methods.registry import runner_for
+from bnnbench.methods.runner import CHUNK_ROWS, FitContext, Runner
 
+REPORT_SECONDS_A_DATASET = 6
 _SAMPLE_SECONDS = 0.4
 _SAMPLE_MULTIPLICATIONS = 5e8  # bounds the rows of a timed epoch
-_SAMPLE_KERNEL_ROWS = 1500
 _SAMPLE_TRANSITIONS = 20
 _SAMPLE_DRAWS = 10
+_FIRST_ROWS, _MOST_MADE_UP = 100, 20_000
 _PROBED_ROWS = 50_000
-_TORCH_START_SECONDS = 5  # of `train` and `probe` together
-_REPORT_SECONDS_A_DATASET = 6
-_NO_CURVES = Evaluation(curve_draws=2, curve_every=2**31, curve_rows=1)
+_TORCH_START_SECONDS = 5  # of a classifier's `train` and `probe` together
+_NO_CURVES = Evaluation(_SAMPLE_DRAWS, curve_draws=2, curve_every=2**31, curve_rows=1)
 
 
 class _Stopwatch(Monitor):
     """Starts at the first report, which leaves out compiling and setting up."""
 
     def __init__(self) -> None:
-        self._reports: list[tuple[float, float]] = []
+        self.reports: list[tuple[float, float]] = []
 
-    def report(self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays]) -> None:
-        self._reports.append((done / total, time.perf_counter()))
-
-    def whole_seconds(self) -> float:
-        (first, start), (last, end) = self._reports[0], self._reports[-1]
-        return (end - start) / (last - first)
+    def report(
+        self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays] | None = None
+    ) -> None:
+        self.reports.append((done / total, time.perf_counter()))
 
 
 def _seconds(action: Callable[[], object]) -> float:
@@ -59,104 +64,96 @@ def _start_seconds() -> float:
 
 
 @cache
-def _training_rows(dataset: Dataset) -> tuple[Split, int]:
-    """The training rows, and how many rows there are in all. Nothing is downloaded for this."""
+def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
+    """Public sets get made-up rows, so that nothing is downloaded for an estimate."""
+    if not isinstance(dataset, UciDataset | LabelledDataset):
+        data = kind_of(dataset).prepare(build(dataset, Path()), dataset, 0)
+        rows = sum(len(split.y) for split in data.splits.values())
+        return data, Size(len(data.splits["train"].y), rows, data.splits["train"].x.shape[1])
+    size = kind_of(dataset).size(dataset)
+    rows = min(size.train_rows, _MOST_MADE_UP)
+    x: np.ndarray = np.random.default_rng(0).standard_normal((rows, size.inputs), np.float32)
     if isinstance(dataset, UciDataset):
-        size = dataset_size(dataset)
-        x = np.random.default_rng(0).normal(size=(size.train_rows, size.inputs))
-        return Split(x, np.sin(x).sum(axis=1)), size.rows
-    with tempfile.TemporaryDirectory() as folder:
-        build(dataset, Path(folder), Path(folder, "dataset.nc"))
-        splits, scale, *_ = prepare(Path(folder, "dataset.nc"), dataset, 0)
-    x, y = splits["train"]
-    return Split(x, (y - scale.mean) / scale.sd), sum(len(split.y) for split in splits.values())
+        return Prepared({"train": Split(x.astype(float), np.sin(x).sum(axis=1))}, {}), size
+    x = (20 * np.abs(x)).astype(np.int32) if dataset.benchmark == "imdb" else np.abs(x) / 4
+    return Prepared({"train": Split(x, np.arange(rows) % 2)}, {}), size
 
 
-def _fit(spec: RunSpec, train: Split, rows: int, context: Context) -> Posterior:
-    data = TrainingData(Split(train.x[:rows], train.y[:rows]))
+def _fit(spec: RunSpec, rows: int, device: str) -> tuple[float, Runner]:
+    """The seconds of a fit to the first rows: from its reports, if it gives any."""
+    data, runner, watch = _sample(spec.dataset)[0], runner_for(spec), _Stopwatch()
+    few = data._replace(splits={"train": Split(*(v[:rows] for v in data.splits["train"]))})
     with np.errstate(all="ignore"):
-        return METHODS[spec.method].load().fit(data, spec, context).posterior
+        seconds = _seconds(lambda: fit(runner, few, spec, Context(device, monitor=watch)))
+    if "training" in runner.reads and len(watch.reports) > 1:
+        (first, start), (last, end) = watch.reports[0], watch.reports[-1]
+        seconds = (end - start) / (last - first)
+    return seconds, runner
 
 
-def _time_epochs(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterior]:
-    training = spec.training
-    batch_work = row_multiplications(spec) * training.particles * training.batch_size
-    batches = max(1, int(_SAMPLE_MULTIPLICATIONS / batch_work))
-    rows, epochs = min(len(train.y), batches * training.batch_size), 2
+def _time_epochs(spec: RunSpec, size: Size, at_hand: int, device: str) -> tuple[float, Runner]:
+    training, step = spec.training, runner_for(spec).cost(spec, size).step_multiplications
+    batches = max(1, int(_SAMPLE_MULTIPLICATIONS / max(step, 1)))
+    rows, epochs = min(at_hand, batches * training.batch_size), 2
     is_warm = False  # the first fit loads or compiles what the method needs
     while True:
-        stopwatch = _Stopwatch()
         # The estimate is wanted even for a rate at which the real run will diverge.
         brief = replace(training, epochs=epochs, learning_rate=min(training.learning_rate, 0.01))
-        sample = replace(spec, training=brief, evaluation=_NO_CURVES)
-        posterior = _fit(sample, train, rows, Context(device, monitor=stopwatch))
-        seconds = stopwatch.whole_seconds()
+        seconds, runner = _fit(replace(spec, training=brief), rows, device)
         if is_warm and (seconds > _SAMPLE_SECONDS / 2 or epochs >= training.epochs):
-            return seconds / epochs * training.epochs * len(train.y) / rows, posterior
+            return seconds / epochs * training.epochs * size.train_rows / rows, runner
         epochs = max(2, min(training.epochs, int(epochs * _SAMPLE_SECONDS / seconds)))
         is_warm = True
 
 
-def _time_fit(spec: RunSpec, train: Split, device: str) -> tuple[float, Posterior]:
-    if "training" in METHODS[spec.method].settings:
-        return _time_epochs(spec, train, device)
-    rows, factor = len(train.y), 1.0
-    if sampling := spec.sampling:
-        transitions = sampling.chains * (sampling.warmup + sampling.samples * sampling.thinning)
-        half = _SAMPLE_TRANSITIONS // 2
-        spec = replace(
-            spec, sampling=replace(sampling, chains=2, warmup=half, samples=half, thinning=1)
-        )
-        factor = transitions / (2 * _SAMPLE_TRANSITIONS)
-    elif spec.max_rows:
-        rows = min(rows, spec.max_rows, _SAMPLE_KERNEL_ROWS)
-        factor = (min(len(train.y), spec.max_rows) / rows) ** 2.5  # part n², part n³
-    _fit(spec, train, min(rows, 20), Context(device))  # loads what the method needs
-    started = time.perf_counter()
-    posterior = _fit(spec, train, rows, Context(device))
-    return factor * (time.perf_counter() - started), posterior
-
-
-def _measure_classifier(spec: RunSpec, device: str) -> float:
-    """From one member, on made-up rows. A prediction is taken as a third of a training pass."""
-    size, training = dataset_size(spec.dataset), spec.training
-    brief = replace(spec, members=1, training=replace(training, epochs=2), evaluation=_NO_CURVES)
-    batches = int(_SAMPLE_MULTIPLICATIONS / (row_multiplications(brief) * training.batch_size))
-    rows = min(size.train_rows, max(1, batches) * training.batch_size)
-    x = np.random.default_rng(0).random((rows, size.inputs), np.float32)
-    x = (100 * x).astype(np.int32) if spec.architecture.name == "textnet" else x
-    stopwatch, data = _Stopwatch(), TrainingData(Split(x, np.arange(rows) % 2))
-    METHODS[spec.method].load_classifier().fit_classifier(
-        data, brief, Context(device, 1, stopwatch)
-    )
-    passes = training.epochs * size.train_rows + _PROBED_ROWS / 3
-    return stopwatch.whole_seconds() / (2 * rows) * passes * (spec.members or 1)
+def _time_rows(spec: RunSpec, size: Size, at_hand: int, device: str) -> tuple[float, Runner]:
+    """Fit ever more rows while that is quick, and carry on the growth that is seen."""
+    wanted = min(size.train_rows, runner_for(spec).cost(spec, size).rows)
+    rows, most, power = min(_FIRST_ROWS, at_hand), int(min(wanted, at_hand)), 1.0
+    seconds, runner = _fit(spec, rows, device)  # this also loads what the method needs
+    if seconds < 25 * _SAMPLE_SECONDS:
+        seconds, runner = _fit(spec, rows, device)
+    while rows < most and seconds < _SAMPLE_SECONDS:
+        before, rows = (seconds, rows), min(3 * rows, most)
+        seconds, runner = _fit(spec, rows, device)
+        power = min(max(math.log(seconds / before[0]) / math.log(rows / before[1]), 1), 3)
+    return seconds * max(wanted / rows, 1) ** power, runner
 
 
 @cache
 def _measure(spec: RunSpec, device: str) -> float:
+    (data, size), reads = _sample(spec.dataset), runner_for(spec).reads
+    brief, factor, x = replace(spec, evaluation=_NO_CURVES), 1.0, data.splits["train"].x
+    if sampling := spec.sampling:
+        half = _SAMPLE_TRANSITIONS // 2
+        short = replace(sampling, chains=2, warmup=half, samples=half, thinning=1)
+        brief, factor = (
+            replace(brief, sampling=short),
+            sampling.chains * sampling.transitions / (4 * half),
+        )
+    timer = _time_epochs if "training" in reads else _time_rows
+    seconds, runner = timer(brief, size, len(x), device)
+    x, evaluation = x[: CHUNK_ROWS // (16 if spec.classifies else 1)], spec.evaluation
+    few = more = _seconds(lambda: runner.predict_chunk(x, 0)) / len(x)
     if spec.classifies:
-        return _measure_classifier(spec, device) + _TORCH_START_SECONDS + _start_seconds()
-    train, rows = _training_rows(spec.dataset)
-    seconds, posterior = _time_fit(spec, train, device)
-    x, evaluation = train.x[:CHUNK_ROWS], spec.evaluation
-    few, more = (
-        _seconds(lambda draws=draws: predict(posterior, x, draws)) / len(x)  # type: ignore[misc]
-        for draws in (_SAMPLE_DRAWS, 2 * _SAMPLE_DRAWS)
-    )
-    a_draw = max(more - few, 0) / _SAMPLE_DRAWS
-    seconds += rows * (few + a_draw * max(evaluation.draws - _SAMPLE_DRAWS, 0))
-    if "training" in METHODS[spec.method].settings:
-        curve_rows = 2 * min(len(train.y), evaluation.curve_rows)
+        return seconds + few * _PROBED_ROWS + _TORCH_START_SECONDS + _start_seconds()
+    if "evaluation" in reads and runner.keeps_state:
+        doubled = replace(brief, evaluation=replace(_NO_CURVES, draws=2 * _SAMPLE_DRAWS))
+        runner.restore(runner.state(), FitContext(device, spec=doubled, inputs=size.inputs))
+        more = _seconds(lambda: runner.predict_chunk(x, 0)) / len(x)
+    draws = max(evaluation.draws - _SAMPLE_DRAWS, 0)
+    seconds = factor * seconds + size.rows * (few + max(more - few, 0) * draws / _SAMPLE_DRAWS)
+    if "training" in reads and "evaluation" in reads:
+        curve_rows = 2 * min(size.train_rows, evaluation.curve_rows)
         seconds += spec.training.epochs / evaluation.curve_every * curve_rows * few
     return seconds + _start_seconds()
 
 
 def run_seconds(spec: RunSpec, device: str) -> float:
     """On one thread, from the start. Runs that differ only in seed or fixed σ cost the same."""
-    is_alike = spec.sigma.value or spec.method == "mfvi"
-    return _measure(replace(spec, seed=0, sigma=Sigma(1.0) if is_alike else spec.sigma), device)
-
-
-def report_seconds(studies: Iterable[Study]) -> float:
-    return _REPORT_SECONDS_A_DATASET * sum(len(study.datasets) for study in studies)
+    if spec.candidates:  # as if the slowest were chosen
+        each = sorted(run_seconds(candidate, device) for candidate in spec.candidates)
+        return sum(each[-runner_for(spec).method.most_chosen(len(each)) :])
+    sigma = Sigma(1.0) if spec.sigma.value else spec.sigma
+    whole = _measure(replace(spec, seed=0, sigma=sigma, held_out=None), device)
+    return whole * (1 - (spec.held_out or 0))

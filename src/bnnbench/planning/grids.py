@@ -1,125 +1,261 @@
-"""From a study's grids to the specs of its models."""
+"""From a study's grids to its models: every combination of the settings that each method reads."""
 
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from bnnbench.config.dataset_schema import LabelledSettings
-from bnnbench.config.schema import Grid, Settings
+from bnnbench.config.schema import Candidates, Grid, MethodSettings, PriorSettings
+from bnnbench.config.uses import Signature
+from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import Evaluation, LayerPrior, Prior, RunSpec, Sampling, Sigma, Training
+from bnnbench.core.specs import Evaluation, LayerPrior, Params, Prior, RunSpec, Sampling, Training
 from bnnbench.core.wording import choices, listing
-from bnnbench.methods import objections
-from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
-from bnnbench.planning.limits import check_model_size, check_run_count
+from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS
+from bnnbench.methods.runner import SHARED_SETTINGS, Runner
+from bnnbench.planning.entries import (
+    Columns,
+    Contender,
+    Data,
+    Entries,
+    Net,
+    require_known,
+    swept_columns,
+)
+
+_SECTIONS = {"training": Training, "evaluation": Evaluation, "sampling": Sampling}
+# The key of a grid that states each shared setting, where the two differ.
+_KEYS = {"architecture": ("architectures", "activation"), "sigma": ("sigmas",)}
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One model of a study."""
+    """One model of a study, or one candidate of such a model."""
 
-    dataset: str
+    data: Data
+    contender: Contender
     spec: RunSpec  # of seed 0
-    seeds: tuple[int, ...]
+    net: Net = field(default_factory=Net)
+    prior_columns: Columns = field(default_factory=dict)
+    candidates: "tuple[Cell, ...]" = ()
+    seeds: tuple[int, ...] = ()
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return self.data.name, self.contender.name, self.spec
 
 
-def _require_known(key: str, given: list[str], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise ConfigError(f"{key} = {name!r}: {choices(name, known)}")
+def _too_many(runs: int) -> ConfigError:
+    return ConfigError(
+        f"run: these studies have {runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer seeds "
+        "or smaller grids, or run one study at a time."
+    )
 
 
-def _seeds(settings: Settings, grid: Grid) -> tuple[int, ...]:
-    return settings.override.seeds or grid.seeds or settings.budget.seeds or (0,)
-
-
-def _prior(grid: Grid) -> Prior | None:
-    if grid.prior is None:
-        return None
-    prior = Prior(**{role: LayerPrior(**dict(layer)) for role, layer in grid.prior})
+def _prior(settings: PriorSettings) -> Prior | None:
+    prior = Prior(**{role: LayerPrior(**dict(layer)) for role, layer in settings})
     return None if prior == Prior() else prior
 
 
-def _axes(settings: Settings, grid: Grid, method: str) -> dict[str, list[Any]]:
-    """The values of each setting. Those that the method does not read keep a neutral default."""
-
-    def budgeted(defaults: Any, section: str) -> list[Any]:
-        for budget in (settings.budget, grid, settings.override):
-            defaults = replace(defaults, **getattr(budget, section).stated())
-        return [defaults]
-
-    axes: dict[str, list[Any]] = {
-        "dataset": grid.datasets,
-        "method": [method],
-        "architecture": grid.architectures,
-        "activation": grid.activation,
-        "protocol": grid.protocol,
-        "members": grid.members,
-        "anchoring": grid.anchoring,
-        "dropout_rate": grid.dropout_rate,
-        "sigma": grid.sigmas or [Sigma()],
-        "max_rows": [grid.max_rows],
-        "prior": [_prior(grid)],
-        "training": budgeted(Training(), "training"),
-        "evaluation": budgeted(Evaluation(), "evaluation"),
-        "sampling": budgeted(Sampling(), "sampling"),
-    }
-    if "particles" not in METHODS[method].settings:
-        axes["training"] = [replace(axes["training"][0], particles=1, estimator="lrt")]
-    unread = set(OPTIONAL_SETTINGS) - set(METHODS[method].settings)
-    return {name: values for name, values in axes.items() if name not in unread}
+def _built_in_readers(name: str) -> list[str]:
+    return [
+        method
+        for method, kind in METHODS.items()
+        if name in (*getattr(kind, "reads", ()), *Signature(kind).arguments)
+    ]
 
 
-def _check(key: str, settings: Settings, grid: Grid) -> None:
-    _require_known(f"{key}.datasets", grid.datasets, list(settings.datasets))
-    _require_known(f"{key}.methods", grid.methods, list(METHODS))
-    for name in grid.datasets:
-        has_classes = isinstance(settings.datasets[name], LabelledSettings)
+def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigError:
+    return ConfigError(
+        f"{key} sets `{written}`, which means nothing to {listing(methods, 'or')}. Remove it, or "
+        f"use a method that reads it: {', '.join(_built_in_readers(setting))}."
+    )
+
+
+class Grids:
+    def __init__(self, entries: Entries) -> None:
+        self._entries, self._settings = entries, entries.settings
+
+    def _is_combination(self, name: str) -> bool:
+        return name in self._settings.methods and not self._settings.methods[name].use
+
+    def _check_params(self, key: str, grid: Candidates, names: list[str]) -> None:
+        methods = [self._entries.method(name) for name in names if not self._is_combination(name)]
+        known = [name for each in methods if each.signature for name in each.signature.arguments]
+        for name, value in (grid.model_extra or {}).items():
+            if name not in known and all(each.signature for each in methods):
+                if _built_in_readers(name) and name not in SHARED_SETTINGS:
+                    raise _unread(key, name, name, names)
+                advice = choices(name, [*type(grid).model_fields, *known])
+                raise ConfigError(f"{key}.{name} = {value!r}: There is no such key. {advice}")
+        for name, value in (item for variant in grid.params for item in variant.value.items()):
+            if not any(each.takes(name) for each in methods):
+                advice = choices(name, known) if known else "There are none."
+                raise ConfigError(
+                    f"{key}.params.{name} = {value!r}: That is no param of {listing(names, 'or')}. "
+                    f"{advice}"
+                )
+
+    def _contenders(self, key: str, grid: Candidates, names: list[str]) -> list[Contender]:
+        """A method's params may be written under `params`, or as keys of the grid itself."""
+        self._check_params(key, grid, names)
+        combinations = [
+            {key: own.value, f"{key}.params": under.value}
+            for own, under in itertools.product(grid.own_keys(key), grid.params)
+        ]
+        methods = (self._entries.method(name) for name in names if not self._is_combination(name))
+        contenders = [each for method in methods for each in method.contenders(key, combinations)]
+        if any(each.use and each.use.failure for each in contenders):
+            return contenders  # what that method reads is not known
+        stated = {name for name in grid.model_fields_set if getattr(grid, name) is not None}
+        stated |= {name for variant in grid.training for name in variant.value.stated()}
+        read = {name for each in contenders for name in each.runner.reads}
+        for setting in (name for name in SHARED_SETTINGS if name not in read):
+            for written in stated.intersection(_KEYS.get(setting, [setting])):
+                raise _unread(key, written, setting, names)
+        return contenders
+
+    def _section(self, grid: Candidates, name: str) -> list[Any]:
+        """The preset's values, then the grid's, then those that override them."""
+        found = [_SECTIONS[name]()]
+        for layer in (self._settings.budget, grid, self._settings.override):
+            changes = [variant.value.stated() for variant in getattr(layer, name)]
+            if len(found) * len(changes) > MOST_RUNS:
+                raise _too_many(len(found) * len(changes))
+            found = list(dict.fromkeys(replace(old, **new) for old in found for new in changes))
+        return found
+
+    def _axes(self, key: str, grid: Candidates, data: Data, runner: Runner) -> dict[str, list[Any]]:
+        """The values of each setting that the method reads."""
+        axes: dict[str, list[Any]] = {}
+        if "architecture" in runner.reads:
+            if not grid.architectures:
+                raise ConfigError(f"{key}.architectures is missing. Add it.")
+            axes["net"] = [net for name in grid.architectures for net in self._entries.nets(name)]
+            axes["activation"] = grid.activation
+        has_classes = RunSpec(data.spec).classifies
         if has_classes and grid.sigmas:
-            raise ConfigError(f"{key} sets `sigmas`, but {name} has classes and no σ. Remove it.")
-        if not has_classes and not grid.sigmas:
-            raise ConfigError(f"{key}.sigmas is missing. Add it.")
-    for setting in OPTIONAL_SETTINGS:
-        readers = [name for name, method in METHODS.items() if setting in method.settings]
-        is_stated = setting in grid.model_fields_set | grid.training.model_fields_set
-        if is_stated and not set(readers) & set(grid.methods):
             raise ConfigError(
-                f"{key} sets `{setting}`, which means nothing to {listing(grid.methods, 'or')}. "
-                f"Remove it, or use a method that reads it: {', '.join(readers)}."
+                f"{key} sets `sigmas`, but {data.name} has classes and no σ. Remove it."
+            )
+        if "sigma" in runner.reads and not has_classes:
+            if not grid.sigmas:
+                raise ConfigError(f"{key}.sigmas is missing. Add it.")
+            axes["sigma"] = grid.sigmas
+        if "prior" in runner.reads:
+            axes["prior"] = grid.prior
+        axes |= {name: self._section(grid, name) for name in _SECTIONS if name in runner.reads}
+        unread = {f.name: f.default for f in fields(Training) if f.name in SHARED_SETTINGS}
+        unread = {name: value for name, value in unread.items() if name not in runner.reads}
+        if "training" in axes:
+            axes["training"] = list(dict.fromkeys(replace(t, **unread) for t in axes["training"]))
+        return axes
+
+    def _cell(self, key: str, data: Data, contender: Contender, chosen: dict[str, Any]) -> Cell:
+        net, prior = chosen.pop("net", Net()), chosen.pop("prior", Variant(PriorSettings()))
+        chosen |= {"architecture": net.architecture, "prior": _prior(prior.value)}
+        spec = contender.spec(data.spec, **chosen)
+        if net.architecture.use:  # it has its own activations, and no layers to reparameterise
+            estimator = "bbb" if "estimator" in contender.runner.reads else spec.training.estimator
+            spec = replace(
+                spec, activation="relu", training=replace(spec.training, estimator=estimator)
+            )
+        task = "classes" if spec.classifies else "regression"
+        if task not in contender.runner.tasks:
+            able = [
+                name for name, kind in METHODS.items() if task in getattr(kind, "tasks", [task])
+            ]
+            verb = "classify" if spec.classifies else "regress on"
+            reason: str | None = f"It cannot {verb} {data.name}. Allowed: {', '.join(able)}."
+        else:
+            reason = contender.runner.objection(spec)
+        if reason:
+            raise ConfigError(f"{key}, method {contender.name}: {reason}")
+        return Cell(data, contender, spec, net, swept_columns(prior))
+
+    def _by(self, key: str, name: str, classifies: bool) -> dict[str, Any]:
+        """A selection's params. The user's own metric is part of what it is."""
+        from bnnbench.metrics.scoring import metrics_for  # loads SciPy
+
+        if not name:
+            return {"by": "nll" if classifies else "mixture_log_likelihood"}
+        known, own = metrics_for(classifies, self._entries.metrics), self._entries.metrics.get(name)
+        if own and not own.better:
+            raise ConfigError(f"{key}.by = {name!r}: Give that metric `better: lower` or `higher`.")
+        require_known(f"{key}.by", [name], [n for n, metric in known.items() if metric.better])
+        return {"by": name} | ({"metric": [*own.use.identity(), own.better]} if own else {})
+
+    def _combinations(self, name: str, entry: MethodSettings, data: Data) -> Iterator[Cell]:
+        kind = next(kind for kind in COMBINATIONS if getattr(entry, kind))
+        key, found = f"methods.{name}.{kind}", dict[Any, Cell]()
+        for grid in getattr(entry, kind):
+            if nested := [each for each in grid.methods or () if self._is_combination(each)]:
+                raise ConfigError(
+                    f"{key}.methods = {nested[0]!r}: A candidate cannot itself select or stack. "
+                    "List its candidates here instead."
+                )
+            found |= {cell.key: cell for cell in self._cells(key, grid, [data], seeds=1)}
+        candidates = tuple(found.values())
+        specs = tuple(cell.spec for cell in candidates)
+        for by, share in itertools.product(entry.by or [""], entry.validation_fraction):
+            shown = self._by(f"methods.{name}", by, specs[0].classifies)
+            params = Params(shown, validation_fraction=share)
+            shown = {"by": params["by"], "validation_fraction": share}
+            stated = frozenset(n for n in shown if n in entry.model_fields_set)
+            runner = Runner(COMBINATIONS[kind], params)
+            contender = Contender(name, entry.label, kind, None, params, shown, stated, runner)
+            spec = contender.spec(data.spec, candidates=specs)
+            yield Cell(data, contender, spec, candidates=candidates)
+
+    def _cells(self, key: str, grid: Candidates, every: list[Data], seeds: int) -> Iterator[Cell]:
+        names = grid.methods or [DEFAULT_METHOD]
+        require_known(f"{key}.methods", names, {**METHODS, **self._settings.methods})
+        contenders = self._contenders(key, grid, names)
+        for data, name in itertools.product(every, names):
+            if self._is_combination(name):
+                yield from self._combinations(name, self._settings.methods[name], data)
+            own = [(c, self._axes(key, grid, data, c.runner)) for c in contenders if c.name == name]
+            runs = seeds * sum(math.prod(map(len, axes.values())) for _, axes in own)
+            if runs > MOST_RUNS:
+                raise _too_many(runs)
+            cells = [
+                self._cell(key, data, contender, dict(zip(axes, values, strict=True)))
+                for contender, axes in own
+                for values in itertools.product(*axes.values())
+            ]
+            yield from sorted(cells, key=self._order(grid)) if len(own) > 1 else cells
+
+    @staticmethod
+    def _order(grid: Candidates) -> Any:
+        """A method's models go by network first, and only then by its params."""
+        names = [str(name) for name in grid.architectures or ()]
+        place = {name: index for index, name in enumerate([*names, *grid.activation])}
+        return lambda cell: [
+            place.get(str(v), 0) for v in (cell.spec.architecture, cell.spec.activation)
+        ]
+
+    def _study(self, key: str, grids: list[Grid]) -> Iterator[Cell]:
+        for grid in grids:
+            require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
+            every = [data for name in grid.datasets for data in self._entries.data(name)]
+            seeds = (
+                self._settings.override.seeds or grid.seeds or self._settings.budget.seeds or (0,)
+            )
+            yield from (
+                replace(cell, seeds=seeds) for cell in self._cells(key, grid, every, len(seeds))
             )
 
-
-def _expand(key: str, settings: Settings, grid: Grid) -> Iterator[Cell]:
-    for name in grid.datasets:
-        dataset = settings.datasets[name].resolve(f"datasets.{name}")
-        for method in grid.methods:
-            axes = _axes(settings, grid, method)
-            axes["dataset"] = [dataset]
-            for values in itertools.product(*axes.values()):
-                spec = RunSpec(**dict(zip(axes, values, strict=True)))
-                if reason := objections.task(spec) or METHODS[method].objection(spec):
-                    raise ConfigError(f"{key}, method {method}: {reason}")
-                check_model_size(key, name, spec)
-                yield Cell(name, spec, _seeds(settings, grid))
-
-
-def expand_studies(settings: Settings) -> dict[str, list[Cell]]:
-    """The models of each study in `run`. A model that two grids name gets the seeds of both."""
-    _require_known("run", settings.run, list(settings.studies))
-    runs = 0
-    for name in settings.run:
-        for grid in settings.studies[name]:
-            _check(f"studies.{name}", settings, grid)
-            sizes = (map(len, _axes(settings, grid, method).values()) for method in grid.methods)
-            runs += len(_seeds(settings, grid)) * sum(map(math.prod, sizes))
-    check_run_count(runs)
-    studies = {}
-    for name in settings.run:
-        seeds: dict[tuple[str, RunSpec], set[int]] = {}
-        for grid in settings.studies[name]:
-            for cell in _expand(f"studies.{name}", settings, grid):
-                seeds.setdefault((cell.dataset, cell.spec), set()).update(cell.seeds)
-        studies[name] = [Cell(*model, tuple(sorted(chosen))) for model, chosen in seeds.items()]
-    return studies
+    def studies(self) -> dict[str, list[Cell]]:
+        """The models of each study in `run`. A model that two grids name gets the seeds of both."""
+        require_known("run", self._settings.run, self._settings.studies)
+        studies, runs = {}, 0
+        for name in self._settings.run:
+            cells: dict[Any, Cell] = {}
+            for cell in self._study(f"studies.{name}", self._settings.studies[name]):
+                if (runs := runs + len(cell.seeds) * (1 + len(cell.candidates))) > MOST_RUNS:
+                    raise _too_many(runs)
+                first = cells.get(cell.key, cell)
+                cells[cell.key] = replace(first, seeds=tuple(sorted({*first.seeds, *cell.seeds})))
+            studies[name] = list(cells.values())
+        return studies

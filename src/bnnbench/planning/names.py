@@ -1,20 +1,24 @@
-"""Names and coordinates of a study's models."""
+"""The names, titles and coordinates of a study's models, and of a model's candidates."""
 
 from collections import defaultdict
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from bnnbench.core.specs import Prior, Sampling, Sigma
-from bnnbench.methods.registry import METHODS, OPTIONAL_SETTINGS
+from bnnbench.core.specs import FORMAT_1_PARAMS, Prior, Sampling, Sigma
+from bnnbench.planning.entries import Columns
 from bnnbench.planning.grids import Cell
 
-# The thesis leaves the noise level out of its models' names.
-_SHORT_DATASETS = {
-    "sin10-s03": "sin10",
-    "multisin10-s05": "multisin10",
-    "multisin20-s05": "multisin20",
-}
 _ALWAYS = ("dataset", "method", "architecture", "sigma_spec")
+_OTHER_COLUMNS = ("model", "seed", "split", "metric", "value")  # of metrics.csv
+_LONGEST = 150  # of the part of a file's name that is for reading
+
+
+class Naming(NamedTuple):
+    name: str
+    title: str
+    approach: str
+    coordinates: Columns
 
 
 def _sigma_code(sigma: Sigma) -> str:
@@ -26,63 +30,111 @@ def _sigma_code(sigma: Sigma) -> str:
     return f"sz{digits}" if sigma.standardized else f"s{digits}"
 
 
+def nested_members(cell: Cell) -> int | None:
+    """The size of a classifier whose method trains the smaller ones along with it."""
+    param = getattr(cell.contender.runner.method, "nested", None)
+    return cell.contender.shown[param] if param and cell.spec.classifies else None
+
+
+def _parts(cell: Cell, network: str | None = None) -> list[str]:
+    """What follows the method in a name."""
+    spec, reads = cell.spec, cell.contender.runner.reads
+    parts = [network or str(spec.architecture)] if "architecture" in reads else []
+    if members := nested_members(cell):
+        return [*parts, f"m{members}"]
+    return [*parts, _sigma_code(spec.sigma)] if "sigma" in reads and not spec.classifies else parts
+
+
 def base_name(cell: Cell) -> str:
-    method = [] if cell.spec.method == "mfvi" else [cell.spec.method]
-    dataset = _SHORT_DATASETS.get(cell.dataset, cell.dataset)
-    last = f"m{cell.spec.members}" if cell.spec.classifies else _sigma_code(cell.spec.sigma)
-    return "-".join([dataset, *method, str(cell.spec.architecture), last])
+    """Dataset, method, network and σ, as far as they apply. It begins the name of a run's file."""
+    contender = cell.contender
+    is_aliased = contender.name != contender.method
+    method = (
+        contender.name
+        if is_aliased
+        else getattr(contender.runner.method, "short_name", contender.name)
+    )
+    return "-".join(filter(None, [cell.data.short_name, method, *_parts(cell)]))[:_LONGEST]
 
 
-def _settings(cell: Cell) -> dict[str, Any]:
-    spec = cell.spec
-    read = METHODS[spec.method].settings
-    settings = {
-        "dataset": cell.dataset,
-        "method": spec.method,
-        "architecture": str(spec.architecture),
-        "sigma_spec": "none" if spec.classifies else str(spec.sigma),
-        "protocol": spec.protocol,
-        "activation": spec.activation,
-        "members": spec.members,
-        "anchoring": spec.anchoring,
-        "dropout_rate": str(spec.dropout_rate or "tuned"),
-        "max_rows": spec.max_rows,
-        "prior": str(spec.prior or Prior()),
+def _settings(cell: Cell, stated: set[str]) -> Columns:
+    """Every setting that could tell this model from another. None is one that it does not read."""
+    spec, reads, params = cell.spec, cell.contender.runner.reads, cell.contender.shown
+    has_network, has_sigma = "architecture" in reads, "sigma" in reads
+    settings: Columns = {
+        "dataset": cell.data.entry,
+        "method": cell.contender.name,
+        "architecture": str(spec.architecture) if has_network else None,
+        "sigma_spec": "none" if spec.classifies else str(spec.sigma) if has_sigma else None,
+        "protocol": None,
+        "activation": spec.activation if has_network and not spec.architecture.use else None,
+        **dict.fromkeys(FORMAT_1_PARAMS),
+        "prior": str(spec.prior or Prior()) if "prior" in reads else None,
     }
-    unread = set(OPTIONAL_SETTINGS) - set(read)
     sections = {
         "training": replace(spec.training, decay_rate=spec.training.decay_rate or 1.0),
         "evaluation": spec.evaluation,
         "sampling": spec.sampling or Sampling(),
     }
     for name, section in sections.items():
-        fields = asdict(section)  # type: ignore[call-overload]
-        settings |= dict.fromkeys(fields) if name in unread else fields
-    return {name: None if name in unread else value for name, value in settings.items()}
+        settings |= vars(section) if name in reads else dict.fromkeys(vars(section))
+    settings |= {name: None for name in ("particles", "estimator") if name not in reads}
+    owned = {
+        "param": {n: v for n, v in params.items() if n in stated or n in FORMAT_1_PARAMS},
+        "architecture": cell.net.columns,
+        "prior": cell.prior_columns,
+        "dataset": cell.data.columns,
+    }
+    for owner, columns in owned.items():
+        for name, value in columns.items():
+            is_taken = settings.get(name) is not None or name in (*_ALWAYS, *_OTHER_COLUMNS)
+            settings[f"{owner}_{name}" if is_taken else name] = value
+    return settings
 
 
-def _varying(rows: list[dict[str, Any]]) -> list[str]:
-    return [key for key in rows[0] if len({row[key] for row in rows} - {None}) > 1]
+def _varying(rows: Sequence[Columns]) -> list[str]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({repr(row.get(key)) for row in rows} - {"None"}) > 1]
 
 
-def coordinates(cells: list[Cell]) -> list[dict[str, Any]]:
-    """For each model, the four standard coordinates and every other setting that varies."""
-    rows = [_settings(cell) for cell in cells]
-    keys = dict.fromkeys([*_ALWAYS, *_varying(rows)])
-    return [{key: row[key] for key in keys} for row in rows]
+def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[str]]:
+    """For models that share a base name, the settings that tell them apart."""
+    keys = _varying(rows)
+    others = [key for key in keys if key != "prior"]
+    is_spelt_out = len({repr([row.get(key) for key in others]) for row in rows}) == len(rows)
+    if is_spelt_out and all(cell.prior_columns for cell in cells):
+        keys = others
+
+    def word(key: str, value: Any) -> str:
+        is_word = isinstance(value, str) and value[:1].isalpha() and value != "null"
+        return str(value) if is_word or key == "dataset" else f"{key}={value}"
+
+    return [[word(key, row.get(key)) for key in keys] for row in rows]
 
 
-def model_names(cells: list[Cell]) -> list[str]:
-    """The thesis's names, extended where needed by the settings that tell models apart."""
-    names = [base_name(cell) for cell in cells]
-    namesakes = defaultdict(list)
-    for index, name in enumerate(names):
-        namesakes[name].append(index)
+def namings(cells: Sequence[Cell]) -> list[Naming]:
+    """The coordinates are the four standard ones, and every other that varies or was swept."""
+    stated = {name for cell in cells for name in cell.contender.stated}
+    rows = [_settings(cell, stated) for cell in cells]
+    swept = [
+        k for cell in cells for k in (*cell.net.columns, *cell.prior_columns, *cell.data.columns)
+    ]
+    own = [name for cell in cells for name in sorted(cell.contender.stated) if cell.spec.use]
+    keys = dict.fromkeys(
+        [*_ALWAYS, *_varying(rows), *(k for k in (*own, *swept) if k not in _OTHER_COLUMNS)]
+    )
+    namesakes, more = defaultdict(list), dict[int, list[str]]()
+    for index, cell in enumerate(cells):
+        namesakes[base_name(cell)].append(index)
     for indices in namesakes.values():
-        rows = [_settings(cells[index]) for index in indices]
-        for key in _varying(rows):
-            for index, row in zip(indices, rows, strict=True):
-                is_word = str(row[key])[0].isalpha() and isinstance(row[key], str)
-                label = "" if is_word or key == "dataset" else f"{key}="
-                names[index] += f"-{label}{row[key]}"
-    return names
+        each = _distinctions([cells[i] for i in indices], [rows[i] for i in indices])
+        more |= dict(zip(indices, each, strict=True))
+    found = []
+    for index, (cell, row) in enumerate(zip(cells, rows, strict=True)):
+        name, contender = "-".join([base_name(cell), *more[index]]), cell.contender
+        approach = "-".join([contender.name, *_parts(cell), *more[index]])
+        words = [contender.label or contender.name, *_parts(cell, cell.net.label), *more[index]]
+        title = ", ".join(words) if contender.label or cell.net.label else name
+        position = {key: row.get(key) for key in keys}
+        found.append(Naming(name, title, approach, position))
+    return found

@@ -1,33 +1,91 @@
-"""Where each training job runs: its device, its threads and what it asks the scheduler for."""
+"""Where a run goes: the limits on its size, its device, and what it asks a scheduler for.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+The requests are generous bounds for a slow node. `bnnbench plan` measures instead.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import RunSpec
-from bnnbench.devices import usable_gpus
-from bnnbench.methods import objections
-from bnnbench.methods.registry import METHODS
-from bnnbench.planning import resources
-from bnnbench.planning.plan import Plan
-from bnnbench.planning.sizes import step_multiplications
+from bnnbench.core.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset
+from bnnbench.datasets.kinds import kind_of
+from bnnbench.engines.choice import possible
+from bnnbench.methods.runner import Runner
+from bnnbench.planning.devices import usable_gpus
+from bnnbench.planning.plan import Needs, Plan, PlannedRun
 
+MOST_PARAMETERS = 200_000_000
+MOST_SYNTHETIC_NUMBERS = 1_000_000_000
+MOST_STEP_ACTIVATIONS = 10_000_000_000
+MOST_STEPS = 2**32  # the random generator counts steps in 32 bits
+
+_BASE_MB = {False: 1000, True: 4000}  # by whether the job uses a GPU
+_CPU_FLOPS, _GPU_FLOPS = 2e10, 1e12
+_START_MINUTES = 10
 _MOST_THREADS = 8
 # One core does about this many in the time that a GPU takes to launch a step's kernels.
 _SMALL_STEP_MULTIPLICATIONS = 6e6
 
 
-def _is_native_on_cpu(spec: RunSpec) -> bool:
-    method, training = METHODS[spec.method], spec.training
-    if "training" not in method.settings or training.engine not in ("auto", "native"):
-        return False
-    forced = replace(spec, training=replace(training, engine="native"))
-    return not (objections.task(forced) or method.objection(forced))
+def dataset_megabytes(key: str, dataset: Dataset) -> float:
+    """To build it. A synthetic one that could only be a mistake is refused."""
+    numbers = kind_of(dataset).size(dataset).numbers
+    if isinstance(dataset, SyntheticDataset) and numbers > MOST_SYNTHETIC_NUMBERS:
+        raise ConfigError(
+            f"{key}: its rows hold {numbers:,} numbers ({8 * numbers / 1e9:,.0f} GB), and the "
+            f"limit is {MOST_SYNTHETIC_NUMBERS:,}. Lower n_train, n_test or dimensions."
+        )
+    each = 8 if isinstance(dataset, LabelledDataset) else 100  # bytes; a table's cell is text
+    return _BASE_MB[False] + each * numbers / 1e6
 
 
-def _suits_a_core(spec: RunSpec) -> bool:
-    return _is_native_on_cpu(spec) and step_multiplications(spec) <= _SMALL_STEP_MULTIPLICATIONS
+def needs_of(key: str, dataset: str, spec: RunSpec, runner: Runner) -> Needs:
+    """From the cost that the method declares. Sizes that could only be a mistake are refused."""
+    size = kind_of(spec.dataset).size(spec.dataset)
+    cost = runner.cost(spec, size)
+    if cost.parameters > MOST_PARAMETERS:
+        raise ConfigError(
+            f"{key}.architectures = '{spec.architecture}': It has {cost.parameters:,} parameters "
+            f"on {dataset}, and the limit is {MOST_PARAMETERS:,}. Use a smaller network."
+        )
+    if cost.step_activations > MOST_STEP_ACTIVATIONS:
+        raise ConfigError(
+            f"{key}.training: one step of {spec.architecture} has {cost.step_activations:,} "
+            f"activations, and the limit is {MOST_STEP_ACTIVATIONS:,}. Lower particles, members or "
+            "batch_size."
+        )
+    if cost.steps > MOST_STEPS:
+        raise ConfigError(
+            f"{key}.training.epochs = {spec.training.epochs}: That is {cost.steps:,} steps on "
+            f"{dataset}, and the limit is {MOST_STEPS:,}. Use fewer epochs or larger batches."
+        )
+    on_cpu, on_gpu = [e.is_compiled for e in possible(runner.engines, spec)] or (False, False)
+    data = 24 * size.numbers + 1000 * size.rows + 20_000 * spec.evaluation.draws
+    return Needs(
+        can_use_gpu=runner.uses_gpu and not on_gpu,
+        suits_a_core=on_cpu and cost.step_multiplications <= _SMALL_STEP_MULTIPLICATIONS,
+        gains_from_threads=on_cpu and cost.gains_from_threads,
+        megabytes=(data + cost.bytes) / 1e6,
+        cpu_minutes=_START_MINUTES + (cost.seconds + cost.flops / _CPU_FLOPS) / 60,
+        gpu_minutes=_START_MINUTES + (cost.seconds + cost.flops / _GPU_FLOPS) / 60,
+    )
+
+
+def in_turn(every: Sequence[Needs], most: int) -> Needs:
+    """Of a job that trains up to `most` of these runs, one after another."""
+    on_gpu = [each for each in every if each.can_use_gpu]
+    gpu_minutes = (each.gpu_minutes if each.can_use_gpu else each.cpu_minutes for each in every)
+    return Needs(
+        can_use_gpu=bool(on_gpu),
+        suits_a_core=all(each.suits_a_core for each in on_gpu),
+        gains_from_threads=False,
+        megabytes=max(each.megabytes for each in every),
+        cpu_minutes=sum(sorted(each.cpu_minutes for each in every)[-most:]),
+        gpu_minutes=sum(sorted(gpu_minutes)[-most:]),
+    )
 
 
 @dataclass(frozen=True)
@@ -37,49 +95,66 @@ class Placement:
     on_cluster: Callable[[], bool] = lambda: False  # asked late, once Snakemake knows
 
     def check(self) -> None:
-        if self.plan.settings.device == "cuda" and not self.on_cluster() and not usable_gpus():
+        """Refuse `device: cuda` where there is none."""
+        if self.plan.options.device == "cuda" and not self.on_cluster() and not usable_gpus():
             raise ConfigError(
                 "device = 'cuda': This machine has no GPU that PyTorch can use. Allowed here: "
                 "auto, cpu. On a cluster, pass --profile workflow/profiles/slurm."
             )
 
-    def device(self, spec: RunSpec) -> str:
-        """`auto` is left for a cluster job to settle, since the login node cannot."""
-        wanted = self.plan.settings.device
-        if wanted == "cpu" or not METHODS[spec.method].uses_gpu or spec.training.engine == "native":
-            return "cpu"
-        if self.on_cluster():
-            return wanted
-        if wanted == "auto" and _suits_a_core(spec):
-            return "cpu"
-        return "cuda" if usable_gpus() else "cpu"
+    def wants_gpu(self, run: PlannedRun) -> bool:
+        """If there is one. A GPU partition may refuse a job without one, so small runs ask too."""
+        options, needs = self.plan.options, run.needs
+        has_cores = not self.on_cluster() or "cpu_partition" in options.slurm
+        stays = options.device == "auto" and needs.suits_a_core and has_cores
+        return options.device != "cpu" and needs.can_use_gpu and not stays
 
-    def on_gpu(self, spec: RunSpec) -> bool:
-        return self.device(spec) != "cpu"
+    def device(self, run: PlannedRun) -> str:
+        """`auto` is left for a cluster job to settle, since the login node cannot."""
+        if not self.wants_gpu(run):
+            return "cpu"
+        return self.plan.options.device if self.on_cluster() else "cuda" if usable_gpus() else "cpu"
+
+    def on_gpu(self, run: PlannedRun) -> bool:
+        return self.device(run) != "cpu"
 
     @property
     def jobs_per_gpu(self) -> int:
         """Zero where the scheduler hands out the GPUs."""
-        return 0 if self.on_cluster() else self.plan.settings.jobs_per_gpu
+        return 0 if self.on_cluster() else self.plan.options.jobs_per_gpu
 
     @cached_property
     def _spare_cores(self) -> int:
         return 1 if self.on_cluster() else self.cores // max(len(self.plan.pending), 1)
 
-    def threads(self, spec: RunSpec) -> int:
-        """`auto` gives idle cores to wide `native` runs, whose numbers do not depend on threads."""
-        if self.on_gpu(spec):
+    def threads(self, run: PlannedRun) -> int:
+        """`auto` gives idle cores to runs that gain from them, and whose numbers stay the same."""
+        if self.on_gpu(run):
             return 1
-        if self.plan.settings.threads:
-            return self.plan.settings.threads
-        wide = spec.architecture.depth > 1 and spec.architecture.width > 64
-        if wide and _is_native_on_cpu(spec):
-            return max(1, min(self._spare_cores, _MOST_THREADS))
-        return 1
+        spare = min(self._spare_cores, _MOST_THREADS) if run.needs.gains_from_threads else 1
+        return self.plan.options.threads or max(spare, 1)
 
-    def memory_mb(self, spec: RunSpec, attempt: int) -> int:
-        return resources.memory_mb(spec, self.on_gpu(spec), attempt)
+    def memory_mb(self, run: PlannedRun, attempt: int) -> int:
+        return math.ceil((_BASE_MB[self.on_gpu(run)] + run.needs.megabytes) * attempt)
 
-    def runtime_minutes(self, spec: RunSpec, attempt: int) -> int:
-        estimate = resources.runtime_minutes(spec, self.on_gpu(spec), attempt)
-        return min(estimate, self.plan.settings.max_job_minutes)
+    def runtime_minutes(self, run: PlannedRun, attempt: int) -> int:
+        minutes = run.needs.gpu_minutes if self.on_gpu(run) else run.needs.cpu_minutes
+        return min(math.ceil(minutes * 2 ** (attempt - 1)), self.plan.options.max_job_minutes)
+
+    def resources(self) -> dict[str, Any]:
+        """For a rule with the wildcard `run`."""
+        runs, slurm = self.plan.runs, self.plan.options.slurm
+
+        def partition(wildcards: Any) -> str | None:
+            own = None if self.on_gpu(runs[wildcards.run]) else slurm.get("cpu_partition")
+            return own or slurm.get("partition")
+
+        return {
+            "gpu": lambda wildcards: int(self.on_gpu(runs[wildcards.run])),
+            "mem_mb": lambda wildcards, attempt: self.memory_mb(runs[wildcards.run], attempt),
+            "runtime": lambda wildcards, attempt: self.runtime_minutes(
+                runs[wildcards.run], attempt
+            ),
+            **({"slurm_account": slurm["account"]} if "account" in slurm else {}),
+            **({"slurm_partition": partition} if slurm.keys() - {"account"} else {}),
+        }

@@ -1,22 +1,64 @@
-"""Which datasets, runs and summaries the settings call for, and which runs already exist."""
+"""The plan: every dataset, run and study of one invocation, and the file in which its jobs find it.
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+It is made once. Jobs never read the config, so editing that while they wait changes nothing.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from bnnbench.config.dataset_schema import LabelledSettings
-from bnnbench.config.digests import code_digest, digest
-from bnnbench.config.schema import Settings
-from bnnbench.config.study import Model, Study
-from bnnbench.core.specs import Dataset, RunSpec, dataset_identity
-from bnnbench.datasets.sources import source_modules
-from bnnbench.methods.registry import METHODS
-from bnnbench.planning.grids import Cell, expand_studies
-from bnnbench.planning.names import base_name, coordinates, model_names
-from bnnbench.planning.probes import Probing, choose_probing
+from bnnbench.core.errors import StoreError
+from bnnbench.core.files import write_atomically
+from bnnbench.core.specs import Dataset, OwnMetric, RunSpec, Use, dataset_from_dict
+from bnnbench.planning.study import Study
 from bnnbench.store.folder import ResultsFolder
 
-_LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that are no part of any result. `config.yaml` describes them."""
+
+    preset: str
+    device: str
+    results_dir: str
+    data_dir: str
+    allow_missing: bool
+    threads: int | None
+    jobs_per_gpu: int
+    checkpoint_seconds: float
+    max_job_minutes: int
+    slurm: dict[str, str]
+    score_digest: str  # of the code of every metric
+    package_digest: str  # of bnnbench's source when the plan was made
+
+
+class Needs(NamedTuple):
+    """What a run would ask of a machine, wherever it ends up."""
+
+    can_use_gpu: bool
+    suits_a_core: bool  # it is so small that one core is faster than a GPU
+    gains_from_threads: bool
+    megabytes: float  # beside the interpreter and its libraries
+    cpu_minutes: float
+    gpu_minutes: float
+
+
+@dataclass(frozen=True)
+class PlannedDataset:
+    spec: Dataset
+    seed: int
+    megabytes: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), spec=dataset_from_dict(stored["spec"]))
 
 
 @dataclass(frozen=True)
@@ -24,101 +66,119 @@ class PlannedRun:
     stem: str
     spec: RunSpec
     dataset: str  # the dataset's stem
+    needs: Needs
+    code: list[str]  # the definitions whose digest ends its stem
     finished: bool
-
-
-def training_digest(spec: RunSpec) -> str:
-    data = source_modules(spec.dataset)
-    return code_digest(METHODS[spec.method].module, "bnnbench.methods.fitting", *data)
-
-
-class Plan:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.folder = ResultsFolder(Path(settings.results_dir).expanduser())
-        self.data_dir = Path(settings.data_dir).expanduser()
-        self.score_digest = code_digest("bnnbench.cli.jobs.score")
-        self.datasets: dict[str, Dataset] = {}
-        self._by_settings: dict[str, PlannedRun] = {}
-        self._stored = self._index_stored_runs()
-        self.probings: dict[str, Probing] = {}  # by digest
-        cells = expand_studies(settings)
-        self._sizes: dict[RunSpec, set[int]] = defaultdict(set)
-        for cell in (cell for study in cells.values() for cell in study if cell.spec.classifies):
-            for seed in cell.seeds:
-                self._sizes[replace(cell.spec, seed=seed, members=None)].add(cell.spec.members or 1)
-        self.studies = {name: self._study(name, study) for name, study in cells.items()}
-        self.runs = {run.stem: run for run in self._by_settings.values()}
+    is_wanted: bool = True  # else it trains only if it is chosen, or was needed only for a choice
+    # For `select` and `stack`: each candidate's run without the held-out rows, and with them.
+    trials: Sequence[str] = ()
+    refits: Sequence[str] = ()
+    outdated: str | None = None  # a stored run that differs only in bnnbench's code
 
     @property
+    def rule(self) -> str:
+        return "refit" if self.trials else "train"
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"spec": self.spec.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        spec, needs = RunSpec.from_dict(stored["spec"]), Needs(*stored["needs"])
+        return replace(cls(**stored), spec=spec, needs=needs)
+
+
+@dataclass(frozen=True)
+class Probing:
+    """The optional inputs that a classifier is probed with."""
+
+    supplied: dict[str, str | None]  # the path of the user's own copy, or None for the maker's
+    contents: dict[str, str]  # the digests of those copies
+
+
+class _Section(Mapping[str, Any]):
+    """A plan file's lines of one kind. A job needs few of them, so each is parsed on demand."""
+
+    def __init__(self, content: bytes, kind: str, parse: Callable[[Any], Any]) -> None:
+        self._content, self._kind, self._parse = content, kind, parse
+
+    def __getitem__(self, name: str) -> Any:
+        key = f"\n{self._kind} {name} ".encode()
+        if (start := self._content.find(key)) < 0:
+            raise KeyError(name)
+        line = self._content[start + len(key) : self._content.index(b"\n", start + 1)]
+        return self._parse(json.loads(line))
+
+    def __iter__(self) -> Iterator[str]:
+        return map(bytes.decode, re.findall(rf"\n{self._kind} (\S+) ".encode(), self._content))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "datasets": PlannedDataset.from_dict,
+    "runs": PlannedRun.from_dict,
+    "probings": lambda stored: Probing(**stored),
+    "studies": Study.from_dict,
+    "metrics": lambda stored: OwnMetric(**stored | {"use": Use.from_dict(stored["use"])}),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    datasets: Mapping[str, PlannedDataset]  # by stem
+    runs: Mapping[str, PlannedRun]  # likewise
+    probings: Mapping[str, Probing]  # by digest
+    studies: Mapping[str, Study]  # by name
+    metrics: Mapping[str, OwnMetric]  # likewise
+
+    @property
+    def folder(self) -> ResultsFolder:
+        return ResultsFolder(Path(self.options.results_dir))
+
+    @property
+    def data_dir(self) -> Path:
+        return Path(self.options.data_dir)
+
+    @cached_property
+    def wanted(self) -> list[PlannedRun]:
+        return [run for run in self.runs.values() if run.is_wanted]
+
+    @cached_property
     def pending(self) -> list[PlannedRun]:
-        return [run for run in self.runs.values() if not run.finished]
+        return [run for run in self.wanted if not run.finished]
 
-    def _index_stored_runs(self) -> dict[str, dict[str, Path]]:
-        """Settings digest -> code digest -> file. The readable part of a name does not count."""
-        stored: dict[str, dict[str, Path]] = defaultdict(dict)
-        for path in sorted(self.folder.run("*").parent.glob("*-*-*.nc")):
-            _, settings, code = path.stem.rsplit("-", 2)
-            stored[settings][code] = path
-        return stored
+    def failures(self) -> list[str]:
+        """Why some of the user's code could not be loaded. The jobs that need it fail with this."""
+        uses = [use for run in self.wanted for use in run.spec.uses()]
+        uses += [getattr(dataset.spec, "use", None) for dataset in self.datasets.values()]  # type: ignore[misc]
+        uses += [metric.use for metric in self.metrics.values()]
+        return list(dict.fromkeys(use.failure for use in uses if use and use.failure))
 
-    def _dataset(self, cell: Cell) -> str:
-        spec = cell.spec.dataset
-        code = code_digest(*source_modules(spec))
-        stem = f"{cell.dataset}-{digest(dataset_identity(spec), code)}"
-        self.datasets[stem] = spec
-        return stem
+    def receipts(self, *stems: str) -> list[Path]:
+        """Of the unfinished runs among these: nothing can make Snakemake train a finished one."""
+        runs = (self.runs[stem] for stem in stems)
+        return [self.folder.receipt(run.stem, run.rule) for run in runs if not run.finished]
 
-    def _find(self, spec: RunSpec, settings: str) -> Path | None:
-        versions = self._stored.get(settings, {})
-        found = versions.get(training_digest(spec))
-        if not found and versions and self.settings.ignore_code_changes:
-            return max(versions.values(), key=lambda path: path.stat().st_mtime)
-        return found
+    def write(self, path: Path) -> None:
+        """The options as JSON, and then a line for each entry: its kind, its name and its JSON."""
+        lines = [json.dumps(asdict(self.options))]
+        for kind in _PARSERS:
+            for name, entry in getattr(self, kind).items():
+                stored = entry.to_dict() if hasattr(entry, "to_dict") else asdict(entry)
+                lines.append(f"{kind} {name} {json.dumps(stored)}")
+        write_atomically(path, "\n".join([*lines, ""]))
 
-    def _containing(self, spec: RunSpec) -> RunSpec:
-        """A classifier is the first members of a larger one that is stored, or else planned."""
-        for members in range(spec.members or 1, _LARGEST_REUSED + 1):
-            larger = replace(spec, members=members)
-            if self._find(larger, digest(larger.identity())):
-                return larger
-        return replace(spec, members=max(self._sizes[replace(spec, members=None)]))
-
-    def _run(self, cell: Cell, dataset: str, seed: int) -> PlannedRun:
-        spec = replace(cell.spec, seed=seed)
-        spec = self._containing(spec) if spec.classifies else spec
-        settings = digest(spec.identity())
-        if settings not in self._by_settings:
-            found, name = self._find(spec, settings), base_name(replace(cell, spec=spec))
-            stem = found.stem if found else f"{name}-seed{seed}-{settings}-{training_digest(spec)}"
-            self._by_settings[settings] = PlannedRun(stem, spec, dataset, found is not None)
-        return self._by_settings[settings]
-
-    def _probing(self, name: str, models: list[Model]) -> str | None:
-        """One for all of a study's models on a dataset, so that its rows can be compared."""
-        dataset = self.settings.datasets[name]
-        if not isinstance(dataset, LabelledSettings):
-            return None
-        stems = [stem for model in models if model.dataset == name for stem in model.runs.values()]
-        probing = choose_probing(f"datasets.{name}", dataset, self.data_dir, self.folder, stems)
-        self.probings[probing.digest] = probing
-        return probing.digest
-
-    def _study(self, name: str, cells: list[Cell]) -> Study:
-        models = []
-        for cell, model, position in zip(
-            cells, model_names(cells), coordinates(cells), strict=True
-        ):
-            dataset = self._dataset(cell)
-            runs = {seed: self._run(cell, dataset, seed) for seed in cell.seeds}
-            stems = {
-                seed: run.stem
-                for seed, run in runs.items()
-                if run.finished or not self.settings.allow_missing
-            }
-            if stems:
-                stored = (stems, len(runs), dataset)
-                models.append(Model(model, cell.dataset, cell.spec, position, *stored))
-        probings = {each: self._probing(each, models) for each in {m.dataset for m in models}}
-        probed = [replace(model, probing=probings[model.dataset]) for model in models]
-        return Study(name, probed, self.score_digest)
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise StoreError(
+                f"This job's plan, {path}, cannot be read: {error.strerror}. Give the command that "
+                "started it again."
+            ) from None
+        sections = {kind: _Section(content, kind, parse) for kind, parse in _PARSERS.items()}
+        return cls(Options(**json.loads(content[: content.index(b"\n")])), **sections)

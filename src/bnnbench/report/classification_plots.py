@@ -8,16 +8,17 @@ from typing import cast
 import numpy as np
 from matplotlib.figure import Figure
 
-from bnnbench.config.study import Model
+from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.core.predictive import Probabilities
 from bnnbench.datasets.labelled.encoding import to_text
-from bnnbench.metrics.classification import HIGH_CONFIDENCE, Beliefs
-from bnnbench.models.networks import input_shape, output_count
+from bnnbench.metrics.classification import HIGH_CONFIDENCE
+from bnnbench.planning.study import Model
 from bnnbench.report import captions
-from bnnbench.report.classification_tables import set_title, shown_sets
+from bnnbench.report.classification_tables import labelled, set_title, shown_sets
 from bnnbench.report.plot import COLOURS, Plot, pages, panels, plain
 from bnnbench.report.results import StudyResults
 from bnnbench.store.netcdf import Groups
-from bnnbench.store.probes import read_probe
+from bnnbench.store.runs import read_probe
 
 _BINS = 20
 _SHOWN_TEXTS, _SHOWN_CHARACTERS = 3, 110
@@ -26,7 +27,7 @@ _SHOWN_TEXTS, _SHOWN_CHARACTERS = 3, 110
 def _probes(results: StudyResults, model: Model) -> Iterator[Groups]:
     """Each seed's sets of inputs, in the order of the tables."""
     for stem in model.runs.values():
-        sets = read_probe(results.folder.probe(model.probe(stem)), model.spec.members or 1)
+        sets = read_probe(results.folder.probe(model.probe(stem)), model.members)
         yield {name: sets[name] for name in shown_sets(model) if name in sets}
 
 
@@ -53,26 +54,31 @@ def _text_samples(sets: Groups, vocabulary: list[str]) -> Figure:
 
 
 def sample_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
+    """A few inputs of each set."""
     model = results.study.models_on(dataset)[0]
     sets, encoding = next(_probes(results, model)), cast(dict, results.first_run(model).encoding)
     if "vocabulary" in encoding:
         figure, note = _text_samples(sets, encoding["vocabulary"]), "An unknown word is “?”."
     else:
-        figure, note = _image_samples(sets, input_shape(model.spec)), "Noise is far above white."
-    yield Plot(f"inputs-{dataset}", f"Sample inputs for {dataset}. {note}", figure)
+        shape = BENCHMARKS[labelled(model).benchmark].shape
+        figure, note = _image_samples(sets, shape), "Noise is far above white."
+    yield Plot(f"inputs-{dataset}", f"Sample inputs for {results.label(dataset)}. {note}", figure)
 
 
 def confidence_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
+    """Histograms of the top probability, with a panel for each set of inputs."""
     for page in pages(results.study.models_on(dataset)):
-        edges = np.linspace(1 / output_count(page.models[0].spec), 1, _BINS + 1)
+        edges = np.linspace(1 / len(page.models[0].spec.classes), 1, _BINS + 1)
         counts: dict[str, dict[str, np.ndarray]] = defaultdict(
             lambda: defaultdict(lambda: np.zeros(_BINS))
         )
         for model in page.models:
             for sets in _probes(results, model):
                 for name, arrays in sets.items():
-                    confidence = Beliefs.of(arrays["log_probabilities"]).confidence
-                    counts[name][model.name] += np.histogram(confidence.clip(edges[0], 1), edges)[0]
+                    confidence = Probabilities(arrays["log_probabilities"], logs=True).confidence
+                    counts[name][plain(model.title)] += np.histogram(
+                        confidence.clip(edges[0], 1), edges
+                    )[0]
         figure, grid = panels(len(counts), 3, 1.9 if len(counts) > 3 else 2.4)
         for axes, (name, by_model) in zip(grid, counts.items(), strict=True):
             for (label, heights), colour in zip(by_model.items(), COLOURS, strict=False):
@@ -84,7 +90,8 @@ def confidence_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
         figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
         yield Plot(
             f"confidence-{dataset}{page.suffix}",
-            f"Confidence on each set of inputs for {dataset}, over all seeds. The dotted line is "
-            f"the threshold of high confidence. {captions.budget(page.models)}{page.note}",
+            f"Confidence on each set of inputs for {results.label(dataset)}, over all seeds. The "
+            "dotted line is the threshold of high confidence. "
+            f"{captions.budget(results, page.models)}{page.note}",
             figure,
         )

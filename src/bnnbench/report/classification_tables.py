@@ -1,40 +1,40 @@
-"""A classification dataset's tables, with that of Pearce et al. (2020) beside ours."""
+"""A classification dataset's tables."""
 
 from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
-from bnnbench.config.study import Model
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.wording import listing
-from bnnbench.datasets.labelled.exposures import OTHER_INPUTS, how_to_supply
+from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS, how_to_supply
 from bnnbench.metrics.classification import CALIBRATION_BINS, HIGH_CONFIDENCE
+from bnnbench.planning.study import Model
 from bnnbench.report import captions
-from bnnbench.report.numbers import number, plus_minus, standard_error
-from bnnbench.report.published import published
 from bnnbench.report.results import StudyResults
-from bnnbench.report.table import MISSING, Row, Table
+from bnnbench.report.table import MISSING, Row, Table, number, plus_minus, standard_error
+from bnnbench.report.tables import own_columns
 
 NOT_AVAILABLE = "not available"
 _TITLES = {"in_domain": "In distribution", "cifar10": "CIFAR", "mnist": "MNIST"}
-_PUBLISHED_NAMES = {"in_domain": "in_distribution", "cifar10": "cifar"}
-_PUBLISHED_NETWORKS = {"fashion": "3x100", "cifar10": "convnet", "imdb": "textnet"}
 
 
 def set_title(name: str) -> str:
+    """Of a set of inputs."""
     return _TITLES.get(name, name.replace("-", " ").capitalize())
 
 
-def _dataset(model: Model) -> LabelledDataset:
+def labelled(model: Model) -> LabelledDataset:
+    """A classifier's dataset."""
     return cast(LabelledDataset, model.spec.dataset)
 
 
 def _others(model: Model) -> tuple[str, ...]:
-    return OTHER_INPUTS[_dataset(model).benchmark]
+    return OTHER_INPUTS[labelled(model).benchmark]
 
 
 def shown_sets(model: Model) -> list[str]:
+    """The sets of inputs that tables have a column for, whether or not they are available."""
     return ["in_domain", *_others(model)]
 
 
@@ -45,22 +45,7 @@ def _cell(results: StudyResults, model: Model, metric: str, name: str) -> str:
 
 
 def _with_error(values: np.ndarray) -> str:
-    return plus_minus(values.mean(), standard_error(values), 3)
-
-
-def _published_rows(models: list[Model], columns: list[str]) -> list[Row]:
-    """Every published row of the benchmark, if some model has the published network."""
-    benchmark, cells = _dataset(models[0]).benchmark, published("pearce2020_ood")
-    if all(str(model.spec.architecture) != _PUBLISHED_NETWORKS[benchmark] for model in models):
-        return []
-    rows: list[Row] = []
-    names = ["accuracy", *(_PUBLISHED_NAMES.get(name, name) for name in columns)]
-    groups = cells[cells.dataset == benchmark].groupby(["method", "members"], sort=False)
-    for (method, members), group in groups:
-        values = dict(zip(group.column, group.value, strict=True))
-        shown = (number(values[name], 3) if name in values else MISSING for name in names)
-        rows.append([f"{members} × {method}", *shown])
-    return rows
+    return plus_minus(values.mean(), standard_error(values), 3) if len(values) else MISSING
 
 
 def _sources(results: StudyResults, model: Model, columns: list[str]) -> str:
@@ -68,7 +53,7 @@ def _sources(results: StudyResults, model: Model, columns: list[str]) -> str:
     rows = {name: results.mean(model, "rows", name) for name in columns}
     sizes = [f"{set_title(name)} {size:,.0f}" for name, size in rows.items() if size > 0]
     text = f"Inputs: {listing(sizes)}."
-    dataset = _dataset(model)
+    dataset = labelled(model)
     if dataset.source_path:
         text += " The training and test rows are the user's own, not the maker's files."
     if dataset.train_rows:
@@ -83,42 +68,39 @@ def _confidence_table(results: StudyResults, dataset: str) -> Table:
     columns = shown_sets(models[0])
     ours: list[Row] = [
         [
-            model.name,
+            model.title,
             _cell(results, model, "accuracy", "in_domain"),
             *(_cell(results, model, "high_confidence", name) for name in columns),
         ]
         for model in models
     ]
-    parts, caveat = {"": ours}, ""
-    if theirs := _published_rows(models, columns):
-        parts = {"Ours": ours, "Pearce et al. (2020)": theirs}
-        caveat = (
-            "The threshold, the priors and the generated inputs are this project's choices, so the "
-            "published rows compare only in their pattern. "
-        )
     return Table(
         f"confidence-{dataset}",
-        f"Test accuracy on {dataset}, and the share of each set of inputs whose top probability is "
-        f"at least {HIGH_CONFIDENCE}; out of distribution, lower is better. Means over seeds. "
-        f"{caveat}{captions.budget(models)} {_sources(results, models[0], columns)}",
+        f"Test accuracy on {results.label(dataset)}, and the share of each set of inputs whose "
+        f"top probability is at least {HIGH_CONFIDENCE}; out of distribution, lower is better. "
+        f"Means over seeds. {captions.budget(results, models)} "
+        f"{_sources(results, models[0], columns)}",
         ["Model", "Accuracy", *map(set_title, columns)],
-        parts,
+        {"": ours},
     )
 
 
 def _accuracy_table(results: StudyResults, dataset: str) -> Table:
-    models, metrics = results.study.models_on(dataset), ("accuracy", "nll", "ece")
+    models, metrics = results.study.models_on(dataset), ["accuracy", "nll", "ece"]
+    own = own_columns(results, classifies=True)
+    metrics += [column.metric for column in own]
 
     def row(model: Model, split: str) -> Row:
         scores = (_with_error(results.values(model, metric, split)) for metric in metrics)
-        return [model.name, captions.seeds(model), *scores]
+        return [model.title, captions.seeds(model), *scores]
 
     splits = {"Test": "in_domain", "Validation": "validation"}
     return Table(
         f"accuracy-{dataset}",
         f"Accuracy, negative log-likelihood and expected calibration error ({CALIBRATION_BINS} "
-        f"bins) on {dataset}: mean ± 1 standard error. {captions.budget(models)}",
-        ["Model", "Seeds", "Accuracy", "NLL", "ECE"],
+        f"bins) on {results.label(dataset)}: mean ± 1 standard error. "
+        f"{captions.budget(results, models)}",
+        ["Model", "Seeds", "Accuracy", "NLL", "ECE", *(column.title for column in own)],
         {title: [row(model, split) for model in models] for title, split in splits.items()},
     )
 
@@ -129,12 +111,13 @@ def _detection_table(results: StudyResults, dataset: str) -> Table:
     measures = {"Predictive entropy": "entropy", "Mutual information": "mutual_information"}
     return Table(
         f"detection-{dataset}",
-        f"AUROC for telling each set of inputs from the test rows of {dataset}; higher is better. "
-        f"One network has no mutual information. Means over seeds. {captions.budget(models)}",
+        f"AUROC for telling each set of inputs from the test rows of {results.label(dataset)}; "
+        "higher is better. One network has no mutual information. Means over seeds. "
+        f"{captions.budget(results, models)}",
         ["Model", *map(set_title, others)],
         {
             title: [
-                [model.name, *(_cell(results, model, f"auroc_{measure}", name) for name in others)]
+                [model.title, *(_cell(results, model, f"auroc_{measure}", name) for name in others)]
                 for model in models
             ]
             for title, measure in measures.items()
@@ -143,11 +126,13 @@ def _detection_table(results: StudyResults, dataset: str) -> Table:
 
 
 def classification_tables(results: StudyResults, dataset: str) -> Iterator[Table]:
+    """Of confidence, of accuracy, and of telling other inputs from the test rows."""
     for table in (_confidence_table, _accuracy_table, _detection_table):
         yield table(results, dataset)
 
 
 def classification_finding(results: StudyResults, dataset: str) -> str:
+    """Which model is the most accurate, and which the least overconfident."""
     models = results.study.models_on(dataset)
 
     def accuracy(model: Model) -> float:
@@ -160,7 +145,7 @@ def classification_finding(results: StudyResults, dataset: str) -> str:
 
     best, wariest = max(models, key=accuracy), min(models, key=overconfidence)
     return (
-        f"On {dataset}, {best.name} has the highest test accuracy, {accuracy(best):.1%}. "
-        f"{wariest.name} is confident least often out of distribution: on "
+        f"On {results.label(dataset)}, {best.title} has the highest test accuracy, "
+        f"{accuracy(best):.1%}. {wariest.title} is confident least often out of distribution: on "
         f"{overconfidence(wariest):.0%} of the inputs, averaged over the sets."
     )

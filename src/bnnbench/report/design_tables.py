@@ -1,27 +1,24 @@
-"""Tables of what a study is made of: its datasets, its baselines and its models."""
+"""Tables of what a study is made of: its datasets and their columns, its models, their choices."""
 
 from collections.abc import Iterator
+from typing import cast
 
-from bnnbench.config.study import Model, Study
-from bnnbench.core.specs import SyntheticDataset
-from bnnbench.methods.registry import METHODS
+from bnnbench.core.specs import SyntheticDataset, TableDataset
+from bnnbench.datasets.tables.notes import Notes, describe
+from bnnbench.planning.study import Model, Study
 from bnnbench.report import captions
-from bnnbench.report.table import MISSING, Row, Table
+from bnnbench.report.results import StudyResults
+from bnnbench.report.table import MISSING, Row, Table, number
 
 
 def synthetic_datasets(study: Study) -> dict[str, SyntheticDataset]:
+    """By name."""
     specs = {model.dataset: model.spec.dataset for model in study.models}
     return {name: spec for name, spec in specs.items() if isinstance(spec, SyntheticDataset)}
 
 
-def has_true_sigma(model: Model) -> bool:
-    dataset, sigma = model.spec.dataset, model.spec.sigma
-    if not isinstance(dataset, SyntheticDataset):
-        return False
-    return not sigma.standardized and sigma.value == dataset.noise
-
-
 def datasets_table(study: Study) -> Iterator[Table]:
+    """Of the built-in synthetic ones, if there are any."""
     rows: list[Row] = [
         [
             *(name, spec.function, str(spec.dimensions), f"{spec.n_train:,}", f"{spec.n_test:,}"),
@@ -40,44 +37,74 @@ def datasets_table(study: Study) -> Iterator[Table]:
         )
 
 
-def baselines_table(study: Study) -> Iterator[Table]:
-    rows: list[Row] = []
-    baselines = [model for model in study.models if has_true_sigma(model)]
-    for model in baselines:
-        inputs = synthetic_datasets(study)[model.dataset].dimensions
-        architecture, training = model.spec.architecture, model.spec.training
-        size = f"{architecture.parameter_count(inputs):,}"
-        schedule = [f"{training.learning_rate:g}", str(training.batch_size)]
-        rows.append([model.dataset, str(architecture), size, str(model.spec.sigma), *schedule])
-    if rows:
-        yield Table(
-            "baselines",
-            "The baseline of each dataset, whose σ is the true noise. "
-            + captions.budget(baselines),
-            ["Dataset", "Architecture", "Weights", "σ", "Learning rate", "Batch size"],
-            {"": rows},
-            text_columns=2,
-        )
-
-
-def models_table(study: Study) -> Iterator[Table]:
+def models_table(results: StudyResults) -> Iterator[Table]:
+    """With every setting that varies in the study."""
+    study = results.study
     settings = [name for name in study.models[0].coordinates if name not in ("dataset", "epochs")]
 
     def row(model: Model) -> Row:
         values = (model.coordinates[name] for name in settings)
-        is_trained = "training" in METHODS[model.spec.method].settings
+        epochs = (
+            model.spec.training.epochs
+            if "training" in model.reads
+            else model.coordinates.get("epochs")
+        )
         return [
-            model.name,
+            model.title,
             *(MISSING if value is None else str(value) for value in values),
-            f"{model.spec.training.epochs:,}" if is_trained else MISSING,
+            f"{epochs:,}" if isinstance(epochs, int) else str(epochs or MISSING),
             captions.seeds(model),
         ]
 
     titles = ["σ" if s == "sigma_spec" else s.replace("_", " ").capitalize() for s in settings]
     yield Table(
         "models",
-        f"The models of {study.name}. {captions.budget(study.models)}",
+        f"The models of {study.name}. {captions.budget(results)}",
         ["Model", *titles, "Epochs", "Seeds"],
-        {dataset: [row(model) for model in study.models_on(dataset)] for dataset in study.datasets},
+        {
+            results.label(dataset): [row(model) for model in study.models_on(dataset)]
+            for dataset in study.datasets
+        },
         text_columns=3,
     )
+
+
+def columns_table(results: StudyResults, dataset: str) -> Iterator[Table]:
+    """What was done to each column of a user's table."""
+    model = results.study.models_on(dataset)[0]
+    if isinstance(model.spec.dataset, TableDataset):
+        notes = cast(Notes, results.first_run(model).notes)
+        yield Table(
+            f"columns-{dataset}",
+            f"The columns of {results.label(dataset)}. "
+            f"{'. '.join(describe(notes | {'columns': []}))}.",
+            ["Column", "Role", "What was done"],
+            {"": [[note["name"], note["role"], note["action"]] for note in notes["columns"]]},
+            text_columns=3,
+        )
+
+
+def choices_table(results: StudyResults, dataset: str) -> Iterator[Table]:
+    """The candidates of each `select` and `stack`."""
+    parts: dict[str, list[Row]] = {}
+    models = [model for model in results.study.models_on(dataset) if model.candidates]
+    for model in models:
+        own = results.choices[results.choices.model == model.name].groupby("candidate", sort=False)
+        parts[f"{model.title}, by {model.spec.params['by']}"] = [
+            [
+                name,
+                number(rows.score.mean()),
+                number(rows.weight.mean(), 2),
+                str((rows.weight > 0).sum()),
+            ]
+            for name, rows in own
+        ]
+    if parts:
+        yield Table(
+            f"choices-{dataset}",
+            f"The candidates on {results.label(dataset)}: their score on held-out training rows "
+            "and their weight, as means across seeds, and the seeds that used them. "
+            f"{captions.budget(results, models)}",
+            ["Candidate", "Held-out score", "Weight", "Seeds"],
+            parts,
+        )

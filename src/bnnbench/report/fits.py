@@ -1,4 +1,4 @@
-"""Fits to data with one input: the thesis's figures 2.3, 3.1 and 3.2, and the toy problem."""
+"""Fits to data with one input."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bnnbench.config.study import Model
-from bnnbench.metrics.regression import predictive_sd
-from bnnbench.report import captions, caveats
-from bnnbench.report.numbers import number
-from bnnbench.report.plot import COLOURS, Plot, pages, panels
+from bnnbench.core.points import FORM, total_sd
+from bnnbench.planning.study import Model
+from bnnbench.report import captions
+from bnnbench.report.plot import COLOURS, Plot, pages, panels, plain
 from bnnbench.report.results import StudyResults
+from bnnbench.report.table import number
 from bnnbench.store.runs import Run
 
 BAND_SDS = 3
@@ -22,13 +22,16 @@ _MARGIN = 0.3  # of the training inputs' range, shown on either side
 def _draw(axes: Axes, run: Run, members: bool) -> None:
     train = run.predictions["train"]
     tests = [split for name, split in run.predictions.items() if name != "train"]
-    joined = {name: np.concatenate([test[name] for test in tests]) for name in train}
+    names = [name for name in train if not name.startswith(FORM)]
+    joined = {name: np.concatenate([test[name] for test in tests]) for name in names}
     low, high = train["x"].min(), train["x"].max()
     low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
     order = np.argsort(joined["x"])
     order = order[(low <= joined["x"][order]) & (joined["x"][order] <= high)]
     line = {name: values[order] for name, values in joined.items()}
-    bands = {"total": (predictive_sd(line), 0.15), "epistemic": (line["epistemic_sd"], 0.25)}
+    bands = {"total": (total_sd(line), 0.15)}
+    if "epistemic_sd" in line:
+        bands["epistemic"] = (line["epistemic_sd"], 0.25)
     for name, (sd, alpha) in bands.items():
         edges = line["mean"] - BAND_SDS * sd, line["mean"] + BAND_SDS * sd
         label = f"± {BAND_SDS} {name} SD"
@@ -51,56 +54,35 @@ def fits_figure(
     columns: int,
     members: bool = False,
 ) -> Figure:
+    """A panel for each model's first seed; with `members`, its components are drawn too."""
     figure, grid = panels(len(models), columns, 2.6 if len(models) <= columns else 2.0, share=True)
     for axes, model in zip(grid, models, strict=True):
         _draw(axes, results.first_run(model, *_SPLITS), members)
-        axes.set_title(title(model) + caveats.marks(results, model))
+        axes.set_title(title(model) + captions.marks(results, model))
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 
 def is_one_dimensional(results: StudyResults, dataset: str) -> bool:
+    """Only then do runs keep their inputs."""
     model = results.study.models_on(dataset)[0]
     return "x" in results.first_run(model, "train").predictions["train"]
 
 
 def fit_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
+    """Nine models to a figure."""
+
     def title(model: Model) -> str:
-        sigma = number(results.values(model, "noise_sd_mean", "train")[0])
-        return f"{model.name}\nσ = {sigma}{'' if model.spec.sigma.value else ', inferred'}"
+        if not len(noise := results.values(model, "noise_sd_mean", "train")):
+            return plain(model.title)
+        inferred = "" if model.spec.sigma.value else ", inferred"
+        return f"{plain(model.title)}\nσ = {number(noise[0])}{inferred}"
 
     for page in pages(results.study.models_on(dataset), size=9):
         yield Plot(
             f"fits-{dataset}{page.suffix}",
-            f"Fits to {dataset}, for each model's first seed. {captions.budget(page.models)}"
-            f"{caveats.explanations(results, page.models)}{page.note}",
+            f"Fits to {results.label(dataset)}, for each model's first seed. "
+            f"{captions.budget(results, page.models)}"
+            f"{captions.explanations(results, page.models)}{page.note}",
             fits_figure(results, page.models, title, min(len(page.models), 3)),
         )
-
-
-def toy_plots(results: StudyResults) -> Iterator[Plot]:
-    """Pearce et al.'s two figures: the methods by activation, and three kinds of ensemble."""
-    models = [m for m in results.study.models if is_one_dimensional(results, m.dataset)]
-    contrasted = ("unconstrained", "regularized")
-    methods = sorted(
-        (model for model in models if model.spec.method not in contrasted),
-        key=lambda model: model.spec.activation != "relu",
-    )
-    ensembles = [
-        model
-        for method in (*contrasted, "anchored")
-        for model in models
-        if (model.spec.method, model.spec.activation) == (method, "relu")
-    ]
-
-    def title(model: Model) -> str:
-        return f"{model.spec.method}, {model.spec.activation}"
-
-    for name, subject, chosen, columns in (
-        ("methods", "Each method under the same prior", methods, 5),
-        ("ensembles", "Ensembles, with their members in orange", ensembles, 3),
-    ):
-        if chosen:
-            caption = f"{subject}. {captions.budget(chosen)}{caveats.explanations(results, chosen)}"
-            figure = fits_figure(results, chosen, title, columns, members=name == "ensembles")
-            yield Plot(name, caption, figure)

@@ -1,6 +1,7 @@
 """The report as one web page that needs no other file. The templates escape all text."""
 
 import base64
+import json
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,8 @@ import yaml
 from markupsafe import Markup
 
 from bnnbench import __version__
+from bnnbench.core.specs import RunSpec
+from bnnbench.methods.runner import SHARED_SETTINGS
 from bnnbench.report.table import Bold, Table
 
 if TYPE_CHECKING:
@@ -31,11 +34,13 @@ def _render(template: str, **values: Any) -> Markup:
 
 
 def table(content: Table) -> Markup:
+    """A long one starts folded."""
     rows = sum(map(len, content.parts.values()))
     return _render("table", table=content, rows=rows, folded=rows > _OPEN_ROWS)
 
 
 def figure(caption: str, png: bytes) -> Markup:
+    """With the image inside the page."""
     return _render("figure", caption=caption, png=base64.b64encode(png).decode())
 
 
@@ -50,16 +55,29 @@ def _provenance(results: "StudyResults") -> dict[str, str]:
     return {name: ", ".join(sorted(values)) for name, values in seen.items()}
 
 
-def section(results: "StudyResults", findings: list[str], blocks: list[Markup]) -> Markup:
+def _settings(spec: RunSpec, reads: list[str]) -> dict[str, Any]:
+    unread = {"seed", *SHARED_SETTINGS} - set(reads) | (
+        {"activation"} if "architecture" not in reads else set()
+    )
+    stored = json.loads(json.dumps(spec.to_dict()))  # plain types, for YAML
+    return {
+        name: value for name, value in stored.items() if value is not None and name not in unread
+    }
+
+
+def section(
+    results: "StudyResults", findings: list[str], notices: list[str], blocks: list[Markup]
+) -> Markup:
+    """One study's part of the page. `blocks` are its tables and figures."""
     settings = {
-        model.name: {k: v for k, v in model.spec.to_dict().items() if v is not None and k != "seed"}
-        | {"seeds": list(model.runs)}
+        model.name: _settings(model.spec, model.reads) | {"seeds": list(model.runs)}
         for model in results.study.models
     }
     return _render(
         "section",
         name=results.study.name,
         findings=findings,
+        notices=notices,
         blocks=blocks,
         settings=yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True

@@ -11,7 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bnnbench.config.study import Model
+from bnnbench.planning.study import Model
 
 WIDTH = 7.0  # inches: a full text width
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -58,6 +58,7 @@ def pages(models: Sequence[Model], size: int = len(COLOURS)) -> Iterator[Page]:
 def panels(
     count: int, columns: int, height: float, share: bool = False
 ) -> tuple[Figure, list[Axes]]:
+    """A full-width figure of `count` panels, whose rows are `height` inches high."""
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(WIDTH, height * rows))
     grid = figure.subplots(rows, columns, squeeze=False, sharex=share, sharey=share)

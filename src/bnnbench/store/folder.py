@@ -1,5 +1,6 @@
 """Where everything lives under `results_dir`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,8 @@ RESERVED_NAMES = (
     *("datasets", "runs", "probes", "scores", "checkpoints", "logs"),
     *("tables.tex", "report.html"),
 )
+# A readable name, the seed, and the digests of the settings and of the code.
+RUN_STEM = re.compile(r".+-seed\d+-(?P<settings>[0-9a-f]{10})-(?P<code>[0-9a-f]{10})")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class ResultsFolder:
     def invocation_lock(self) -> Path:
         return self.state / "invocation.lock"
 
+    @property
+    def ledger(self) -> Path:
+        """The files with fixed names that bnnbench wrote, which are all that it may replace."""
+        return self.root / ".written.json"
+
     def dataset(self, stem: str) -> Path:
         return self.root / "datasets" / f"{stem}.nc"
 
@@ -50,9 +58,9 @@ class ResultsFolder:
     def log(self, stem: str) -> Path:
         return self.root / "logs" / f"{stem}.log"
 
-    def receipt(self, stem: str) -> Path:
-        """What `train` declares as its output, since Snakemake deletes declared outputs."""
-        return self.state / "trained" / f"{stem}.stamp"
+    def receipt(self, stem: str, rule: str = "train") -> Path:
+        """What a rule that trains declares as its output, since Snakemake deletes those."""
+        return self.state / "receipts" / rule / f"{stem}.stamp"
 
     def run_lock(self, stem: str) -> Path:
         return self.state / "locks" / f"{stem}.lock"
@@ -60,8 +68,16 @@ class ResultsFolder:
     def progress(self, stem: str) -> Path:
         return self.state / "progress" / f"{stem}.json"
 
-    def manifest(self, digest: str) -> Path:
-        return self.state / "manifests" / f"{digest}.json"
+    def plan(self, name: str) -> Path:
+        return self.state / "plans" / f"{name}.jsonl"
+
+    def record(self, study: str, origin: str) -> Path:
+        """The runs that a study used when one config last built it, which `clean` keeps."""
+        return self.root / ".studies" / study / f"{origin}.txt"
+
+    def exhibits(self, study: str) -> Path:
+        """Copies of a study's tables and figures, for `snakemake --report`."""
+        return self.state / "exhibits" / study
 
     def section(self, study: str, suffix: str) -> Path:
         """A study's part of the document or the page."""

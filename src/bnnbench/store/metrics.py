@@ -5,9 +5,8 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from bnnbench.core.files import write_atomically
+from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.store.formats import METRICS
-from bnnbench.store.scores import WHOLE_RUN
 
 
 def tidy(metrics: xr.Dataset) -> pd.DataFrame:
@@ -23,16 +22,16 @@ def tidy(metrics: xr.Dataset) -> pd.DataFrame:
     return table[[*first, *(column for column in models if column not in first)]]
 
 
-def write_metrics(folder: Path, metrics: xr.Dataset) -> list[Path]:
-    netcdf, csv = folder / "metrics.nc", folder / "metrics.csv"
-    write_atomically(netcdf, metrics.assign_attrs(METRICS.attributes()).to_netcdf(engine="netcdf4"))
-    write_atomically(csv, tidy(metrics).to_csv(index=False))
-    return [netcdf, csv]
+def metrics_files(metrics: xr.Dataset) -> dict[str, bytes | str]:
+    """The content of both files, by name."""
+    netcdf = metrics.assign_attrs(METRICS.attributes()).to_netcdf(engine="netcdf4")
+    return {"metrics.nc": bytes(netcdf), "metrics.csv": tidy(metrics).to_csv(index=False)}
 
 
 def read_metrics(folder: Path) -> xr.Dataset:
+    """From a study's folder."""
     path = folder / "metrics.nc"
     with METRICS.reading(path):
-        metrics = xr.load_dataset(path, engine="netcdf4")
+        metrics = xr.load_dataset(path.read_bytes(), engine="netcdf4")
         METRICS.check(path, metrics.attrs)
     return metrics

@@ -40,7 +40,8 @@ def write(
         group = file.createGroup(group_name)
         for name, array in arrays.items():
             unnamed = tuple(f"{name}_{axis}" for axis in range(array.ndim))
-            axes = named.get(name) or named.get(group_name) or unnamed
+            keys = (f"{group_name}/{name}", name, group_name)
+            axes = next((named[key] for key in keys if key in named), unnamed)
             for axis, size in zip(axes, array.shape, strict=True):
                 if axis not in group.dimensions:
                     group.createDimension(axis, size)

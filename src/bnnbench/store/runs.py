@@ -1,5 +1,6 @@
-"""Run files: the settings, the posterior, the curves and every point's prediction."""
+"""What is kept of a run: the run itself, a classifier's probes, and the scores."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.core.files import write_atomically
+from bnnbench.core.points import FORM
 from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Scores
 from bnnbench.store import netcdf
-from bnnbench.store.formats import RUN
+from bnnbench.store.formats import PROBE, RUN, SCORES
 
 _NOT_SPLITS = ("posterior", "curves")
 
@@ -17,10 +21,10 @@ _NOT_SPLITS = ("posterior", "curves")
 @dataclass(frozen=True)
 class Run:
     spec: RunSpec
-    posterior: dict[str, np.ndarray]
+    posterior: dict[str, np.ndarray]  # the method's state; empty if it keeps none
     summary: dict[str, float]
     curves: dict[str, np.ndarray]
-    predictions: netcdf.Groups  # by split
+    predictions: netcdf.Groups  # by split, as `core.points` has them
     provenance: dict[str, Any] = field(default_factory=dict)  # versions, device and timing
     encoding: dict[str, Any] | None = None  # how a table's columns became inputs
     notes: dict[str, Any] | None = None  # what was done to each of them
@@ -31,6 +35,7 @@ class Run:
 
 
 def write_run(path: Path, run: Run) -> None:
+    """With a group for the posterior, for the curves and for each split."""
     attributes = {
         "settings": run.spec.to_dict(),
         "summary": run.summary,
@@ -39,9 +44,14 @@ def write_run(path: Path, run: Run) -> None:
         "notes": run.notes,
     }
     groups = {"posterior": run.posterior, "curves": run.curves, **run.predictions}
-    dimensions: dict[str, tuple[str, ...]] = dict.fromkeys(run.predictions, ("row",))
-    dimensions |= {"loss": ("epoch",), "curves": ("evaluated_epoch",)}
-    dimensions["components"] = ("row", "component")
+    dimensions: dict[str, tuple[str, ...]] = {
+        f"curves/{name}": ("epoch" if name == "loss" else "evaluated_epoch",) for name in run.curves
+    }
+    for split, points in run.predictions.items():
+        for name, values in points.items():
+            if not name.startswith(FORM):
+                axes = ("row", "member", "class") if values.ndim > 2 else ("row", "component")
+                dimensions[f"{split}/{name}"] = axes[: values.ndim]
     netcdf.write(path, RUN, netcdf.Contents(attributes, groups), dimensions)
 
 
@@ -59,3 +69,31 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
             encoding=contents.attributes["encoding"],
             notes=contents.attributes["notes"],
         )
+
+
+def write_probe(path: Path, sets: netcdf.Groups) -> None:
+    """What each member of a classifier believes about each set of inputs."""
+    dimensions = {"log_probabilities": ("member", "row", "class"), "samples": ("sample", "feature")}
+    netcdf.write(path, PROBE, netcdf.Contents({}, sets), dimensions | {"y": ("row",)})
+
+
+def read_probe(path: Path, members: int | None = None) -> netcdf.Groups:
+    """The sets as the first `members` see them, which is how a smaller ensemble does."""
+    sets = netcdf.read(path, PROBE).groups
+    return {
+        name: arrays | {"log_probabilities": arrays["log_probabilities"][:members]}
+        for name, arrays in sets.items()
+    }
+
+
+def write_scores(path: Path, scores: Scores) -> None:
+    """As JSON, which thousands of runs can be read from fast."""
+    write_atomically(path, json.dumps(SCORES.attributes() | {"scores": scores}))
+
+
+def read_scores(path: Path) -> Scores:
+    """By split, and then by metric."""
+    with SCORES.reading(path):
+        contents = json.loads(path.read_bytes())
+        SCORES.check(path, contents)
+        return contents["scores"]

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from typing import Any, Self
 
-from bnnbench.core.errors import StoreError
+from bnnbench.core.context import Monitor
+from bnnbench.core.errors import Stopped, StoreError
 from bnnbench.core.files import write_atomically
+from bnnbench.core.splits import Arrays
 from bnnbench.core.wording import duration
-from bnnbench.methods.interface import Arrays, Monitor
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.folder import ResultsFolder
 
@@ -33,24 +35,33 @@ class JobMonitor(Monitor):
         self._earlier_seconds = 0.0
         self._first_report: tuple[int, float] | None = None
         self._stop_signal: int | None = None
+        self._can_resume = False
 
     @property
     def seconds(self) -> float:
         """The time spent on this run, in earlier attempts too."""
         return self._earlier_seconds + time.monotonic() - self._started
 
-    def catch_signals(self) -> None:
-        """Put off SIGTERM and Ctrl-C until there is a checkpoint. A second Ctrl-C does not wait."""
+    def __enter__(self) -> Self:
+        """Put off SIGTERM and Ctrl-C until there is a checkpoint, if the method keeps any.
+
+        A second Ctrl-C does not wait.
+        """
 
         def stop_soon(number: int, _: FrameType | None) -> None:
-            if number == self._stop_signal == signal.SIGINT:
-                raise KeyboardInterrupt
+            if not self._can_resume or number == self._stop_signal == signal.SIGINT:
+                raise Stopped(number)
             self._stop_signal = number
 
-        signal.signal(signal.SIGTERM, stop_soon)
-        signal.signal(signal.SIGINT, stop_soon)
+        self._handlers = {n: signal.signal(n, stop_soon) for n in (signal.SIGTERM, signal.SIGINT)}
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
 
     def resume(self) -> Arrays | None:
+        self._can_resume = True
         checkpoint = read_checkpoint(self._checkpoint)
         if checkpoint is None:
             return None
@@ -58,15 +69,17 @@ class JobMonitor(Monitor):
         self._earlier_seconds = checkpoint.seconds
         return checkpoint.arrays
 
-    def report(self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays]) -> None:
+    def report(
+        self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays] | None = None
+    ) -> None:
         now, stop = time.monotonic(), self._stop_signal
         # The last report is saved too if the run was long, since prediction may be.
         last_of_many = done == total and self.seconds > self._checkpoint_seconds
-        if stop or last_of_many or now - self._saved >= self._checkpoint_seconds:
+        if snapshot and (stop or last_of_many or now - self._saved >= self._checkpoint_seconds):
             self._save(Checkpoint(snapshot(), done, self.seconds))
         if stop:
             logger.warning("stopped at %d of %d; the same command continues from here", done, total)
-            raise SystemExit(128 + stop)
+            raise Stopped(stop)
         self._first_report = self._first_report or (done, now)
         if now - self._shown >= _SECONDS_BETWEEN_PROGRESS and done > self._first_report[0]:
             pace = (now - self._first_report[1]) / (done - self._first_report[0])
@@ -89,5 +102,6 @@ class JobMonitor(Monitor):
             )
 
     def finish(self) -> None:
+        """Once the run is stored."""
         self._checkpoint.unlink(missing_ok=True)
         self._progress.unlink(missing_ok=True)

@@ -3,58 +3,79 @@
 It is apart from `train`, so that supplying one more set of inputs trains nothing.
 """
 
-import json
+import logging
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from bnnbench.cli.jobs.device import claimed_device
+from bnnbench.cli.jobs.dataset import require_as_planned
+from bnnbench.cli.jobs.train import Machine, prepared
+from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError
+from bnnbench.core.predictive import Probabilities
 from bnnbench.core.specs import LabelledDataset
+from bnnbench.core.splits import ReadySplits
+from bnnbench.datasets.kinds import copy_digest, files_in_copy, unchanged
 from bnnbench.datasets.labelled.encoding import network_inputs
 from bnnbench.datasets.labelled.other_inputs import other_inputs
-from bnnbench.methods.interface import Context
-from bnnbench.methods.registry import METHODS
+from bnnbench.methods.fitting import fit
+from bnnbench.methods.registry import runner_for
+from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.planning.plan import Plan
 from bnnbench.store.datasets import read_dataset
-from bnnbench.store.folder import ResultsFolder
-from bnnbench.store.probes import write_probe
-from bnnbench.store.runs import read_run
+from bnnbench.store.netcdf import Groups
+from bnnbench.store.runs import read_run, write_probe
+
+logger = logging.getLogger(__name__)
 
 _SAMPLES = 8
 _LABELLED = ("validation", "in_domain")
 
 
-def main(
-    results: Path,
-    stem: str,
-    dataset: Path,
-    supplied: str,
-    data: Path,
-    device: str,
-    jobs_per_gpu: int,
-    threads: int,
-    output: Path,
-) -> None:
-    folder = ResultsFolder(results)
-    run, splits = read_run(folder.run(stem)), read_dataset(dataset, (*_LABELLED, "edge"))
-    own = {name: network_inputs(split.x) for name, split in splits.items()}
-    benchmark = cast(LabelledDataset, run.spec.dataset).benchmark
-    vocabulary = (run.encoding or {}).get("vocabulary", [])
-    others = other_inputs(benchmark, own["in_domain"], vocabulary, json.loads(supplied), data)
-    sets = {}
-    with claimed_device(folder, device, jobs_per_gpu) as device:
-        method, context = METHODS[run.spec.method].load_classifier(), Context(device, threads)
-        classifier = method.restore_classifier(run.posterior, run.spec, context)
-        for name, x in chain(own.items(), others):
-            beliefs = classifier.log_probabilities(x)
-            if not np.isfinite(beliefs).all():
-                raise DivergedError(
-                    f"{stem}: the predictions for {name} are not finite. "
-                    "Lower training.learning_rate."
-                )
-            samples = x[np.linspace(0, len(x) - 1, _SAMPLES).astype(int)]
-            labels = {"y": splits[name].y} if name in _LABELLED else {}
-            sets[name] = {"log_probabilities": beliefs, "samples": samples} | labels
-    write_probe(output, sets)
+def probe_sets(
+    runner: Runner,
+    content: ReadySplits,
+    benchmark: str,
+    supplied: dict[str, str | None],
+    data_dir: Path,
+) -> Groups:
+    """Each member's beliefs about each set of inputs, with a few of the inputs to show."""
+    own = {n: network_inputs(split.x) for n, split in content.splits.items() if n != "train"}
+    vocabulary, sets = (content.encoding or {}).get("vocabulary", []), {}
+    others = other_inputs(benchmark, own["in_domain"], vocabulary, supplied, data_dir)
+    for name, x in chain(own.items(), others):
+        chunks = [cast(Probabilities, chunk).members for _, chunk in runner.predict(x)]
+        beliefs = np.concatenate(chunks, axis=1)
+        if not np.isfinite(beliefs).all():
+            raise DivergedError(
+                f"The predictions for {name} are not finite. Lower training.learning_rate."
+            )
+        samples = x[np.linspace(0, len(x) - 1, _SAMPLES).astype(int)]
+        labels = {"y": content.splits[name].y} if name in _LABELLED else {}
+        sets[name] = {"log_probabilities": beliefs, "samples": samples} | labels
+    return sets
+
+
+def probe(plan: Plan, name: str, probing: str, **options: Any) -> None:
+    """A method that keeps no state is fitted once more for this."""
+    run, inputs, machine = plan.runs[name], plan.probings[probing], Machine(**options)
+    content = cast(ReadySplits, read_dataset(plan.folder.dataset(run.dataset)))
+    with ExitStack() as held:
+        context = Context(held.enter_context(machine.claim(plan, run)), machine.threads)
+        for other, planned in inputs.contents.items():
+            path = str(inputs.supplied[other])
+            held.enter_context(unchanged(files_in_copy(path) or [Path(path)], planned, copy_digest))
+        require_as_planned(*run.spec.uses())
+        runner, width = runner_for(run.spec), content.splits["train"].x.shape[1]
+        if runner.keeps_state:
+            state = read_run(plan.folder.run(name), ["posterior"]).posterior
+            runner.restore(state, FitContext(**vars(context), spec=run.spec, inputs=width))
+        else:
+            logger.info("%s keeps no state, so it is fitted again.", run.spec.method)
+            fit(runner, prepared(plan, run), run.spec, context)
+        benchmark = cast(LabelledDataset, run.spec.dataset).benchmark
+        sets = probe_sets(runner, content, benchmark, inputs.supplied, plan.data_dir)
+    write_probe(plan.folder.probe(f"{name}-{probing}"), sets)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS, OTHER_TEXT
 from bnnbench.datasets.labelled.encoding import PADDING, UNKNOWN, network_inputs, to_tokens
-from bnnbench.datasets.labelled.exposures import OTHER_INPUTS, OTHER_TEXT
 from bnnbench.datasets.labelled.readers import read_part, read_text_csv
 
 NOISE_VALUE, NOISE_SHARE = 50, 0.005

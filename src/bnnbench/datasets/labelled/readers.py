@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.core.errors import UserError
-from bnnbench.datasets.labelled.makers import MAKERS, makers_copy
+from bnnbench.datasets.labelled.catalogue import MAKERS, makers_copy
 
 _IMAGE_CLASSES = 10
 _CIFAR_SHAPE = (3, 32, 32)

@@ -6,15 +6,34 @@ from typing import Any
 import numpy as np
 
 from bnnbench.core.benchmarks import BENCHMARKS, VALIDATION_SHARE
-from bnnbench.core.specs import LabelledDataset
-from bnnbench.core.splits import Split, Splits
-from bnnbench.datasets.labelled.encoding import fit_vocabulary, to_tokens
+from bnnbench.core.specs import LabelledDataset, Size
+from bnnbench.core.splits import Prepared, ReadySplits, Split, as_they_are
+from bnnbench.datasets.labelled.catalogue import MAKERS
+from bnnbench.datasets.labelled.encoding import fit_vocabulary, network_inputs, to_tokens
 from bnnbench.datasets.labelled.readers import LabelledError, read_part
 
 NO_CLASS = -1
 
 
-def split_benchmark(spec: LabelledDataset, data_dir: Path) -> tuple[Splits, dict[str, Any]]:
+def size(spec: LabelledDataset) -> Size:
+    """A user's own copy is taken to be as large as the maker's."""
+    benchmark, parts = BENCHMARKS[spec.benchmark], MAKERS[spec.benchmark].rows
+    kept = parts["train"] * len(benchmark.classes) / len(benchmark.labels)
+    usable = round((1 - VALIDATION_SHARE) * kept)
+    train_rows = min(usable, spec.train_rows or usable)
+    return Size(train_rows, train_rows + parts["test"], benchmark.inputs)
+
+
+def prepare(
+    content: ReadySplits, spec: LabelledDataset, seed: int, held_out: float | None = None
+) -> Prepared:
+    """Only what training reads. The test rows are left to the probes."""
+    seen = {name: content.splits[name] for name in ("train", "validation")}
+    scaled = {name: Split(network_inputs(x), y) for name, (x, y) in seen.items()}
+    return as_they_are(scaled, seed, held_out)._replace(encoding=content.encoding)
+
+
+def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:
     """The splits, with pixels still as bytes, and the classes and vocabulary that they use."""
     benchmark = BENCHMARKS[spec.benchmark]
     known = benchmark.classes
@@ -46,4 +65,4 @@ def split_benchmark(spec: LabelledDataset, data_dir: Path) -> tuple[Splits, dict
                 encoding["vocabulary"] = fit_vocabulary(stored)
             stored = to_tokens(stored, encoding["vocabulary"], benchmark.inputs)
         splits[name] = Split(stored.reshape(len(rows), -1), labels[rows])
-    return splits, encoding
+    return ReadySplits(splits, encoding)

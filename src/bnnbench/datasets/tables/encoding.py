@@ -127,6 +127,11 @@ class Encoding:
         return cls(table.target, float(y.mean()), float(y.std()), features, fills_missing, codes)
 
     @property
+    def width(self) -> int:
+        """The number of a model's inputs."""
+        return sum(len(each.levels) if isinstance(each, OneHot) else 1 for each in self.features)
+
+    @property
     def kinds(self) -> dict[str, Kind]:
         """The raw feature columns, in the order that an array must have them."""
         return {feature.name: feature.kind for feature in self.features}

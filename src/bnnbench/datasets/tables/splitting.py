@@ -1,24 +1,40 @@
-"""Dividing a table's rows into splits, and encoding them by the training rows alone."""
+"""A user's table as a kind of dataset: its splits, encoded by the training rows alone."""
 
-from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
-from bnnbench.core.specs import TableDataset
-from bnnbench.core.splits import Split, Splits
+from bnnbench.core.specs import Size, TableDataset
+from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale, draw_groups, hold_out
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.table import Table, TableError
 
+# A table's shape is guessed from its size on disk, erring on the large side.
+_GUESSED_INPUTS, _BYTES_A_NUMBER = 20, 2
 
-def split_table(table: Table, spec: TableDataset, seed: int) -> tuple[Splits, Encoding]:
+
+def size(spec: TableDataset) -> Size:
+    """A guess, from the size of the file."""
+    rows = 1 + Path(spec.path).stat().st_size // (_BYTES_A_NUMBER * _GUESSED_INPUTS)
+    return Size(rows, rows, _GUESSED_INPUTS)
+
+
+def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
+    """The whole table, which is the same for every seed."""
+    from bnnbench.datasets.tables.loading import load_table  # training does without pandas
+
+    return load_table(spec)
+
+
+def prepare(table: Table, spec: TableDataset, seed: int, held_out: float | None = None) -> Prepared:
     """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order."""
     in_gap = middle_third(table, spec.gap, spec.path) if spec.gap else np.zeros(len(table.y), bool)
     is_test = table.is_test
     if is_test is None:
         groups = np.arange(len(table.y)) if table.groups is None else table.groups
         is_test = np.zeros_like(in_gap)
-        is_test[~in_gap] = _draw_groups(groups[~in_gap], spec.test_fraction, seed)
+        is_test[~in_gap] = draw_groups(groups[~in_gap], spec.test_fraction, seed)
     masks = {"train": ~is_test & ~in_gap, "in_domain": is_test & ~in_gap}
     if spec.gap:
         masks["out_of_domain"] = in_gap
@@ -28,15 +44,28 @@ def split_table(table: Table, spec: TableDataset, seed: int) -> tuple[Splits, En
             f"seed {seed}, so there is nothing to learn. Lower `test_fraction`, or add rows."
         )
     rows = {name: np.flatnonzero(mask) for name, mask in masks.items()}
-    return encode_splits(table, rows, fills_missing=spec.missing == "median")
+    return standardised(table, rows, seed, held_out, fills_missing=spec.missing == "median")
 
 
-def encode_splits(
-    table: Table, rows: Mapping[str, np.ndarray], fills_missing: bool
-) -> tuple[Splits, Encoding]:
+def standardised(
+    table: Table, rows: Arrays, seed: int, held_out: float | None, fills_missing: bool = False
+) -> Prepared:
+    """The splits with these rows. A candidate's scaling comes from its own training rows alone."""
+    rows = hold_out(rows["train"], held_out, seed, table.groups) if held_out else rows
     encoding = Encoding.fit(table, rows["train"], fills_missing)
+    if not encoding.target_scale:
+        raise TableError(
+            f"{table.target!r} is the same in all training rows of seed {seed}, so there is "
+            "nothing to learn. Hold out fewer rows, or add some."
+        )
     x = encoding.encode(table.features)
-    return {name: Split(x[chosen], table.y[chosen]) for name, chosen in rows.items()}, encoding
+    return Prepared(
+        {name: Split(x[chosen], table.y[chosen]) for name, chosen in rows.items()},
+        {name: table.file_rows[chosen] for name, chosen in rows.items()},
+        TargetScale(encoding.target_mean, encoding.target_scale),
+        encoding.to_dict(),
+        dict(table.notes),
+    )
 
 
 def middle_third(table: Table, feature: str, source: str) -> np.ndarray:
@@ -51,13 +80,3 @@ def middle_third(table: Table, feature: str, source: str) -> np.ndarray:
             "not have rows on both sides. Set `gap` to another feature."
         )
     return (low <= values) & (values <= high)
-
-
-def _draw_groups(groups: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """Mark random whole groups that come nearest to `fraction` of the rows: some, but not all."""
-    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    # NumPy keeps the legacy generator's stream fixed, so a seed is the same split everywhere.
-    order = np.random.RandomState(seed).permutation(len(sizes))
-    totals = np.cumsum(sizes[order])[:-1]
-    drawn = order[: 1 + np.abs(totals - fraction * len(groups)).argmin()]
-    return np.isin(members, drawn)

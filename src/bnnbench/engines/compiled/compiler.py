@@ -1,11 +1,13 @@
-"""How kernels are compiled, and what they need to know about the processor."""
+"""How kernels are compiled, and what they need to know about the processor and its memory."""
 
+import math
 import platform
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -80,3 +82,14 @@ def swap_denormal_mode(context: Any, builder: Any, signature: Any, mode: Any) ->
     builder.store(builder.or_(kept, builder.trunc(mode, word)), slot)
     call_llvm(builder, "x86.sse.ldmxcsr", ir.VoidType(), address)
     return builder.zext(builder.and_(old, word(FLUSH_DENORMALS)), mode.type)
+
+
+_CACHE_LINE = 64
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[start : start + size].reshape(shape)

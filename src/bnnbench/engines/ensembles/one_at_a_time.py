@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.ensembles.problem import Problem
-from bnnbench.engines.schedule import ADAM_STATE
-from bnnbench.methods.epochs import Trainer
-from bnnbench.methods.interface import Arrays
-from bnnbench.models.networks import unit_count, weight_count
+from bnnbench.engines.schedule import ADAM_STATE, Trainer
 
 MOST_BATCHED_BYTES = 2**30
 # Floats alive in a step: anchors, moments, gradients and temporaries; activations likewise.
@@ -17,9 +15,9 @@ _FLOATS_A_WEIGHT, _FLOATS_AN_ACTIVATION = 12, 3
 
 
 def fits_batched(problem: Problem) -> bool:
-    spec, inputs = problem.spec, problem.x.shape[1]
-    floats = _FLOATS_A_WEIGHT * weight_count(spec, inputs)
-    floats += _FLOATS_AN_ACTIVATION * unit_count(spec, inputs) * problem.schedule.batch_size
+    """Whether the networks' steps together stay within a bound on memory."""
+    floats = _FLOATS_A_WEIGHT * problem.network.weight_count
+    floats += _FLOATS_AN_ACTIVATION * problem.network.unit_count * problem.schedule.batch_size
     return len(problem.networks) == 1 or 4 * floats * len(problem.networks) <= MOST_BATCHED_BYTES
 
 

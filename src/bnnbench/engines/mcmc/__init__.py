@@ -1,1 +1,13 @@
-"""Engines."""
+"""Markov chains over the weights: one potential, computed in two ways, and Pyro's kernels."""
+
+from bnnbench.engines.choice import Engine
+
+ENGINES = (
+    Engine(
+        "native",
+        {"potential": "bnnbench.engines.mcmc.potential:CompiledPotential"},
+        lambda spec: not spec.architecture.name,
+        is_compiled=True,
+    ),
+    Engine("torch", {"potential": "bnnbench.engines.mcmc.potential:TorchPotential"}),
+)

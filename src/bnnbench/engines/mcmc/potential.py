@@ -7,52 +7,85 @@ log σ if σ is inferred. With the Gamma(1, 1) prior and the Jacobian of the log
 """
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
+import torch
 
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Split
 from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS, Model, energy
-from bnnbench.models.priors import prior_variances
+from bnnbench.models.likelihoods import Gaussian
+from bnnbench.models.networks import Network
+from bnnbench.models.torch_networks import outputs
 
 
-class Potential:
+class Potential(ABC):
     def __init__(self, split: Split, spec: RunSpec) -> None:
-        rows, inputs = split.x.shape
-        variances = prior_variances(spec, inputs)
-        shapes = np.array(spec.architecture.layer_shapes(inputs))
+        self.network, self.sigma = Network.of(spec, split.x.shape[1]), spec.sigma.value
+        self.y, variances = np.array(split.y, np.float64), self.network.prior_variances()
+        self.free = np.flatnonzero(variances)  # the weights that exist
+        self.prior_sds = np.sqrt(variances[self.free], dtype=np.float64)
+
+    def start(self, random: np.random.Generator) -> np.ndarray:
+        """Weights from the prior, which spreads the chains; σ as if they explained nothing."""
+        z = random.standard_normal(len(self.free))
+        return z if self.sigma else np.append(z, math.log(self.y.std() or 1))
+
+    def unpack(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and σ of each position."""
+        shape = positions.shape[:-1]
+        weights = np.zeros((*shape, self.network.weight_count))
+        weights[..., self.free] = positions[..., : len(self.free)] * self.prior_sds
+        return weights, np.full(shape, self.sigma) if self.sigma else np.exp(positions[..., -1])
+
+    @abstractmethod
+    def value(self, position: np.ndarray, gradient: np.ndarray | None = None) -> float:
+        """U, or infinity if it overflows. This fills `gradient`, if there is one."""
+
+
+class CompiledPotential(Potential):
+    def __init__(self, split: Split, spec: RunSpec) -> None:
+        super().__init__(split, spec)
+        (rows, inputs), shapes = split.x.shape, np.array(self.network.shapes)
         sizes = shapes.prod(axis=1)
         given = np.ones((len(shapes), shapes[:, 0].max(), rows))
         given[0, :inputs] = split.x.T
         self.model = Model(
-            y=np.array(split.y, np.float64),
-            sigma=float(spec.sigma.value or 0),
+            y=self.y,
+            sigma=float(self.sigma or 0),
             activation=ACTIVATIONS.index(spec.activation),
             layers=np.column_stack([sizes.cumsum() - sizes, shapes]),
-            free=np.flatnonzero(variances),
-            prior_sds=np.sqrt(variances[variances > 0], dtype=np.float64),
-            weights=np.zeros(len(variances)),
-            d_weights=np.zeros(len(variances)),
+            free=self.free,
+            prior_sds=self.prior_sds,
+            weights=np.zeros(sizes.sum()),
+            d_weights=np.zeros(sizes.sum()),
             given=given,
             deltas=np.zeros((len(shapes), shapes[:, 1].max(), rows)),
             spare=np.zeros(rows),
         )
 
-    def start(self, random: np.random.Generator) -> np.ndarray:
-        """Weights from the prior, which spreads the chains; σ as if they explained nothing."""
-        z = random.standard_normal(len(self.model.free))
-        return z if self.model.sigma else np.append(z, math.log(self.model.y.std() or 1))
+    def value(self, position: np.ndarray, gradient: np.ndarray | None = None) -> float:
+        return energy(self.model, position, np.empty(0) if gradient is None else gradient)
 
-    def unpack(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and σ of each position."""
-        model, shape = self.model, positions.shape[:-1]
-        weights = np.zeros((*shape, len(model.weights)))
-        weights[..., model.free] = positions[..., : len(model.free)] * model.prior_sds
-        return weights, np.full(shape, model.sigma) if model.sigma else np.exp(positions[..., -1])
 
-    def value(self, position: np.ndarray) -> float:
-        return energy(self.model, position, np.empty(0))
+class TorchPotential(Potential):
+    """For any network, by autograd."""
 
-    def value_and_gradient(self, position: np.ndarray) -> tuple[float, np.ndarray]:
-        gradient = np.empty_like(position)
-        return energy(self.model, position, gradient), gradient
+    def __init__(self, split: Split, spec: RunSpec) -> None:
+        super().__init__(split, spec)
+        self._x, self._y = (torch.tensor(values, dtype=torch.float64)[None] for values in split)
+
+    @torch.enable_grad()
+    def value(self, position: np.ndarray, gradient: np.ndarray | None = None) -> float:
+        tracked = torch.tensor(position, requires_grad=gradient is not None)
+        z, weights = tracked[: len(self.free)], tracked.new_zeros(1, self.network.weight_count)
+        weights[0, self.free] = z * torch.from_numpy(self.prior_sds)
+        misfit = Gaussian(self.sigma).misfit(outputs(self.network, weights, self._x), self._y).sum()
+        sigma = self.sigma or tracked[-1].exp()
+        total = 0.5 * (z @ z + misfit / sigma**2)
+        if not self.sigma:
+            total = total + (len(self.y) - 1) * tracked[-1] + sigma
+        if gradient is not None:
+            gradient[:] = torch.autograd.grad(total, tracked)[0].numpy()
+        return total.item() if total.isfinite() else math.inf

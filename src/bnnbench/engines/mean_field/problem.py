@@ -10,13 +10,14 @@ a bias that the prior rules out: it starts at zero, with a negligible SD.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.schedule import Schedule, adam_state
-from bnnbench.methods.interface import Arrays
-from bnnbench.models.priors import prior_variances
+from bnnbench.models.networks import Network
 
 INITIAL_SD = 0.01
 ABSENT_LOG_SD = -30.0
@@ -32,10 +33,11 @@ class Problem:
     x: np.ndarray
     y: np.ndarray
     spec: RunSpec
+    protocol: str = "standard"
 
-    @property
-    def shapes(self) -> list[tuple[int, int]]:
-        return self.spec.architecture.layer_shapes(self.x.shape[1])
+    @cached_property
+    def network(self) -> Network:
+        return Network.of(self.spec, self.x.shape[1])
 
     @property
     def infers_sigma(self) -> bool:
@@ -47,7 +49,7 @@ class Problem:
 
     def prior_precisions(self) -> np.ndarray:
         """One for each weight, and 0 for a bias that does not exist."""
-        variances = prior_variances(self.spec, self.x.shape[1])
+        variances = self.network.prior_variances()
         return np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
 
     def kl_constant(self) -> float:
@@ -59,11 +61,11 @@ class Problem:
         """(w_b, u_b) for each batch of an epoch."""
         batches, size = self.schedule.batches, self.schedule.batch_size
         batch = np.arange(batches)
-        if self.spec.protocol == "standard":
+        if self.protocol == "standard":
             share = np.minimum(size, len(self.y) - batch * size) / len(self.y)
             return np.column_stack([share, share])
         halving = 0.5 ** (batch + 1) / (1 - 0.5**batches)
-        if self.spec.protocol == "blundell":
+        if self.protocol == "blundell":
             return np.column_stack([halving, halving])
         return np.column_stack([2 * halving, np.ones(batches)])
 
@@ -71,11 +73,11 @@ class Problem:
         random = np.random.default_rng(self.spec.seed)
         means = [
             np.median(random.standard_normal((INITIAL_DRAWS, rows * columns), np.float32), axis=0)
-            for rows, columns in self.shapes
+            for rows, columns in self.network.shapes
         ]
         # An inferred σ starts at log 2, the median of its Gamma(1, 1) prior.
         sigma = self.spec.sigma.value or math.log(2)
-        prior_sd = np.sqrt(prior_variances(self.spec, self.x.shape[1]))
+        prior_sd = np.sqrt(self.network.prior_variances())
         mean = np.append(np.concatenate(means) * prior_sd, math.log(sigma))
         log_sd = np.where(np.append(prior_sd, 1) > 0, math.log(INITIAL_SD), ABSENT_LOG_SD)
         return adam_state(np.stack([mean, log_sd]))

@@ -13,18 +13,12 @@ from pyro import distributions, poutine
 from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import PyroOptim
 
+from bnnbench.core.context import Context
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.mean_field.problem import ABSENT_LOG_SD, VARIANCE_FLOOR, Problem
 from bnnbench.engines.schedule import ADAM_EPSILON
-from bnnbench.methods.interface import Arrays, Context
-from bnnbench.models.priors import prior_variances
-from bnnbench.models.torch_tools import (
-    ACTIVATIONS,
-    affine,
-    derived_seed,
-    open_device,
-    split_layers,
-    to_numpy,
-)
+from bnnbench.models.networks import affine
+from bnnbench.models.torch_tools import derived_seed, open_device, to_numpy
 
 _SMALLEST_SCALE = 1e-30  # Pyro refuses a scale of zero, to which 2⁻ᵇ underflows
 _ABSENT_SD = math.exp(ABSENT_LOG_SD)  # a prior equal to the posterior adds nothing to the KL
@@ -35,9 +29,9 @@ class PyroEngine:
         self._problem, self._device = problem, open_device(context)
         self._x, self._y = self._tensor(problem.x), self._tensor(problem.y)
         self._zero, self._one = self._tensor(np.arange(2))
-        prior_sd = self._tensor(prior_variances(problem.spec, problem.x.shape[1])).sqrt()
+        prior_sd = self._tensor(problem.network.prior_variances()).sqrt()
         self._absent = None if prior_sd.all() else prior_sd == 0
-        self._prior_sds = split_layers(prior_sd + (prior_sd == 0) * _ABSENT_SD, problem.shapes)
+        self._prior_sds = problem.network.split(prior_sd + (prior_sd == 0) * _ABSENT_SD)
         self._kl_weights = np.maximum(problem.kl_weights(), _SMALLEST_SCALE).tolist()
         with pyro.get_param_store().scope() as self._store:
             self._parameters = pyro.param("posterior", self._tensor(state["parameters"]))
@@ -59,7 +53,7 @@ class PyroEngine:
         weights = pyro.param("posterior")[:, :-1]
         if self._absent is not None:
             weights = torch.where(self._absent, weights.detach(), weights)
-        layers = split_layers(weights, self._problem.shapes)
+        layers = self._problem.network.split(weights)
         return [(mean, log_sd.exp()) for mean, log_sd in layers]
 
     def _guide(self, rows: torch.Tensor, batch: int) -> None:
@@ -74,17 +68,20 @@ class PyroEngine:
 
     def _model(self, rows: torch.Tensor, batch: int) -> None:
         spec, (for_weights, for_sigma) = self._problem.spec, self._kl_weights[batch]
-        h = self._x[rows]
-        for index, (mean, sd) in enumerate(self._layers()):
-            h = ACTIVATIONS[spec.activation](h) if index else h
+        layers = self._layers()
+
+        def sample(h: torch.Tensor, index: int) -> torch.Tensor:
             prior = distributions.Normal(self._zero, self._prior_sds[index]).to_event(2)
             with poutine.scale(scale=for_weights):
                 weights = pyro.sample(f"layer{index}", prior)
             if spec.training.estimator == "bbb":
-                h = affine(h, weights)
-            else:
-                spread = (affine(h * h, sd * sd) + VARIANCE_FLOOR).sqrt()
-                h = affine(h, mean) + spread * torch.randn_like(spread)
+                return affine(h, weights)
+            mean, sd = layers[index]
+            spread = (affine(h * h, sd * sd) + VARIANCE_FLOOR).sqrt()
+            return affine(h, mean) + spread * torch.randn_like(spread)
+
+        *hidden, last = range(len(layers))
+        h = sample(self._problem.network.features(self._x[rows], hidden, sample), last)
         if spec.sigma.value is None:
             with poutine.scale(scale=for_sigma):
                 sigma = pyro.sample("sigma", distributions.Gamma(self._one, self._one))

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from bnnbench.core.context import Context
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.compiled.ensembles.layout import Layout, Networks
 from bnnbench.engines.compiled.ensembles.loops import Task, run_epochs
 from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.engines.schedule import ADAM_STATE
-from bnnbench.methods.interface import Arrays
 
 
 class NativeEngine:
-    def __init__(self, problem: Problem, state: Arrays) -> None:
+    def __init__(self, problem: Problem, state: Arrays, context: Context) -> None:
         self._schedule = problem.schedule
-        self._layout = layout = Layout(problem.shapes)
+        self._layout = layout = Layout(problem.network)
         shape = state["parameters"].shape
         self._nets = Networks(
             parameters=layout.pack(state["parameters"]),

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.memory import aligned
+from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.compiled.simd import LANES
-from bnnbench.methods.network import split_layers
+from bnnbench.models.networks import Network
 
 GROUP = 5  # units computed together: ten running sums fill AVX2's registers and hide its latency
 TILE = 256  # rows that pass through a network together
@@ -55,14 +55,14 @@ def _round_up(number: int, multiple: int) -> int:
 
 
 class Layout:
-    def __init__(self, shapes: list[tuple[int, int]]) -> None:
-        (rows, width), (_, self.outputs) = shapes
+    def __init__(self, network: Network) -> None:
+        (rows, width), (_, self.outputs) = network.shapes
         self.inputs, self.units = rows - 1, _round_up(width, GROUP)
         self.paired_inputs = _round_up(rows, 2)
         self.shape = (rows + self.outputs + 1, _round_up(self.units, LANES))
         slots = np.arange(math.prod(self.shape)).reshape(self.shape)
-        self._slots = np.empty(sum(n * m for n, m in shapes), np.int64)
-        first, last = split_layers(self._slots, shapes)
+        self._slots = np.empty(network.weight_count, np.int64)
+        first, last = network.split(self._slots)
         first[:] = slots[:rows, :width]
         last[:-1], last[-1] = slots[rows:-1, :width].T, slots[-1, : self.outputs]
 

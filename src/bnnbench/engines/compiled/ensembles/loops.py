@@ -11,8 +11,13 @@ from bnnbench.engines.compiled.compiler import (
     swap_denormal_mode,
 )
 from bnnbench.engines.compiled.ensembles.layout import PITCH, TILE, Networks, Scratch
-from bnnbench.engines.compiled.ensembles.passes import backward, differentiate_misfit, forward
-from bnnbench.engines.compiled.ensembles.update import collect_gradients, update_weights
+from bnnbench.engines.compiled.ensembles.passes import (
+    backward,
+    collect_gradients,
+    differentiate_misfit,
+    forward,
+    update_weights,
+)
 from bnnbench.engines.compiled.random import BLOCK, TRAINING, Stream, shuffle, threefry
 from bnnbench.engines.compiled.simd import LANES, item, shifted, signed_to_float, store
 

@@ -1,4 +1,4 @@
-"""One tile of rows, forward and backward through one network."""
+"""A step: each tile of rows forward and backward through each network, then Adam."""
 
 import numpy as np
 
@@ -14,14 +14,17 @@ from bnnbench.engines.compiled.simd import (
     shifted,
     signed_to_float,
     splat,
+    sqrt,
     store,
     total,
     where,
 )
 from bnnbench.engines.compiled.special import clip, exp, log
-from bnnbench.engines.ensembles.problem import VARIANCE_FLOOR
+from bnnbench.engines.ensembles.problem import ADAM_BETAS
+from bnnbench.models.likelihoods import VARIANCE_FLOOR
 
 Group = tuple[Vector, Vector, Vector, Vector, Vector]
+_BETA_1, _BETA_2 = ADAM_BETAS
 _HALF = LANES // 2
 _load_half = loader(_HALF)
 
@@ -168,3 +171,38 @@ def backward(nets: Networks, network: int, scratch: Scratch, rows: int) -> None:
                     second = _add_products(second, gates, _load_half(x, PITCH))
                 _add_totals(sums[k], unit, first)
                 _add_totals(sums[k + 1], unit, second)
+
+
+@kernel
+def collect_gradients(nets: Networks, network: int) -> None:
+    """Turn the sums S into ∂/∂w_ku = Σ_o v_ou S_oku and ∂/∂v_ou = Σ_k w_ku S_oku; clear them."""
+    weights, gradients = nets.parameters[network], nets.gradients[network]
+    for output in range(nets.outputs):
+        sums, row = nets.sums[network, output], nets.inputs + 1 + output
+        for unit in range(0, weights.shape[1], LANES):
+            outgoing, d_outgoing = load(weights, (row, unit)), splat(0)
+            for k in range(nets.inputs + 1):
+                at = (k, unit)
+                d_outgoing += load(weights, at) * load(sums, at)
+                store(gradients, at, load(gradients, at) + outgoing * load(sums, at))
+                store(sums, at, splat(0))
+            store(gradients, (row, unit), d_outgoing)
+
+
+@kernel
+def update_weights(nets: Networks, rows: int, size: float, epsilon: float) -> float:
+    """Take one step, and clear the gradients. Returns the batch's penalty before the step."""
+    penalty = splat(0)
+    for at in range(0, nets.parameters.size, LANES):
+        value = load(nets.parameters, at)
+        distance = value - load(nets.anchors, at)
+        pull = rows * load(nets.penalties, at) * distance
+        penalty += pull * distance
+        gradient = load(nets.is_weight, at) * load(nets.gradients, at) + 2 * pull
+        first = _BETA_1 * load(nets.first_moment, at) + (1 - _BETA_1) * gradient
+        second = _BETA_2 * load(nets.second_moment, at) + (1 - _BETA_2) * gradient * gradient
+        store(nets.first_moment, at, first)
+        store(nets.second_moment, at, second)
+        store(nets.parameters, at, value - size * first / (sqrt(second) + epsilon))
+        store(nets.gradients, at, splat(0))
+    return total(penalty)

@@ -1,15 +1,18 @@
-"""The potential energy and its gradient, by a hand-derived backward pass."""
+"""The potential energy and its gradient, by a hand-derived backward pass.
+
+Its loops run over whole rows, and are plain enough for LLVM to vectorise.
+"""
 
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import entry_point, kernel
-from bnnbench.engines.compiled.mcmc.vectors import add, assign, dot, multiply
+from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
 
-ACTIVATIONS = ("relu", "erf", "tanh", "sigmoid")
-_RELU, _ERF, _TANH = range(3)
+ACTIVATIONS = ("relu", "erf", "tanh", "sigmoid", "gelu", "silu")
+_RELU, _ERF, _TANH, _SIGMOID, _GELU = range(5)
 
 
 class Model(NamedTuple):
@@ -26,6 +29,33 @@ class Model(NamedTuple):
     spare: np.ndarray  # one row
 
 
+# A sum is vectorised only if its terms may be reordered.
+@numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False)
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    result = 0.0
+    for i in range(len(a)):
+        result += a[i] * b[i]
+    return result
+
+
+@inline
+def assign(out: np.ndarray, factor: float, values: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = factor * values[i]
+
+
+@inline
+def add(out: np.ndarray, factor: float, values: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] += factor * values[i]
+
+
+@inline
+def multiply(out: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] *= values[i]
+
+
 @kernel
 def _activate(kind: int, z: np.ndarray, h: np.ndarray) -> None:
     """Write the activations to `h`, and their slopes over `z`."""
@@ -40,10 +70,19 @@ def _activate(kind: int, z: np.ndarray, h: np.ndarray) -> None:
         for i in range(len(z)):
             h[i] = math.tanh(z[i])
             z[i] = 1 - h[i] * h[i]
-    else:
+    elif kind == _SIGMOID:
         for i in range(len(z)):
             h[i] = 1 / (1 + math.exp(-z[i]))
             z[i] = h[i] * (1 - h[i])
+    elif kind == _GELU:
+        for i in range(len(z)):
+            gate = 0.5 + 0.5 * math.erf(z[i] / math.sqrt(2))
+            density = math.exp(-0.5 * z[i] * z[i]) / math.sqrt(2 * math.pi)
+            h[i], z[i] = gate * z[i], gate + density * z[i]
+    else:
+        for i in range(len(z)):
+            gate = 1 / (1 + math.exp(-z[i]))
+            h[i], z[i] = gate * z[i], gate * (1 + z[i] * (1 - gate))
 
 
 @kernel

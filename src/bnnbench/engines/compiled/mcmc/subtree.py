@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import entry_point, kernel
-from bnnbench.engines.compiled.mcmc.energy import Model, energy
-from bnnbench.engines.compiled.mcmc.vectors import add, assign, dot, multiply
+from bnnbench.engines.compiled.mcmc.energy import Model, add, assign, dot, energy, multiply
 
 # The rows of a subtree's `vectors`. The first four are those of the moving end.
 POSITION, MOMENTUM, GRADIENT, WHITE, WHITE_SUM, PROPOSAL, PROPOSAL_GRADIENT = range(7)

@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from bnnbench.core.specs import RunSpec
+from bnnbench.core.context import Context
+from bnnbench.core.splits import Arrays
+from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.mean_field.layout import Layout, Network, pad_inputs
 from bnnbench.engines.compiled.mean_field.loops import (
     ACCUMULATE,
@@ -17,11 +19,10 @@ from bnnbench.engines.compiled.mean_field.loops import (
     run_steps,
 )
 from bnnbench.engines.compiled.mean_field.update import Optimizer, set_weights
-from bnnbench.engines.compiled.memory import aligned
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.engines.schedule import ADAM_STATE
-from bnnbench.methods.interface import Arrays, Context
+from bnnbench.models import networks
 
 _MOST_SHARDS = 8
 
@@ -106,11 +107,11 @@ class NativeEngine:
 class NativeSampler:
     """Draws the output's mean and variance, given a sample of the earlier layers."""
 
-    def __init__(self, spec: RunSpec, inputs: int, parameters: np.ndarray) -> None:
-        layout = Layout(spec.architecture, inputs)
+    def __init__(self, network: networks.Network, parameters: np.ndarray, context: Context) -> None:
+        layout = Layout(network.architecture, network.inputs)
         self._net, _ = _network(layout, parameters, np.ones(parameters.shape[1] - 1))
         self._scratch = layout.scratch()
-        self._seed = spec.seed
+        self._seed = network.seed
 
     def __call__(self, x: np.ndarray, draws: int, first_row: int) -> np.ndarray:
         out = np.empty((2, draws if self._net.depth > 1 else 1, len(x)), np.float32)

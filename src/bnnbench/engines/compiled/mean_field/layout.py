@@ -3,8 +3,8 @@
 Local reparameterisation needs every matrix product twice, once for means and once for variances.
 So each matrix is stored as *pairs*: it is cut into blocks of `span` columns, and a row of a block
 holds `span` first values (mean, h, ∂/∂mean) followed by `span` second ones (variance, h²,
-∂/∂variance). A sampled layer leaves its h² unwritten, for the products to compute. Widths are
-padded to whole blocks with units that never fire.
+∂/∂variance). A sampled layer leaves its h² unwritten, for the products to compute. Every layer is
+padded to the whole blocks of the widest, with units that never fire.
 
 All parameters are the rows of one such array: each hidden layer block by block, with the biases
 after each block's weights; then the output's weights, one row a block; its bias; and σ.
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.core.specs import Architecture
-from bnnbench.engines.compiled.memory import aligned
+from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.compiled.simd import LANES
 
@@ -72,14 +72,16 @@ class Layout:
         # a linear one makes fewer calls.
         self.tile = MASK_BITS if self.blocks == 1 and self.depth else 4 * MASK_BITS
 
-        block, column = np.divmod(np.arange(width), self.span)
         starts, slots = [0], []
-        for layer, (rows, _) in enumerate(architecture.layer_shapes(inputs)[:-1]):
+        *hidden, (last_rows, _) = architecture.layer_shapes(inputs)
+        for layer, (rows, units) in enumerate(hidden):
+            block, column = np.divmod(np.arange(units), self.span)
             bias = self.blocks * self.span if layer else inputs
             row = np.append(np.arange(rows - 1), bias)[:, None] + starts[-1] + block * (bias + 1)
             slots.append((row * self.pitch + column).ravel())
             starts.append(starts[-1] + self.blocks * (bias + 1))
         self.rows = starts[-1] + self.blocks + 2
+        block, column = np.divmod(np.arange(last_rows - 1), self.span)
         slots.append((starts[-1] + block) * self.pitch + column)
         slots.append((self.rows + np.array([OUTPUT_BIAS, SIGMA])) * self.pitch)
         self._starts = np.array(starts)

@@ -1,0 +1,151 @@
+"""`bnnbench check`: the contract that every method must keep, on a small made-up problem."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnnbench.cli.project import key_values
+from bnnbench.config.load import load_settings
+from bnnbench.core.context import Context, Monitor
+from bnnbench.core.errors import UserCodeError, UserError
+from bnnbench.core.points import join, moments
+from bnnbench.core.specs import (
+    Architecture,
+    Evaluation,
+    LabelledDataset,
+    RunSpec,
+    Sampling,
+    Sigma,
+    SyntheticDataset,
+    Training,
+)
+from bnnbench.core.splits import Arrays, Prepared, Split, as_they_are
+from bnnbench.methods.fitting import Outcome, fit_and_predict
+from bnnbench.methods.registry import runner_for
+from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.planning.entries import Entries
+from bnnbench.store.runs import Run, read_run, write_run
+
+_TRAIN_ROWS, _TEST_ROWS, _INPUTS = 60, 7, 3
+_BRIEF: dict[str, Any] = {
+    "architecture": Architecture(2, 8),
+    "training": Training(epochs=4, batch_size=32),
+    "evaluation": Evaluation(draws=8, curve_draws=2, curve_every=2),
+    "sampling": Sampling(chains=2, warmup=6, samples=4, max_tree_depth=3),
+}
+
+
+@dataclass
+class _Recorder(Monitor):
+    """Keeps every snapshot, and may resume from one."""
+
+    saved: Arrays | None = None
+    snapshots: list[Arrays] = field(default_factory=list)
+
+    def resume(self) -> Arrays | None:
+        return self.saved
+
+    def report(
+        self, done: int, total: int, loss: float, snapshot: Callable[[], Arrays] | None = None
+    ) -> None:
+        if snapshot:
+            self.snapshots.append({name: array.copy() for name, array in snapshot().items()})
+
+
+def _problem(spec: RunSpec) -> Prepared:
+    random, rows = np.random.default_rng(0), _TRAIN_ROWS + _TEST_ROWS
+    x: np.ndarray
+    y: np.ndarray
+    if spec.classifies:
+        x, y = random.random((rows, 28 * 28), np.float32), np.arange(rows) % len(spec.classes)
+    else:
+        x = random.standard_normal((rows, _INPUTS))
+        y = np.sin(x[:, 0]) + 0.6 * x[:, 1] + 0.3 * random.standard_normal(rows)
+    parts = {"train": slice(_TRAIN_ROWS), "in_domain": slice(_TRAIN_ROWS, None)}
+    return as_they_are({name: Split(x[part], y[part]) for name, part in parts.items()}, 0, None)
+
+
+def _predicted(runner: Runner, x: np.ndarray) -> Arrays:
+    return join(moments(chunk) for _, chunk in runner.predict(x))
+
+
+def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:
+    for name, values in first.items():
+        other = second.get(name, np.nan)
+        if not np.allclose(values, other, rtol=1e-6, atol=1e-9):
+            gap = np.max(np.abs(values - other))
+            raise UserCodeError(fault.format(gap=f"its {name} differs by up to {gap:.3g}"))
+
+
+def clauses(spec: RunSpec) -> Iterator[str]:
+    """Each clause of the contract as it is found to hold. The first that does not raises."""
+    data = _problem(spec)
+    x = data.splits["in_domain"].x
+
+    def fitted(monitor: Monitor) -> tuple[Runner, Outcome]:
+        runner = runner_for(spec)
+        return runner, fit_and_predict(runner, data, spec, Context(monitor=monitor))
+
+    runner, outcome = fitted(recorder := _Recorder())
+    expected = _predicted(runner, x)
+    yield "it fits, and predicts a finite distribution of the right shape"
+    _predicted(runner, x[:1])
+    yield "it predicts a single row"
+    _require_alike(
+        expected,
+        _predicted(fitted(Monitor())[0], x),
+        "A second fit with the same seed predicts otherwise: {gap}. Give each random generator "
+        "that it makes `context.seed`, and keep nothing from one fit to the next.",
+    )
+    yield "the same seed gives the same result"
+    if recorder.snapshots:
+        resumed = fitted(_Recorder(recorder.snapshots[len(recorder.snapshots) // 2 - 1]))[0]
+        fault = (
+            "A fit that resumes from a checkpoint predicts otherwise: {gap}. Save all its state."
+        )
+        _require_alike(expected, _predicted(resumed, x), fault)
+        yield "it resumes from a checkpoint to the same result"
+    if not runner.keeps_state:
+        yield "it has no state() and restore(state), so its runs are scored but cannot be loaded"
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_run(Path(folder, "run.nc"), Run(spec, *outcome))
+        state = read_run(Path(folder, "run.nc")).posterior
+    (restored := runner_for(spec)).restore(state, FitContext(spec=spec, inputs=x.shape[1]))
+    fault = (
+        "Restored from its state, it predicts otherwise: {gap}. Put all that predict uses in "
+        "state()."
+    )
+    _require_alike(expected, _predicted(restored, x), fault)
+    yield "restored from its state, it predicts alike"
+
+
+def spec_to_check(method: str, params: dict[str, Any], classes: bool = False) -> RunSpec:
+    """A brief run of a method, with params that are read as a config's are."""
+    entries = Entries(load_settings({"methods": {"checked": {"use": method}}}))
+    entry = entries.method("checked")
+    if entry.signature:
+        entry.signature.checked("--params", method, params)
+    (contender,) = replace(entry, name=method).contenders("--params", [{"--params": params}])
+    if contender.use and contender.use.failure:
+        raise UserCodeError(contender.use.failure)
+    is_classifier = classes or "regression" not in contender.runner.tasks
+    if is_classifier and "classes" not in contender.runner.tasks:
+        raise UserError(f"{method} does not classify. Leave out --classes.")
+    synthetic = SyntheticDataset("multisin", _INPUTS, _TRAIN_ROWS, 1.0, 0.3)
+    read = {name: value for name, value in _BRIEF.items() if name in contender.runner.reads}
+    spec = contender.spec(LabelledDataset("fashion") if is_classifier else synthetic, **read)
+    if contender.runner.objection(spec) and "sigma" in contender.runner.reads:
+        return replace(spec, sigma=Sigma(0.3))  # it may be one that cannot infer σ
+    return spec
+
+
+def main(method: str, params: list[str], classes: bool) -> None:
+    """Print each clause that holds, and end with an error at the first that does not."""
+    for clause in clauses(spec_to_check(method, key_values("--params", params), classes)):
+        print(f"ok: {clause}", flush=True)
+    print(f"{method} keeps the contract.")

@@ -1,0 +1,101 @@
+"""The `refit` rule: weigh the candidates of `select` or `stack`, and train the chosen again."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bnnbench.cli.jobs.dataset import require_as_planned
+from bnnbench.cli.jobs.train import Machine, ensure_trained, require_planned_code
+from bnnbench.core.errors import UserError
+from bnnbench.core.files import locked
+from bnnbench.core.points import from_points
+from bnnbench.core.specs import OwnMetric
+from bnnbench.methods.combinations import Select, blend_points, combined_state
+from bnnbench.methods.registry import runner_for
+from bnnbench.metrics.scoring import metrics_for, score
+from bnnbench.planning.placement import Placement
+from bnnbench.planning.plan import Plan
+from bnnbench.store.outputs import write_stamp
+from bnnbench.store.runs import Run, read_run, write_run
+
+logger = logging.getLogger(__name__)
+
+
+def _weigh(
+    method: Select, trials: Sequence[Run], own: Mapping[str, OwnMetric]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's score and weight. One that diverged has no score, and a weight of 0."""
+    metric = metrics_for(trials[0].spec.classifies, own)[method.by]
+    held = {
+        i: trial.predictions["validation"] for i, trial in enumerate(trials) if trial.predictions
+    }
+    if not held:
+        raise UserError("Every candidate diverged. Lower training.learning_rate.")
+    scores, weights = np.full(len(trials), math.nan), np.zeros(len(trials))
+    for index, points in held.items():
+        if not (found := score(from_points(points), points["y"], {method.by: metric})):
+            raise UserError(
+                f"The candidate {trials[index].spec.method} has no {method.by}, as when it gives "
+                "only samples. Leave it out, or `select` by a metric that it has, such as crps."
+            )
+        scores[index] = found[method.by]
+    merits = scores[list(held)] * (1 if metric.better == "higher" else -1)
+    weights[list(held)] = method.weights(merits, list(held.values()))
+    return scores, weights
+
+
+def combine(
+    method: Select, trials: Sequence[Run], own: Mapping[str, OwnMetric], refit: Callable[[int], Run]
+) -> Run:
+    """One run from the chosen candidates. `refit` gives one that is trained on all training rows.
+
+    The weights are settled first, from the trials, which hold no test row.
+    """
+    scores, weights = _weigh(method, trials, own)
+    parts = {int(index): refit(int(index)) for index in np.flatnonzero(weights)}
+    first, *others = parts.values()
+    predictions = {
+        split: blend_points(
+            [part.predictions[split] for part in parts.values()], weights[weights > 0]
+        )
+        for split in first.predictions
+    }
+    state = combined_state(scores, weights, {i: part.posterior for i, part in parts.items()})
+    seconds = sum(run.provenance["seconds"] for run in (*trials, *parts.values()))
+    return replace(
+        first,
+        posterior=state,
+        summary={} if others else first.summary,
+        curves={},
+        predictions=predictions,
+        provenance=first.provenance | {"seconds": seconds},
+    )
+
+
+def refit(plan: Plan, name: str, **options: Any) -> None:
+    """What is chosen is stored as a run of its own too, which other models and studies share."""
+    folder, run, machine = plan.folder, plan.runs[name], Machine(**options)
+    placement = Placement(plan, on_cluster=lambda: not machine.jobs_per_gpu)
+
+    def trained(index: int) -> Run:
+        part = plan.runs[run.refits[index]]
+        logger.info("chose %s", part.stem)
+        on_cpu = replace(machine, device="cpu")
+        ensure_trained(plan, part, machine if placement.wants_gpu(part) else on_cpu)
+        return read_run(folder.run(part.stem))
+
+    with locked(folder.run_lock(name), "Waiting for another job on this run."):
+        if not folder.run(name).exists():
+            require_planned_code(plan, run)
+            method = runner_for(run.spec).method
+            own = {n: metric for n, metric in plan.metrics.items() if n == method.by}
+            require_as_planned(*(metric.use for metric in own.values()))
+            trials = [read_run(folder.run(stem), ["validation"]) for stem in run.trials]
+            write_run(
+                folder.run(name), replace(combine(method, trials, own, trained), spec=run.spec)
+            )
+    write_stamp(folder.receipt(name, "refit"), [folder.run(name)])

@@ -1,0 +1,32 @@
+"""Digests of settings and of files. They go into output paths, which is what decides reruns."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+DIGEST_LENGTH = 10
+
+
+def _without_none(value: Any) -> Any:
+    """A setting that is added later, and left unset, keeps the digests of stored runs."""
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items() if item is not None}
+    return value
+
+
+def digest(*values: Any) -> str:
+    """Of anything that JSON can hold. The order of a mapping's keys does not count."""
+    text = json.dumps([_without_none(value) for value in values], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
+
+
+def file_digest(path: Path) -> str:
+    """Of the bytes that are there now."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
+
+
+def files_digest(*paths: str | Path) -> str:
+    """Of these files' contents, in this order, whatever their names."""
+    return digest(*(file_digest(Path(path)) for path in paths))

@@ -1,0 +1,330 @@
+"""Digests of code, so that a result is made again when its numbers could change, and only then.
+
+A digest covers some definitions and all that they can reach, found by reading the source and
+running none of it. Comments, docstrings and the wording of messages are left out. A method of one
+of bnnbench's classes counts once its name is mentioned by code that counts. A module counts with
+whatever it does when imported, and an installed package with its version.
+"""
+
+import ast
+import re
+import sys
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from bnnbench.core.digests import digest, files_digest
+from bnnbench.core.usercode import PACKAGE, is_installed, make_importable, parse
+
+# These carry numbers about, or word messages, but cannot change a result.
+_NEUTRAL = re.compile(r"bnnbench\.(core\.(errors|wording|files|usercode)|.*\.cache|store\..*)")
+# A user's code leans on these as bnnbench's does, and their versions differ between machines.
+_STACK = {"bnnbench", "numba", "numpy", "pandas", "pyro", "scipy", "torch", "xarray"}
+_UNSTABLE_FIELDS = {"ctx", "kind", "type_comment"}
+# Any other decorator may register its function somewhere, which then needs no mention.
+_PURE_DECORATORS = re.compile(r"(\w+\.)*(dataclass|(lru_)?cache|contextmanager|no_grad|n?jit)\b.*")
+_PLAIN_BASES = re.compile(r"NamedTuple|Protocol|ABC")
+# A sentence; or the name of an engine's part, which counts for the runs that could use it.
+_NO_NUMBER = re.compile(r"[^|\\]*\b[A-Za-z]+ [a-z]+ [a-z]+\b[^|\\]*|bnnbench\.[\w.]+:\w+")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass
+class _Piece:
+    """A statement, or one method of a class, as far as it can affect a number."""
+
+    ignores_prose: bool
+    paths: set[tuple[str, ...]] = field(default_factory=set)  # a.b.c for each name that it uses
+    words: set[str] = field(default_factory=set)  # the attributes that it could look up
+    digest: str = ""
+
+    def _is_message(self, node: ast.AST, in_message: bool) -> bool:
+        parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+        texts = [p.value for p in parts if isinstance(p, ast.Constant) and type(p.value) is str]
+        if not texts:
+            return False
+        return in_message or (self.ignores_prose and bool(_NO_NUMBER.fullmatch("x".join(texts))))
+
+    def read(self, node: Any, in_message: bool = False) -> Any:
+        """The syntax tree as lists, without what differs between Pythons."""
+        if isinstance(node, list):
+            return [self.read(item, in_message) for item in node if not _is_inert(item)]
+        if not isinstance(node, ast.AST):
+            return repr(node)
+        if isinstance(node, ast.Constant | ast.JoinedStr) and self._is_message(node, in_message):
+            return "message"
+        if isinstance(node, ast.Name | ast.Attribute) and (path := _dotted(node)):
+            self.paths.add(path)
+            self.words.update(path[1:])
+            return ".".join(path)
+        if isinstance(node, ast.Attribute):
+            self.words.add(node.attr)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            self.words.add(node.value)
+        elif isinstance(node, ast.JoinedStr):  # some versions pad a format with empty strings
+            return [self.read(part) for part in node.values if getattr(part, "value", None) != ""]
+        in_message = in_message or isinstance(node, ast.Raise)
+        return [type(node).__name__] + [
+            [name, self.read(value, in_message)]
+            for name, value in ast.iter_fields(node)
+            if value is not None and value != [] and name not in _UNSTABLE_FIELDS
+        ]
+
+
+def _dotted(node: ast.AST) -> tuple[str, ...]:
+    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
+        return (*owner, node.attr)
+    return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def _is_inert(node: Any) -> bool:
+    """A docstring, or a line for the log."""
+    if not isinstance(node, ast.Expr):
+        return False
+    is_logged = isinstance(node.value, ast.Call) and _dotted(node.value.func)[:1] == ("logger",)
+    return is_logged or isinstance(node.value, ast.Constant)
+
+
+@cache
+def _piece(node: ast.AST, ignores_prose: bool) -> _Piece:
+    piece = _Piece(ignores_prose)
+    piece.digest = digest(piece.read(node))
+    return piece
+
+
+class _Module:
+    """A file's top-level statements, by the names that they bind."""
+
+    def __init__(self, name: str, path: Path, source: bytes) -> None:
+        self.name, self.is_ours = name, path.is_relative_to(PACKAGE)
+        self._package = name if path.stem == "__init__" else name.rpartition(".")[0]
+        self._tree = ast.parse(source)
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
+        self.effects: list[ast.stmt] = []  # what counts whenever the module is imported
+        self.members: dict[ast.stmt, list[_Function]] = {}
+        for node in self._tree.body:
+            self._file(node)
+
+    def _file(self, node: ast.stmt) -> None:
+        if isinstance(node, _Function | ast.ClassDef):
+            self.definitions[node.name].append(node)
+            if not all(_PURE_DECORATORS.fullmatch(ast.unparse(d)) for d in node.decorator_list):
+                self.effects.append(node)
+            if isinstance(node, ast.ClassDef) and self.is_ours and not self._is_called_back(node):
+                self.members[node] = [m for m in node.body if isinstance(m, _Function)]
+                node.body = [m for m in node.body if not isinstance(m, _Function)]
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            parts = [part for target in targets for part in ast.walk(target)]
+            for part in parts:
+                if isinstance(part, ast.Name):
+                    self.definitions[part.id].append(node)
+            if any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts):
+                self.effects.append(node)
+        elif isinstance(node, ast.If) and re.search(
+            r"TYPE_CHECKING$|^__name__ == '__main__'$", ast.unparse(node.test)
+        ):
+            self.effects += node.orelse
+        elif not (_is_inert(node) or isinstance(node, ast.Import | ast.ImportFrom)):
+            self.effects.append(node)
+
+    def _is_called_back(self, node: ast.ClassDef) -> bool:
+        """Whether another package may call its methods, by names that are not mentioned here."""
+        for base in map(ast.unparse, node.bases):
+            origins = self.imports.get(base.partition(".")[0], ())
+            if not _PLAIN_BASES.match(base) and any(o[0] != "bnnbench" for o in origins):
+                return True
+        return False
+
+    @cached_property
+    def imports(self) -> dict[str, set[tuple[str, ...]]]:
+        """The dotted paths that each imported name stands for, wherever it is imported."""
+        found, waiting = defaultdict(set), list[Any](self._tree.body)
+        while waiting:
+            node = waiting.pop()
+            for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+                waiting += getattr(node, block, ())
+            waiting += self.members.get(node, ())
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    path = tuple(alias.name.split("."))
+                    found[alias.asname or path[0]].add(path if alias.asname else path[:1])
+                    found[""].add(path)  # for its effects
+            elif isinstance(node, ast.ImportFrom):
+                base = self._package.rsplit(".", node.level - 1)[0] if node.level else ""
+                path = tuple(filter(None, f"{base}.{node.module or ''}".split(".")))
+                for alias in node.names:
+                    found[alias.asname or alias.name].add((*path, alias.name))
+                    found[""].add((*path, alias.name))
+        return dict(found)
+
+
+_parsed = cache(_Module)
+
+
+@cache
+def _our_module(path: tuple[str, ...]) -> _Module | None:
+    base = PACKAGE.joinpath(*path[1:])
+    for file in (base / "__init__.py", base.with_suffix(".py")):
+        if file.is_file():
+            return _Module(".".join(path), file, file.read_bytes())
+    return None
+
+
+def _their_module(path: tuple[str, ...]) -> _Module | None:
+    """None for an installed package, and for what is not a module."""
+    folders = None
+    for part in path:
+        found = PathFinder.find_spec(part, folders)
+        if not found or path[0] in sys.stdlib_module_names:
+            return None
+        folders = list(found.submodule_search_locations or [])
+    assert found
+    file = Path(found.origin or f"{folders[0]}/__init__.py").resolve()  # type: ignore[index]
+    if is_installed(file):
+        return None
+    try:
+        return _parsed(".".join(path), file, file.read_bytes() if found.origin else b"")
+    except (SyntaxError, ValueError):  # a compiled extension, or a file that fails when imported
+        return _parsed(".".join(path), file, f"content({files_digest(file)!r})".encode())
+
+
+@cache
+def _distributions() -> Any:
+    from importlib.metadata import packages_distributions  # slow, and built-in methods do without
+
+    return packages_distributions()
+
+
+class _Reach:
+    """All that some definitions can reach: either in bnnbench, or else outside it."""
+
+    def __init__(self, ours: bool, with_prose: bool) -> None:
+        self.ours, self._with_prose = ours, with_prose
+        self.digests: set[tuple[str, str]] = set()
+        self._seen: set[Any] = set()
+        self._words = {"__call__"}
+        self._unmentioned: dict[str, list[tuple[_Module, ast.stmt]]] = defaultdict(list)
+        self._waiting: list[tuple[_Module, ast.stmt]] = []
+
+    def _is_new(self, *key: Any) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def _record(self, module: _Module, content: str) -> None:
+        if module.is_ours == self.ours:
+            self.digests.add((module.name, content))
+
+    def _version(self, package: str) -> None:
+        if not self.ours and package not in sys.stdlib_module_names and self._is_new(package):
+            from importlib.metadata import version
+
+            self.digests |= {(name, version(name)) for name in _distributions().get(package, ())}
+
+    def _module(self, path: tuple[str, ...]) -> _Module | None:
+        if path[0] != "bnnbench":
+            return None if path[0] in _STACK else _their_module(path)
+        is_neutral = _NEUTRAL.fullmatch(".".join(path)) and not self._with_prose
+        return _our_module(path) if self.ours and not is_neutral else None
+
+    def _enter(self, module: _Module) -> None:
+        if self._is_new(module):
+            self._waiting += [(module, node) for node in module.effects]
+            for path in () if module.is_ours else module.imports.get("", ()):
+                for end in range(len(path)):
+                    if path[0] != "bnnbench" and (imported := self._module(path[: end + 1])):
+                        self._enter(imported)
+
+    def _follow(self, path: tuple[str, ...]) -> None:
+        """Reach what an absolute dotted path names."""
+        if not path or not self._is_new(path):
+            return
+        if path[0] not in _STACK:
+            self._version(path[0])
+        for end in range(len(path), 0, -1):
+            if module := self._module(path[:end]):
+                self._reach(module, path[end:])
+                if end < 2 or path[end - 1] not in getattr(
+                    self._module(path[: end - 1]), "imports", ()
+                ):
+                    return  # else the package gives its submodule's name to something else
+
+    def _reach(self, module: _Module, path: tuple[str, ...]) -> None:
+        """Reach a name as this module sees it; with no name, all of the module."""
+        if not self._is_new(module, path):
+            return
+        self._enter(module)
+        if not path:
+            for name in filter(None, [*module.definitions, *module.imports]):
+                self._reach(module, (name,))
+            return
+        name, rest = path[0], path[1:]
+        self._waiting += [(module, node) for node in module.definitions.get(name, ())]
+        for origin in module.imports.get(name, ()):
+            self._record(module, f"{name} = {'.'.join(origin)}")
+            self._follow((*origin, *rest))
+        for origin in module.imports.get("*", ()):
+            self._record(module, ".".join(origin))
+            self._follow((*origin[:-1], *path))
+
+    def add(self, reference: str) -> None:
+        source, name = parse(reference)
+        path = tuple(filter(None, [name]))
+        if source.endswith(".py"):
+            make_importable(source)
+            file = Path(source).expanduser().resolve()
+            self._reach(_parsed("", file, file.read_bytes()), path)
+        else:
+            package = source.partition(".")[0]
+            if package != "bnnbench":
+                make_importable(source)
+                self._version(package)
+                self._follow((package, "__version__"))
+            self._follow((*source.split("."), *path))
+        while self._waiting:
+            self._take(*self._waiting.pop())
+
+    def _take(self, module: _Module, node: ast.stmt) -> None:
+        if not self._is_new(node):
+            return
+        piece = _piece(node, module.is_ours and not self._with_prose)
+        self._record(module, piece.digest)
+        for word in piece.words - self._words:
+            self._waiting += self._unmentioned.pop(word, [])
+        self._words |= piece.words
+        for member in module.members.get(node, ()):
+            is_implicit = member.name.startswith("__") and member.name != "__str__"
+            counts = is_implicit or member.name in self._words
+            (self._waiting if counts else self._unmentioned[member.name]).append((module, member))
+        for path in piece.paths:
+            self._reach(module, path)
+
+
+def _digest(references: tuple[str, ...], ours: bool, with_prose: bool = False) -> str:
+    reach = _Reach(ours, with_prose)
+    for reference in references:
+        reach.add(reference)
+    return digest(sorted(reach.digests))
+
+
+@cache
+def code_digest(*references: str, with_prose: bool = False) -> str:
+    """Of the part of bnnbench that these definitions can reach. They may be a user's.
+
+    `with_prose` is for code whose sentences are part of its output.
+    """
+    return _digest(references, True, with_prose)
+
+
+def user_digest(reference: str) -> str:
+    """Of all that a user's definition can reach outside bnnbench, as it is on disk now."""
+    return _digest((reference,), ours=False)
+
+
+def package_digest() -> str:
+    """Of bnnbench's source, byte for byte: a quick way to see that none of it has changed."""
+    return files_digest(*sorted(PACKAGE.rglob("*.py")))

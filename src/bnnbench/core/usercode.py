@@ -1,0 +1,147 @@
+"""Loading what `use:` names, and reporting its failures in the user's own terms."""
+
+import importlib
+import inspect
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from bnnbench.core.errors import DivergedError, StoreError, UserCodeError, UserError
+from bnnbench.core.specs import Use
+from bnnbench.core.wording import choices
+
+PACKAGE = Path(__file__).resolve().parents[1]
+_MOST_FRAMES = 8
+
+
+class _Explained(UserCodeError):
+    """Its message already has the user's file and line."""
+
+
+def parse(reference: str) -> tuple[str, str]:
+    """The file or module, and the name in it, which is empty for the module as a whole."""
+    source, _, name = reference.partition(":")
+    return source, name
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file belongs to Python or to an installed package, and so is not the user's."""
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return in_packages or path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+
+
+def make_importable(source: str) -> None:
+    """Let a file import what lies beside it, and a module be found in the working folder."""
+    folder = Path(source).expanduser().resolve().parent if source.endswith(".py") else Path.cwd()
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))  # last, so that a user's random.py hides nothing
+
+
+def _place(file: str, line: int | None) -> str:
+    path = Path(file).resolve()
+    return f"{os.path.relpath(path) if path.is_relative_to(Path.cwd()) else path}, line {line}"
+
+
+def _own_frames(error: BaseException) -> list[str]:
+    frames = [
+        f"  {_place(frame.filename, frame.lineno)}, in {frame.name}\n    {frame.line}"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if (path := Path(frame.filename).resolve()).is_file()
+        and not (is_installed(path) or path.is_relative_to(PACKAGE))
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append(f"  {_place(error.filename, error.lineno)}\n    {(error.text or '').strip()}")
+    return frames[-_MOST_FRAMES:]
+
+
+def _definition(culprit: Any) -> list[str]:
+    culprit = load(culprit.reference) if isinstance(culprit, Use) else culprit
+    try:
+        file, (_, line) = inspect.getfile(culprit), inspect.getsourcelines(culprit)
+    except (OSError, TypeError):
+        return []
+    return [] if Path(file).is_relative_to(PACKAGE) else [f"  defined at {_place(file, line)}"]
+
+
+@contextmanager
+def blamed(subject: str, culprit: Any = None) -> Iterator[None]:
+    """Turn any failure into one message, with the user's frames and no others.
+
+    A failure outside those frames, such as a check of what they returned, points at `culprit`.
+    """
+    try:
+        yield
+    except (_Explained, DivergedError, StoreError):
+        raise
+    except (Exception, SystemExit) as error:
+        cause = error.msg if isinstance(error, SyntaxError) else str(error)
+        cause = cause if isinstance(error, UserError) else f"{type(error).__name__}: {cause}"
+        if isinstance(error, ModuleNotFoundError):
+            cause += f". Check its name, or install it for {sys.executable}."
+        lines = _own_frames(error) or _definition(culprit)
+        raise _Explained("\n".join([f"{subject}: {cause}", *lines])) from None
+
+
+@cache
+def _import_file(path: Path, content: bytes) -> ModuleType:
+    """By content, so that a notebook sees an edit. The name keeps it apart from any package."""
+    name = f"bnnbench_user_{len(sys.modules)}_{path.stem.replace('.', '_')}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    exec(compile(content, path, "exec"), vars(module))
+    return module
+
+
+def _import(source: str) -> ModuleType:
+    make_importable(source)
+    if not source.endswith(".py"):
+        return importlib.import_module(source)
+    path = Path(source).expanduser().resolve()
+    if not path.is_file():
+        raise UserCodeError(
+            f"There is no file {source}. A path is relative to the working folder, {Path.cwd()}."
+        )
+    return _import_file(path, path.read_bytes())
+
+
+def load(reference: str) -> Any:
+    """The object that a reference names. This runs the user's code, so only they may name it."""
+    source, name = parse(reference)
+    # Cached bytecode is dated to the second, so it could hide an edit that the digest has seen.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with blamed(f"{reference} cannot be loaded"):
+            module = _import(source)
+            if name and not hasattr(module, name):
+                public = [n for n, v in vars(module).items() if callable(v) and n[0] != "_"]
+                raise UserCodeError(f"{source} has no {name!r}. {choices(name, public)}")
+            return getattr(module, name) if name else module
+    finally:
+        sys.dont_write_bytecode = before
+
+
+def takes(function: Any, name: str) -> bool:
+    """Whether a callable has an argument of that name."""
+    try:
+        return name in inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+@contextmanager
+def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
+    """What a user's function returns. Failures of the call, and of the block, are blamed on it.
+
+    It gets `arguments`, its params, and those of `offered` that it takes.
+    """
+    function = load(use.reference)
+    wanted = {name: value for name, value in offered.items() if takes(function, name)}
+    with blamed(f"{use.reference} failed", function):
+        yield function(*arguments, **wanted | use.params)

@@ -1,0 +1,119 @@
+"""The kinds of dataset. Each is a module, imported when it is needed, with these functions:
+
+    size(spec) -> Size                        without reading any data
+    build(spec, data_dir, seed) -> Content    what is stored, once, for all runs to read
+    prepare(content, spec, seed, held_out) -> Prepared
+
+With `held_out`, `prepare` gives only `train`, less that share of it, and the share as `validation`.
+"""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from bnnbench.core.digests import digest, file_digest, files_digest
+from bnnbench.core.errors import UserError
+from bnnbench.core.specs import (
+    Dataset,
+    GeneratedDataset,
+    LabelledDataset,
+    SyntheticDataset,
+    TableDataset,
+    UciDataset,
+)
+from bnnbench.core.splits import ReadySplits
+from bnnbench.core.wording import listing
+from bnnbench.datasets.download import UCI_FOLDER, download, uci_path
+from bnnbench.datasets.labelled.catalogue import MAKERS, makers_files
+from bnnbench.datasets.tables.table import Table
+
+Content = Table | ReadySplits
+FOLDERS = (UCI_FOLDER, *MAKERS)  # under `data_dir`
+
+_MODULES = {
+    SyntheticDataset: "bnnbench.datasets.synthetic",
+    GeneratedDataset: "bnnbench.datasets.generated",
+    TableDataset: "bnnbench.datasets.tables.splitting",
+    UciDataset: "bnnbench.datasets.uci",
+    LabelledDataset: "bnnbench.datasets.labelled.splitting",
+}
+
+
+def kind_of(dataset: Dataset) -> Any:
+    """Its module."""
+    return importlib.import_module(_MODULES[type(dataset)])
+
+
+def code_of(dataset: Dataset, *functions: str) -> list[str]:
+    """References to some of its kind's functions, so that one kind's code reruns no other kind."""
+    return [f"{_MODULES[type(dataset)]}:{name}" for name in functions]
+
+
+def public_files(name: str, data_dir: Path) -> list[Path]:
+    """Of a UCI set, or a set of images or text."""
+    return makers_files(name, data_dir) if name in MAKERS else [uci_path(name, data_dir)]
+
+
+def downloads(dataset: Dataset, data_dir: Path) -> list[Path]:
+    """The public files that `build` reads."""
+    if isinstance(dataset, LabelledDataset) and not dataset.source_path:
+        return public_files(dataset.benchmark, data_dir)
+    return public_files(dataset.name, data_dir) if isinstance(dataset, UciDataset) else []
+
+
+def fetch(file: Path) -> None:
+    """Download one of those files, unless it is there. A UCI file that is there is checked."""
+    if file.parent.name == UCI_FOLDER:
+        from bnnbench.datasets.uci import fetch_uci
+
+        fetch_uci(file.stem, file.parents[1])
+    elif not file.exists():
+        maker = MAKERS[file.parent.name]
+        download(maker.address + file.name, file, maker.checksums[file.name])
+
+
+def files_in_copy(path: str) -> list[Path]:
+    """A user's copy of images or text is an archive, a CSV file, or a folder of IDX files."""
+    return sorted(Path(path).glob("*-ubyte*")) if Path(path).is_dir() else [Path(path)]
+
+
+def copy_digest(*files: Path) -> str:
+    """Of the files in such a copy."""
+    return digest([file_digest(file) for file in files])
+
+
+@contextmanager
+def unchanged(files: Sequence[Path], planned: str, measure: Callable[..., str]) -> Iterator[None]:
+    """Refuse what the block read from these files, unless it is what the plan has the digest of."""
+
+    def versions() -> list[tuple[int, ...]]:  # any write changes ctime, which cannot be set back
+        return [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files)]
+
+    before = None
+    with suppress(OSError):
+        before = [versions(), measure(*files)]
+    if before and before[1] == planned:
+        yield
+        with suppress(OSError):
+            if versions() == before[0]:
+                return
+    raise UserError(
+        f"{listing(files, 'or')} has changed or gone since this command made its plan, so nothing "
+        "was stored from it. Give the same command again, to plan for what is there now."
+    )
+
+
+def build(dataset: Dataset, data_dir: Path, seed: int = 0) -> Content:
+    """Fetch what it needs, and read it. The user's files must still be what `dataset` describes."""
+    with ExitStack() as checks:
+        if isinstance(dataset, TableDataset):
+            files = [Path(path) for path in (dataset.path, dataset.test_path) if path]
+            checks.enter_context(unchanged(files, dataset.content, files_digest))
+        elif isinstance(dataset, LabelledDataset) and dataset.source_path:
+            files = files_in_copy(dataset.source_path) or [Path(dataset.source_path)]
+            checks.enter_context(unchanged(files, dataset.content or "", copy_digest))
+        for file in downloads(dataset, data_dir):
+            fetch(file)
+        return kind_of(dataset).build(dataset, data_dir, seed)

@@ -1,0 +1,46 @@
+"""Which engine runs a spec on a device. Each engine says what it supports, and that decides."""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bnnbench.core.specs import RunSpec
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`auto` takes the first of a method's engines that supports the run on its device."""
+
+    name: str
+    # Its classes by role, as module:Name. They are named and not imported, since they are slow to
+    # load, and so that one engine's code is no part of the digest of another's runs.
+    parts: dict[str, str]
+    supports: Callable[[RunSpec], bool] = lambda spec: True
+    limits: str = ""  # the same, in words
+    is_compiled: bool = False  # then it runs on the CPU alone
+
+    def load(self, role: str) -> Any:
+        """Import one of its parts."""
+        return pkgutil.resolve_name(self.parts[role])
+
+
+def choose(engines: Sequence[Engine], spec: RunSpec, device: str) -> Engine:
+    """The engine of a spec to which `objection` has none."""
+    named = [engine for engine in engines if engine.name == spec.training.engine]
+    able = (e for e in engines if e.supports(spec) and (device == "cpu" or not e.is_compiled))
+    return named[0] if named else next(able)
+
+
+def possible(engines: Sequence[Engine], spec: RunSpec) -> list[Engine]:
+    """Those that a run could use: on the CPU, and then on a GPU."""
+    return [choose(engines, spec, device) for device in ("cpu", "cuda")] if engines else []
+
+
+def objection(engines: Sequence[Engine], spec: RunSpec) -> str | None:
+    """Why the engine that a spec names cannot run it."""
+    name, allowed = spec.training.engine, ["auto", *(e.name for e in engines if e.supports(spec))]
+    if not engines or name in allowed:
+        return None
+    limits = next((e.limits for e in engines if e.name == name), "is not one of this method's")
+    return f"training.engine = {name!r} {limits}. Allowed: {', '.join(allowed)}."

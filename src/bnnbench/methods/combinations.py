@@ -1,0 +1,125 @@
+"""`select` and `stack`: one method made of candidates, weighted by rows that none trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnnbench.core.errors import UserError
+from bnnbench.core.points import from_points, join, to_points
+from bnnbench.core.predictive import Mixture, Predictive, Probabilities, log_sum_exp
+from bnnbench.core.splits import Arrays
+from bnnbench.methods.runner import FitContext, Runner
+
+_MOST_ITERATIONS = 20_000
+_TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
+
+
+def stacking_weights(log_densities: np.ndarray) -> np.ndarray:
+    """The w that maximises Σ_rows log Σ_k w_k p_k, for log p as (candidates, rows).
+
+    The problem is concave, so EM finds its maximum, and the largest slope bounds the gap to it.
+    """
+    densities = np.exp(log_densities - log_densities.max(axis=0))
+    count, rows = densities.shape
+    weights = np.full(count, 1 / count)
+    for _ in range(_MOST_ITERATIONS):
+        slopes = densities @ (1 / (weights @ densities)) / rows
+        if slopes.max() - 1 < _TOLERANCE:
+            break
+        weights *= slopes
+    # A candidate that accounts for a twentieth of one row is not worth training again.
+    weights[weights < min(1e-3, 0.05 / rows, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def blend(parts: Sequence[Predictive], weights: np.ndarray) -> Predictive:
+    """The mixture of several distributions of the same rows."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def average(values: Sequence[np.ndarray]) -> np.ndarray:
+        return np.tensordot(weights, values, axes=1)
+
+    mean = average([part.mean for part in parts])
+    if isinstance(parts[0], Probabilities):
+        return Probabilities(mean)
+    mixtures = [part for part in parts if isinstance(part, Mixture)]
+    dfs = [np.full(part.means.shape, np.inf) if part.df is None else part.df for part in mixtures]
+    mixture = Mixture(
+        np.concatenate([part.means for part in mixtures]),
+        np.concatenate([part.scales for part in mixtures]),
+        np.concatenate([w * part.weights for w, part in zip(weights, mixtures, strict=True)]),
+        np.concatenate(dfs) if any(part.df is not None for part in mixtures) else None,
+    )
+    between = average([(part.mean - mean) ** 2 for part in parts])
+    split = [(p.epistemic_sd, p.noise_sd) for p in parts if p.noise_sd is not None]
+    if len(split) < len(parts):
+        return mixture.with_moments(mean, np.sqrt(between + average([p.sd**2 for p in parts])))
+    epistemic, noise = average([np.square(np.array(pair)) for pair in split])
+    return mixture.with_moments(mean, None, (np.sqrt(between + epistemic), np.sqrt(noise)))
+
+
+def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
+    """`blend` for one stored split. The log density stays exact."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    blended = blend([from_points(part) for part in parts], weights)
+    points = join([to_points(blended, first["y"], len(first["y"]))])
+    densities = np.array([part["log_density"] for part in parts])
+    points["log_density"] = log_sum_exp(densities + np.log(weights)[:, None])
+    return {name: first[name] for name in ("y", "table_row", "x") if name in first} | points
+
+
+def combined_state(scores: np.ndarray, weights: np.ndarray, states: dict[int, Arrays]) -> Arrays:
+    """Every candidate's score and weight, and under its number the state of each chosen one."""
+    parts = {f"{i}.{name}": values for i, state in states.items() for name, values in state.items()}
+    return {"scores": scores, "weights": weights} | parts
+
+
+@dataclass
+class Select:
+    """The best candidate by a metric of the held-out rows."""
+
+    by: str
+    validation_fraction: float
+    metric: list[str] | None = None  # what identifies `by`, if it is the user's
+
+    def most_chosen(self, candidates: int) -> int:
+        return 1
+
+    def weights(self, merits: np.ndarray, points: Sequence[Arrays]) -> np.ndarray:
+        """From each candidate's score, signed so that higher is better, and its held-out rows."""
+        return np.eye(1, len(merits), int(merits.argmax()))[0]
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        raise UserError("Its candidates are jobs of their own, so only the pipeline can fit it.")
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        from bnnbench.methods.registry import runner_for  # which lists this class
+
+        self._state, self._parts = state, list[Runner]()
+        for index in np.flatnonzero(state["weights"]):
+            spec, prefix = (context.spec.candidates or ())[index], f"{index}."
+            own = {n.removeprefix(prefix): v for n, v in state.items() if n.startswith(prefix)}
+            self._parts.append(runner_for(spec))
+            self._parts[-1].restore(own, replace(context, spec=spec))
+
+    def state(self) -> Arrays:
+        return self._state
+
+    def predict(self, x: np.ndarray, first_row: int = 0) -> Predictive:
+        weights = self._state["weights"]
+        parts = [part.predict_chunk(x, first_row) for part in self._parts]
+        return blend(parts, weights[weights > 0])
+
+
+class Stack(Select):
+    """The mixture of the candidates that makes the held-out rows likeliest (Yao et al. 2018)."""
+
+    def most_chosen(self, candidates: int) -> int:
+        return candidates
+
+    def weights(self, merits: np.ndarray, points: Sequence[Arrays]) -> np.ndarray:
+        return stacking_weights(np.array([each["log_density"] for each in points]))

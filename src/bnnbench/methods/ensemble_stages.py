@@ -1,0 +1,151 @@
+"""A fit in one or two stages, as one trainer.
+
+When σ or the dropout rate is left open, a *trial* stage trains without some rows and is judged on
+them. The *final* stage then starts afresh on every row, so holding out costs time but no data.
+
+The penalty depends on σ, so the trial revises it as it goes, to the held-out RMSE. That corrects
+itself, since overfitting raises the RMSE and so the penalty. The likeliest σ would not: overfitting
+spreads the members, which lowers that σ and weakens the penalty further.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bnnbench.core.errors import ConfigError
+from bnnbench.core.points import join, moments
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.engines.ensembles.problem import HELD_OUT_ROWS, Problem, Recipe
+from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.runner import Predictor, in_chunks
+from bnnbench.models.likelihoods import Gaussian
+
+FEWEST_ROWS = 10  # of which a share can be held out
+_SHARE, _MOST_HELD = 0.2, 5000  # 5,000 rows give σ to about 1%
+_DRAWS = 30
+# The σ that are tried, 1% apart, as multiples of the RMSE. A few members may agree by chance, so
+# their spread is never trusted to cover the whole error.
+_MULTIPLES = np.geomspace(0.1, 3, 340)
+_SMALLEST_RMSE = 1e-12
+_REVISIONS = 10
+_FIRST_SIGMA = 0.1  # of the targets' SD: low, since units that a strong penalty kills stay dead
+
+
+class Assessment(NamedTuple):
+    loss: float  # the mean negative log-likelihood, less its constant
+    sigma: float
+    rmse: float
+
+
+def hold_out(split: Split, seed: int) -> tuple[Split, Split]:
+    """The rows to train on, and the rows to judge on."""
+    count = min(int(_SHARE * len(split.y)), _MOST_HELD)
+    if len(split.y) < FEWEST_ROWS:
+        raise ConfigError(
+            f"{len(split.y)} training rows are too few to hold some out. Give σ a value, and "
+            "dropout a dropout_rate."
+        )
+    order = np.random.default_rng([seed, HELD_OUT_ROWS]).permutation(len(split.y))
+    kept, held = order[count:], order[:count]
+    return Split(split.x[kept], split.y[kept]), Split(split.x[held], split.y[held])
+
+
+def assess(predict: Predictor, held: Split, fixed_sigma: float | None) -> Assessment:
+    """Unless it is fixed, σ maximises Π N(y | mean, epistemic variance + σ²)."""
+    prediction = join(moments(chunk) for _, chunk in in_chunks(predict, held.x))
+    squares = (held.y - prediction["mean"]) ** 2
+    rmse = max(math.sqrt(squares.mean()), _SMALLEST_RMSE)
+    sigmas = rmse * _MULTIPLES if fixed_sigma is None else np.array([fixed_sigma])
+    variances = prediction["epistemic_sd"] ** 2 + sigmas[:, None] ** 2
+    losses = 0.5 * np.mean(squares / variances + np.log(variances), axis=1)
+    return Assessment(losses.min(), sigmas[losses.argmin()], rmse)
+
+
+def has_trial(recipe: Recipe) -> bool:
+    """Whether anything is left to be fitted on held-out rows."""
+    return recipe.likelihood.sigma is None or len(recipe.dropout_rates) > 1
+
+
+def candidate(recipe: Recipe, state: Arrays, index: int | None = None) -> Arrays:
+    """What a method keeps of one candidate in a trainer's state: by default, of the best."""
+    index = int(state["best"]) if index is None else index
+    kept = {"parameters": state["parameters"][index * recipe.members :][: recipe.members]}
+    if isinstance(recipe.likelihood, Gaussian):
+        kept["sigma"] = state["sigma"]
+    if rate := state["dropout_rates"][index]:
+        kept["dropout_rate"] = np.array(rate)
+    return kept
+
+
+class StagedTrainer:
+    """Epochs count on from the trial into the final stage. Losses are per row and network."""
+
+    def __init__(
+        self,
+        split: Split,
+        spec: RunSpec,
+        recipe: Recipe,
+        make_engine: Callable[[Problem, Arrays], Trainer],
+        make_predictor: Callable[[int, Arrays], Predictor],  # from draws and a `candidate`
+        state: Arrays | None,
+    ) -> None:
+        self._split, self._spec, self._recipe = split, spec, recipe
+        self._make_engine, self._make_predictor = make_engine, make_predictor
+        self._trial_epochs = trial = spec.training.epochs if has_trial(recipe) else 0
+        self._kept, self._held = hold_out(split, spec.seed) if trial else (split, split)
+        self._revisions = sorted({trial * (i + 1) // _REVISIONS for i in range(_REVISIONS)})
+        self._engine: Trainer | None = None
+        rates = np.array(recipe.dropout_rates)
+        sigma = recipe.likelihood.sigma or _FIRST_SIGMA * float(split.y.std()) or _FIRST_SIGMA
+        self._state = state or {
+            "dropout_rates": rates,
+            "penalty_sigmas": np.full(len(rates), sigma),
+            "sigma": np.array(sigma),
+            "best": np.array(0),
+        }
+
+    def _problem(self, split: Split) -> Problem:
+        settings = (self._state["penalty_sigmas"], self._state["dropout_rates"])
+        return Problem(*split, self._spec, self._recipe, *settings)
+
+    def _keep_the_best(self) -> None:
+        best = [int(self._state["best"])]
+        self._state |= {key: self._state[key][best] for key in ("dropout_rates", "penalty_sigmas")}
+        self._state["best"] = np.array(0)
+
+    def _revise(self) -> None:
+        self._state, self._engine = self.state(), None
+        fixed, count = self._recipe.likelihood.sigma, len(self._state["dropout_rates"])
+        models = (candidate(self._recipe, self._state, index) for index in range(count))
+        results = [assess(self._make_predictor(_DRAWS, m), self._held, fixed) for m in models]
+        best = np.argmin([result.loss for result in results])
+        self._state |= {
+            "penalty_sigmas": np.array([fixed or result.rmse for result in results]),
+            "sigma": np.array(results[best].sigma),
+            "best": np.array(best),
+        }
+
+    def _run_between_revisions(self, start: int, stop: int) -> np.ndarray:
+        in_trial = start < self._trial_epochs
+        split, first = (self._kept, 0) if in_trial else (self._split, self._trial_epochs)
+        if start == self._trial_epochs:
+            self._keep_the_best()
+        if start == first:
+            self._state |= self._problem(split).initial_state()
+        self._engine = self._engine or self._make_engine(self._problem(split), self._state)
+        losses = self._engine.run(range(start - first, stop - first))
+        if stop in self._revisions:
+            self._revise()
+        return losses / (len(split.y) * len(self._state["parameters"]))
+
+    def run(self, epochs: range) -> np.ndarray:
+        within = [epoch for epoch in self._revisions if epoch in epochs[1:]]
+        pieces = pairwise([epochs.start, *within, epochs.stop])
+        return np.concatenate([self._run_between_revisions(*piece) for piece in pieces])
+
+    def state(self) -> Arrays:
+        return self._state | (self._engine.state() if self._engine else {})

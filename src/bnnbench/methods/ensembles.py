@@ -1,0 +1,207 @@
+"""Methods that train networks side by side: four kinds of ensemble, and dropout.
+
+Each is a `Recipe` for the objective in `engines.ensembles.problem`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from bnnbench.core.predictive import Draws, Predictive
+from bnnbench.core.specs import RunSpec, Size, SyntheticDataset
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.engines.choice import choose
+from bnnbench.engines.ensembles import ENGINES
+from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched
+from bnnbench.engines.ensembles.problem import PREDICTION_MASKS, Problem, Recipe
+from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.costs import Cost, network_cost
+from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, has_trial
+from bnnbench.methods.epochs import fit_in_epochs
+from bnnbench.methods.runner import FitContext, Predictor, setting
+from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, likelihood_of
+from bnnbench.models.networks import Network, affine
+
+DROPOUT_RATES = (0.005, 0.01, 0.05, 0.1, 0.2)
+
+
+def make_trainer(problem: Problem, state: Arrays, context: FitContext) -> Trainer:
+    """The engine that suits a problem, with its networks taking turns if they are too large."""
+    if not fits_batched(problem):
+        return OneAtATime(problem, state, partial(make_trainer, context=context))
+    return choose(ENGINES, problem.spec, context.device).load("trainer")(problem, state, context)
+
+
+class _SideBySide(ABC):
+    reads: ClassVar[tuple[str, ...]] = ("architecture", "sigma", "prior", "training", "evaluation")
+    tasks: ClassVar[tuple[str, ...]] = ("regression",)
+    engines = ENGINES
+    uses_gpu = True
+
+    @abstractmethod
+    def recipe(self, spec: RunSpec) -> Recipe: ...
+
+    def objection(self, spec: RunSpec) -> str | None:
+        is_tiny = isinstance(spec.dataset, SyntheticDataset) and spec.dataset.n_train < FEWEST_ROWS
+        if is_tiny and has_trial(self.recipe(spec)):
+            return (
+                "An inferred σ or a tuned dropout_rate is fitted on held-out rows, which needs "
+                f"{FEWEST_ROWS} training rows. Give it a number, or raise n_train."
+            )
+        return None
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        recipe = self.recipe(spec)
+        return network_cost(spec, size, recipe.members, recipe.likelihood.outputs)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        spec, recipe = context.spec, self.recipe(context.spec)
+
+        def predictor(draws: int, state: Arrays) -> Predictor:
+            return self._predictor(state, context, draws)
+
+        def for_curves(state: Arrays) -> Predictor:
+            return predictor(spec.evaluation.curve_draws, candidate(recipe, state))
+
+        engine = partial(make_trainer, context=context)
+        state, self.curves = fit_in_epochs(
+            partial(StagedTrainer, Split(x, y), spec, recipe, engine, predictor),
+            for_curves,
+            Split(x, y),
+            context,
+            epochs=spec.training.epochs * (2 if has_trial(recipe) else 1),
+        )
+        self.restore(candidate(recipe, state), context)
+
+    def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
+        """There is one component for each member, however many draws are asked for."""
+        likelihood = self.recipe(context.spec).likelihood
+        if "sigma" in state:
+            likelihood = Gaussian(float(state["sigma"]))
+        network = Network.of(context.spec, context.inputs, likelihood.outputs)
+        outputs = network.evaluator(state["parameters"], context)
+        return lambda x, first_row: likelihood.predictive(outputs(x))
+
+    def predict(self, x: np.ndarray) -> Predictive:
+        return self._predict(x, 0)
+
+    def state(self) -> Arrays:
+        return self._state
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._state = state
+        self._predict = self._predictor(state, context, context.spec.evaluation.draws)
+
+    def summary(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        if "sigma" in self._state:
+            found |= {"sigma": float(self._state["sigma"]), "sigma_sd": 0.0}
+        if "dropout_rate" in self._state:
+            found["chosen_dropout_rate"] = float(self._state["dropout_rate"])
+        return found
+
+
+@dataclass
+class Unconstrained(_SideBySide):
+    """Members with no penalty. The prior only draws their starting weights."""
+
+    members: int = setting(5, gt=0, le=10_000)
+
+    tasks = ("regression", "classes")
+    nested = "members"  # a smaller ensemble is the first members of a larger one
+
+    def recipe(self, spec: RunSpec) -> Recipe:
+        return Recipe(likelihood_of(spec), self.members)
+
+
+@dataclass
+class Regularized(Unconstrained):
+    """Members that are each a MAP estimate."""
+
+    # As the formula of Pearce et al. (2020) has it, or as their code does.
+    anchoring: Literal["formula", "code"] = "formula"
+
+    def recipe(self, spec: RunSpec) -> Recipe:
+        recipe = replace(super().recipe(spec), pull="zero")
+        return (
+            replace(recipe, start="anchor", per_batch=True) if self.anchoring == "code" else recipe
+        )
+
+
+@dataclass
+class Anchored(Regularized):
+    """Members that are each regularised toward a draw from the prior (Pearce et al. 2020)."""
+
+    def recipe(self, spec: RunSpec) -> Recipe:
+        return replace(super().recipe(spec), pull="anchor")
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if self.members == 1:
+            return (
+                "members = 1 has no spread to measure. Use at least 2, or the method regularized."
+            )
+        return super().objection(spec)
+
+
+@dataclass
+class DeepEnsemble(_SideBySide):
+    """Members that predict a mean and a variance, unpenalised (Lakshminarayanan et al. 2017)."""
+
+    members: int = setting(5, gt=0, le=10_000)
+
+    reads = ("architecture", "sigma", "training", "evaluation")
+
+    def recipe(self, spec: RunSpec) -> Recipe:
+        return Recipe(Heteroscedastic(), self.members, start="fan-in")
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if spec.sigma.value is not None:
+            return f"sigmas = {spec.sigma}, but it predicts a σ for each point. Allowed: inferred."
+        return None
+
+
+@dataclass
+class Dropout(_SideBySide):
+    """One regularized network, with dropout kept on when predicting (Gal and Ghahramani 2016)."""
+
+    dropout_rate: float | Literal["tuned"] | None = setting("tuned", gt=0, lt=1)
+
+    def recipe(self, spec: RunSpec) -> Recipe:
+        rate = self.dropout_rate
+        rates = (rate,) if isinstance(rate, float) else DROPOUT_RATES
+        return Recipe(likelihood_of(spec), pull="zero", start="fan-in", dropout_rates=rates)
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if spec.architecture.depth:
+            return super().objection(spec)
+        why = "is yours, so it cannot tell which" if spec.architecture.use else "has no"
+        return (
+            f"architectures = '{spec.architecture}' {why} hidden units to drop. Use one such as "
+            "1x50."
+        )
+
+    def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
+        """Each draw thins the earlier hidden layers, in the same way for every row.
+
+        The last hidden layer needs no draws: given its activations h and the output's weights w, f
+        has the mean w·h + b and the variance Σ w² h² rate / (1 − rate).
+        """
+        network, rate = Network.of(context.spec, context.inputs), float(state["dropout_rate"])
+        first, *middle, last = network.split(state["parameters"][0])
+
+        def predict(x: np.ndarray, first_row: int) -> Draws:
+            random = np.random.default_rng([context.seed, PREDICTION_MASKS])
+            means, variances = [], []
+            for _ in range(draws if middle else 1):
+                thinned = [layer.copy() for layer in middle]
+                for layer in thinned:
+                    layer[:-1] *= (random.random((len(layer) - 1, 1)) > rate) / (1 - rate)
+                h = network.features(x.astype(first.dtype), [first, *thinned])
+                means.append(affine(h, last)[:, 0])
+                variances.append(h**2 @ last[:-1, 0] ** 2 * (rate / (1 - rate)))
+            return Draws(np.array(means), np.array(variances), float(state["sigma"]) ** 2)
+
+        return predict

@@ -1,1 +1,0 @@
-"""Networks trained side by side: anchored and plain ensembles, deep ensembles and dropout."""

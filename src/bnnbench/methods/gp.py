@@ -1,0 +1,166 @@
+"""The Gaussian process of an infinitely wide network (Rasmussen and Williams 2006), in float64.
+
+With A = K + σ² I = L Lᵀ, f(x) has the mean kᵀ A⁻¹ y and the variance k(x, x) − ‖L⁻¹ k‖². At
+training row i that variance equals σ² − σ⁴ (A⁻¹)_ii, which costs n operations in place of n².
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnnbench.core.context import Monitor
+from bnnbench.core.errors import DivergedError
+from bnnbench.core.predictive import Draws
+from bnnbench.core.specs import RunSpec, Size
+from bnnbench.core.splits import Arrays
+from bnnbench.methods.costs import Cost
+from bnnbench.methods.gp_kernel import EXPECTATIONS, Kernel
+from bnnbench.methods.runner import FitContext, setting
+from bnnbench.models.networks import Network
+
+_BLOCK = 128
+_SIGMA_RANGE = (1e-4, 2.0)  # as multiples of the targets' root mean square
+_LOG_SIGMA_TOLERANCE = 0.01
+_MOST_TRIALS = 30
+
+
+def _lapack() -> Any:
+    from scipy.linalg import lapack  # slow to load, and the jobs of other methods do without
+
+    return lapack
+
+
+class Covariance:
+    """Cholesky factors of K + σ² I for several σ, in the memory of one matrix.
+
+    K stays in the upper triangle, which LAPACK leaves alone while it factors the lower.
+    """
+
+    def __init__(self, upper: np.ndarray) -> None:
+        self._matrix, self._diagonal = upper, upper.diagonal().copy()
+
+    def _factor(self, sigma: float, keep_upper: bool) -> bool:
+        """Whether the matrix was positive definite."""
+        matrix = self._matrix
+        for start in range(0, len(matrix), _BLOCK):
+            block, rest = slice(start, start + _BLOCK), slice(start + _BLOCK, None)
+            square = np.triu(matrix[block, block])
+            matrix[block, block] = square + square.T
+            matrix[rest, block] = matrix[block, rest].T
+        np.fill_diagonal(matrix, self._diagonal + sigma**2)
+        return _lapack().dpotrf(matrix, lower=True, clean=not keep_upper, overwrite_a=True)[1] == 0
+
+    def marginal_loss(self, y: np.ndarray, sigma: float) -> float:
+        """−log N(y | 0, K + σ² I), or infinity where σ is lost in rounding."""
+        if not self._factor(sigma, keep_upper=True):
+            return math.inf
+        white = _lapack().dtrtrs(self._matrix, y, lower=True)[0]
+        log_determinant = 2 * np.log(self._matrix.diagonal()).sum()
+        return 0.5 * (white @ white + log_determinant + len(y) * math.log(2 * math.pi))
+
+    def into_solution(self, y: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+        """(K + σ² I)⁻¹ y, and L⁻¹ for the factor L. This overwrites K."""
+        if not self._factor(sigma, keep_upper=False):
+            raise DivergedError(
+                f"σ = {sigma:g} is lost in rounding beside the prior's variance. Raise σ, or lower "
+                "the prior's variances."
+            )
+        weights = _lapack().dpotrs(self._matrix, y, lower=True)[0]
+        return weights, _lapack().dtrtri(self._matrix, lower=True, overwrite_c=True)[0]
+
+
+def _log_sigma_bounds(y: np.ndarray) -> np.ndarray:
+    return np.log(np.multiply(_SIGMA_RANGE, math.sqrt(np.mean(y**2)) or 1))
+
+
+def _likeliest_sigma(covariance: Covariance, y: np.ndarray, monitor: Monitor) -> float:
+    """Brent's method on log σ. A resumed search retraces its steps from the saved losses."""
+    from scipy.optimize import minimize_scalar  # slow to load, and a fixed σ does without
+
+    saved = monitor.resume()
+    losses = dict(saved["trials"].tolist()) if saved else {}
+
+    def snapshot() -> Arrays:
+        return {"trials": np.array(list(losses.items()))}
+
+    def loss(log_sigma: float) -> float:
+        if log_sigma not in losses:
+            losses[log_sigma] = covariance.marginal_loss(y, math.exp(log_sigma))
+            monitor.report(len(losses), _MOST_TRIALS, losses[log_sigma], snapshot)
+        return losses[log_sigma]
+
+    bounds = _log_sigma_bounds(y)
+    options = {"xatol": _LOG_SIGMA_TOLERANCE, "maxiter": _MOST_TRIALS}
+    with np.errstate(invalid="ignore"):  # an infinite loss spoils a parabola, not the search
+        return math.exp(minimize_scalar(loss, bounds=bounds, method="bounded", options=options).x)
+
+
+@dataclass
+class GaussianProcess:
+    max_rows: int = setting(5000, ge=2, le=50_000)  # beyond this, the seed picks a subsample
+
+    reads = ("architecture", "sigma", "prior", "evaluation")
+    tasks = ("regression",)
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if spec.architecture.use:
+            return (
+                f"architectures = '{spec.architecture}' is yours, and only a perceptron has a "
+                "known kernel. Use one such as 1x50."
+            )
+        if spec.architecture.depth and spec.activation not in EXPECTATIONS:
+            allowed = ", ".join(EXPECTATIONS)
+            return (
+                f"activation = {spec.activation!r} has no kernel in closed form. Allowed: "
+                f"{allowed}."
+            )
+        return None
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        rows = min(self.max_rows, size.train_rows)
+        return Cost(bytes=32 * rows**2, flops=(10 * rows + size.rows) * rows**2, rows=rows)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        chosen = np.sort(np.random.default_rng(context.seed).permutation(len(y))[: self.max_rows])
+        x, y = (np.ascontiguousarray(values[chosen], np.float64) for values in (x, y))
+        self._solve(x, y, context.sigma, context)
+
+    def _solve(
+        self, x: np.ndarray, y: np.ndarray, sigma: float | None, context: FitContext
+    ) -> None:
+        self._kernel = Kernel(Network.of(context.spec, context.inputs))
+        covariance = Covariance(self._kernel.matrix(x))
+        self._x, self._y, self._is_inferred = x, y, context.sigma is None
+        self._sigma = sigma = sigma or _likeliest_sigma(covariance, y, context.monitor)
+        self._weights, self._whitener = covariance.into_solution(y, sigma)
+        precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        variances = sigma**2 - sigma**4 * precisions
+        self._known_variances = dict(zip(map(bytes, x), variances.tolist(), strict=True))
+
+    def predict(self, x: np.ndarray) -> Draws:
+        from scipy.linalg import blas
+
+        x = np.ascontiguousarray(x, np.float64)
+        cross = self._kernel.matrix(self._x, x)
+        mean = self._weights @ cross
+        variance = np.array([self._known_variances.get(bytes(row), math.nan) for row in x])
+        if (new := np.isnan(variance)).any():
+            white = blas.dtrmm(1.0, self._whitener, cross[:, new], lower=True, overwrite_b=True)
+            variance[new] = self._kernel.diagonal(x[new]) - np.einsum("ij,ij->j", white, white)
+        return Draws(mean, np.maximum(variance, 0), self._sigma**2)
+
+    def state(self) -> Arrays:
+        """The rows but not the factor, which is their number squared."""
+        return {"x": self._x, "y": self._y, "sigma": np.array(self._sigma)}
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._solve(state["x"], state["y"], float(state["sigma"]), context)
+
+    def summary(self) -> dict[str, float]:
+        summary = {"sigma": self._sigma, "sigma_sd": 0.0, "rows_used": len(self._y)}
+        distance = np.abs(_log_sigma_bounds(self._y) - math.log(self._sigma)).min()
+        if self._is_inferred and distance < 5 * _LOG_SIGMA_TOLERANCE:
+            summary["sigma_at_bound"] = 1
+        return summary

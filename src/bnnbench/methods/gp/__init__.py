@@ -1,1 +1,0 @@
-"""The Gaussian process that a network with a Gaussian prior becomes as its width grows."""

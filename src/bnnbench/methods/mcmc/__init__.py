@@ -1,1 +1,0 @@
-"""Markov chain Monte Carlo over the weights, with the kernels of Pyro."""

@@ -1,0 +1,292 @@
+"""The one interface through which every method is run, built-in or the user's.
+
+A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
+params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
+`restore`, `summary` and `curves`; and what planning asks, which is `reads`, `tasks`, `uses_gpu`,
+`engines`, `objection` and `cost`.
+"""
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.core.context import Context, seeded
+from bnnbench.core.errors import UserCodeError
+from bnnbench.core.predictive import Normal, Predictive, Probabilities, as_array
+from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, RunSpec, Size, Training
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.usercode import blamed, takes
+from bnnbench.core.wording import choices
+from bnnbench.engines import choice
+from bnnbench.methods.costs import UNKNOWN, Cost
+from bnnbench.models.networks import Network
+
+if TYPE_CHECKING:
+    import torch
+
+CHUNK_ROWS = 512  # memory is this many rows × draws, however long the split
+# The settings of a grid that a method may read. `particles` and `estimator` are under `training`.
+SHARED_SETTINGS = (
+    *("architecture", "sigma", "prior", "training", "particles", "estimator"),
+    *("evaluation", "sampling"),
+)
+_READ_THROUGH = {"network": "architecture", "sigma": "sigma", "training": "training"}
+
+Predictor = Callable[[np.ndarray, int], Predictive]  # of a chunk's rows, and its first row's number
+
+
+def in_chunks(predict: Predictor, x: np.ndarray) -> Iterator[tuple[slice, Predictive]]:
+    """Predict a few rows at a time."""
+    for start in range(0, len(x), CHUNK_ROWS):
+        yield slice(start, start + CHUNK_ROWS), predict(x[start : start + CHUNK_ROWS], start)
+
+
+def setting(default: Any, **limits: float) -> Any:
+    """A dataclass field for a param that has limits: any of `gt`, `ge`, `lt` and `le`."""
+    return field(default=default, metadata=limits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitContext(Context):
+    """What `fit` and `restore` get as `context`, beside `device`, `threads` and `monitor`."""
+
+    spec: RunSpec  # with a fixed σ in the units of the targets that the method sees
+    inputs: int
+    validation: Split | None = None  # the dataset's own validation rows; never test rows
+    reads: Sequence[str] = (
+        SHARED_SETTINGS  # the others have defaults in `spec`, not the grid's values
+    )
+
+    def _require(self, name: str) -> None:
+        if name not in self.reads:
+            raise UserCodeError(f"it uses the grid's {name}, so add {name!r} to its `reads`.")
+
+    @property
+    def seed(self) -> int:
+        return self.spec.seed
+
+    @property
+    def sigma(self) -> float | None:
+        """The grid's σ, or None if it is to be inferred."""
+        self._require("sigma")
+        return self.spec.sigma.value
+
+    @property
+    def training(self) -> Training:
+        """The grid's `epochs`, `learning_rate`, `batch_size` and so on."""
+        self._require("training")
+        return self.spec.training
+
+    def network(self, outputs: int = 1) -> "torch.nn.Module":
+        """The grid's architecture, with new initial weights, on `device`."""
+        from bnnbench.models.torch_networks import as_module
+
+        self._require("architecture")
+        return as_module(Network.of(self.spec, self.inputs, outputs)).to(self.device)
+
+    def progress(self, done: int, total: int, loss: float = float("nan")) -> None:
+        """For the run's log and `bnnbench status`."""
+        self.monitor.report(done, total, float(loss))
+
+
+def _read_from_context(kind: type) -> Iterator[str]:
+    for base in kind.__mro__[:-1]:
+        try:
+            tree = ast.parse(textwrap.dedent(inspect.getsource(base)))
+        except (OSError, TypeError, SyntaxError):
+            continue
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("context"):
+                yield from filter(None, [_READ_THROUGH.get(node.attr)])
+
+
+def _network_objection(spec: RunSpec) -> str | None:
+    network = spec.architecture
+    if network.use:
+        return None
+    if not isinstance(spec.dataset, LabelledDataset):
+        if network.name in NAMED_NETWORKS:
+            return f"architectures = '{network}' is for classification. Use one such as 1x50."
+        return None
+    benchmark = spec.dataset.benchmark
+    if (network.name == "textnet") != (is_text := BENCHMARKS[benchmark].is_text):
+        allowed = "textnet" if is_text else "convnet, linear, or such as 3x100"
+        return f"architectures = '{network}' cannot read {benchmark}. Allowed: {allowed}."
+    return None
+
+
+def _stored(name: str, values: Any) -> np.ndarray:
+    array = as_array(values)
+    if not re.fullmatch(r"\w[\w.-]*", str(name)):
+        raise UserCodeError(f"the name {name!r} may have only letters, digits, '_', '.' and '-'.")
+    if array.dtype.kind not in "iuf" or array.dtype == np.float16:
+        raise UserCodeError(
+            f"{name!r} is {array.dtype}, which a run file cannot hold. Give integers, float32 or "
+            "float64; nothing is pickled."
+        )
+    return array
+
+
+class Runner:
+    """One instance of a method. It fills in what the method leaves out, and checks what it gives.
+
+    `blame` is the name under which failures are put down to the user's code, if there is any.
+    """
+
+    def __init__(
+        self, factory: Callable[..., Any], params: dict[str, Any], blame: str = ""
+    ) -> None:
+        self._blame, self._seed, self._classes = blame, 0, 0
+        with self.blamed(factory):
+            self.method = factory(**params)
+            for name in ("fit", "predict"):
+                if not self._has(name):
+                    raise UserCodeError(
+                        f"it has no `{name}`. A method needs fit(x, y) and predict(x)."
+                    )
+
+    def blamed(self, culprit: Any) -> AbstractContextManager[None]:
+        """A fault in a built-in method keeps its traceback."""
+        return blamed(f"{self._blame} failed", culprit) if self._blame else nullcontext()
+
+    def _has(self, name: str) -> bool:
+        return callable(getattr(self.method, name, None))
+
+    def _call(self, name: str, *arguments: Any, **offered: Any) -> Any:
+        function = getattr(self.method, name)
+        with self.blamed(function):
+            return function(*arguments, **{k: v for k, v in offered.items() if takes(function, k)})
+
+    # What planning asks.
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """Unless it is declared, this is what the class's source takes from `context`."""
+        reads = getattr(self.method, "reads", None)
+        if reads is None:
+            looks = takes(self.method.fit, "context")
+            return tuple(_read_from_context(type(self.method))) if looks else ()
+        with self.blamed(type(self.method)):
+            for name in (reads := (reads,) if isinstance(reads, str) else tuple(reads)):
+                if name not in SHARED_SETTINGS:
+                    raise UserCodeError(f"reads has {name!r}. {choices(name, SHARED_SETTINGS)}")
+        return reads
+
+    @property
+    def tasks(self) -> Sequence[str]:
+        return getattr(self.method, "tasks", ("regression", "classes"))
+
+    @property
+    def engines(self) -> Sequence[choice.Engine]:
+        return getattr(self.method, "engines", ())
+
+    @property
+    def uses_gpu(self) -> bool:
+        return bool(getattr(self.method, "uses_gpu", False))
+
+    def objection(self, spec: RunSpec) -> str | None:
+        """Why the method cannot run these settings, with the fix."""
+        reason = _network_objection(spec) if "architecture" in self.reads else None
+        reason = reason or choice.objection(self.engines, spec)
+        return reason or (self._call("objection", spec) if self._has("objection") else None)
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        return self._call("cost", spec, size) if self._has("cost") else UNKNOWN
+
+    # What a job asks.
+
+    def _start(self, name: str, context: FitContext, *arguments: Any) -> None:
+        self._seed, self._classes = context.seed, len(context.spec.classes)
+        if context.spec.use:
+            context = replace(context, reads=self.reads)
+        with seeded(self._seed):
+            self._call(name, *arguments, context=context)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        """A user's method gets copies, since these rows are scored afterwards."""
+        self._start("fit", context, *((x.copy(), y.copy()) if self._blame else (x, y)))
+
+    @property
+    def keeps_state(self) -> bool:
+        return self._has("state") and self._has("restore")
+
+    def state(self) -> Arrays:
+        """Empty for a method that cannot be loaded again."""
+        if not self.keeps_state:
+            return {}
+        with self.blamed(self.method.state):
+            return {name: _stored(name, values) for name, values in self.method.state().items()}
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        if not self.keeps_state:
+            raise UserCodeError(
+                f"{self._blame} was scored, but cannot be loaded again. For that, give it "
+                "state() and restore(state), and train it again."
+            )
+        self._start("restore", context, state)
+
+    def summary(self) -> dict[str, float]:
+        """Metrics of the run as a whole."""
+        if not self._has("summary"):
+            return {}
+        with self.blamed(self.method.summary):
+            return {str(name): float(value) for name, value in self.method.summary().items()}
+
+    def curves(self) -> Arrays:
+        """`loss` for each epoch, and any scores for each `evaluated_epoch`."""
+        with self.blamed(type(self.method)):
+            curves = {n: _stored(n, v) for n, v in getattr(self.method, "curves", {}).items()}
+            for name, values in curves.items():
+                epochs = values if name == "loss" else curves.get("evaluated_epoch", ())
+                if values.shape != (len(epochs),):
+                    raise UserCodeError(f"curves[{name!r}] needs one value an `evaluated_epoch`.")
+            return curves
+
+    def _ask(self, x: np.ndarray, first_row: int) -> Any:
+        """scikit-learn's estimators give an SD, or probabilities, only when asked for them."""
+        method = self.method
+        if self._classes and self._has("predict_proba"):
+            return Probabilities(method.predict_proba(x))
+        last = (
+            method.steps[-1][1] if self._has("get_params") and hasattr(method, "steps") else method
+        )
+        if takes(last.predict, "return_std"):
+            mean, sd = method.predict(x, return_std=True)
+            return Normal(mean, sd)
+        return self._call("predict", x, first_row=first_row)
+
+    def _check(self, found: Any, rows: int) -> Predictive:
+        wanted = (
+            "bnnbench.Probabilities(p)" if self._classes else "such as bnnbench.Normal(mean, sd)"
+        )
+        if not isinstance(found, Predictive) or isinstance(found, Probabilities) != bool(
+            self._classes
+        ):
+            raise UserCodeError(
+                f"predict must return a distribution, {wanted}, not {type(found).__name__}."
+            )
+        shape = (rows, self._classes) if self._classes else (rows,)
+        if found.mean.shape != shape:
+            raise UserCodeError(
+                f"predict was given {rows} rows, so its mean must have the shape {shape}, but has "
+                f"{found.mean.shape}."
+            )
+        return found
+
+    def predict_chunk(self, x: np.ndarray, first_row: int) -> Predictive:
+        """`first_row` gives each chunk random numbers of its own."""
+        with seeded((self._seed + first_row) % 2**32), self.blamed(self.method.predict):
+            return self._check(self._ask(x.copy(), first_row), len(x))
+
+    def predict(self, x: np.ndarray) -> Iterator[tuple[slice, Predictive]]:
+        """Each chunk of the rows, with its distribution."""
+        return in_chunks(self.predict_chunk, x)

@@ -1,0 +1,102 @@
+"""A run's stored predictions to its scores, under the built-in metrics and the user's."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from bnnbench.core.context import seeded
+from bnnbench.core.errors import UndefinedError, UserCodeError
+from bnnbench.core.points import from_points, has_form, total_sd
+from bnnbench.core.predictive import Predictive, Probabilities, as_array
+from bnnbench.core.specs import OwnMetric
+from bnnbench.core.splits import WHOLE_RUN, Arrays, Scores
+from bnnbench.core.usercode import blamed, load
+from bnnbench.metrics import classification, regression
+from bnnbench.metrics.regression import Metric
+
+# What bnnbench itself reports, which a user's metric must not be taken for.
+BUILT_IN_NAMES = {
+    *(regression.METRICS | regression.SHAPE_METRICS),
+    *(classification.METRICS | classification.CONFIDENCE_METRICS),
+    *("ood_auroc", "training_rows", "sigma", "sigma_sd", "r_hat", "rows_used"),
+}
+
+
+def _of_the_user(own: OwnMetric) -> Metric:
+    def score(predictive: Predictive, y: np.ndarray) -> float:
+        function, missing = load(own.use.reference), None
+        with seeded(0), blamed(f"{own.use.reference} failed", function):
+            try:
+                value = as_array(function(predictive, y.copy(), **own.use.params))
+            except UndefinedError as error:
+                missing = error
+            else:
+                if value.shape or value.dtype.kind not in "biuf" or math.isnan(value):
+                    found = f"an array of the shape {value.shape}" if value.shape else value.item()
+                    raise UserCodeError(f"it must return one number that is not NaN, not {found}.")
+                return float(value)
+        raise missing
+
+    return Metric(score, own.better)
+
+
+def metrics_for(classifies: bool, own: Mapping[str, OwnMetric]) -> dict[str, Metric]:
+    """All that score rows with targets, by name."""
+    built_in = regression.METRICS | regression.SHAPE_METRICS
+    users = {
+        n: _of_the_user(metric) for n, metric in own.items() if metric.classifies == classifies
+    }
+    return (classification.METRICS if classifies else built_in) | users
+
+
+def score(predictive: Predictive, y: Any, metrics: Mapping[str, Metric]) -> dict[str, float]:
+    """A score that does not exist for this distribution is left out."""
+    scores = {}
+    for name, metric in metrics.items():
+        with suppress(UndefinedError):
+            scores[name] = float(metric.function(predictive, y))
+    return scores
+
+
+def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, with a tie counting half."""
+    ordered = np.sort(negatives)
+    below = np.searchsorted(ordered, positives, side="left")
+    not_above = np.searchsorted(ordered, positives, side="right")
+    return float(np.mean(below + not_above) / (2 * len(negatives)))
+
+
+def score_run(
+    predictions: Mapping[str, Arrays], summary: dict[str, float], own: Mapping[str, OwnMetric]
+) -> Scores:
+    """Of a regression. The summary and `ood_auroc` go under `WHOLE_RUN`."""
+    metrics = metrics_for(False, own)
+    if not has_form(predictions["train"]):
+        metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
+    scores = {name: score(from_points(p), p["y"], metrics) for name, p in predictions.items()}
+    # A name is that of a split's metric or of a whole run's, never both.
+    whole = {f"summary_{n}" if n in metrics else n: value for n, value in summary.items()}
+    scores[WHOLE_RUN] = whole | {"training_rows": len(predictions["train"]["y"])}
+    if "out_of_domain" in predictions:
+        sds = (total_sd(predictions[name]) for name in ("in_domain", "out_of_domain"))
+        scores[WHOLE_RUN]["ood_auroc"] = auroc(*sds)
+    return scores
+
+
+def score_probe(sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Scores:
+    """Of a classifier. Unlabelled inputs are scored by how well they are told from test rows."""
+    beliefs = {name: Probabilities(s["log_probabilities"], logs=True) for name, s in sets.items()}
+    inside, scores = beliefs["in_domain"], {}
+    measures = ["entropy", "mutual_information"][: min(len(inside.members), 2)]
+    for name, held in beliefs.items():
+        scores[name] = score(held, None, classification.CONFIDENCE_METRICS)
+        if "y" in sets[name]:
+            scores[name] |= score(held, sets[name]["y"], metrics_for(True, own))
+        else:
+            scores[name] |= {
+                f"auroc_{m}": auroc(getattr(inside, m), getattr(held, m)) for m in measures
+            }
+    return scores

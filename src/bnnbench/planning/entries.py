@@ -1,0 +1,213 @@
+"""The config's named datasets, networks, metrics and methods, each resolved once for all grids."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from bnnbench.config.dataset_schema import DatasetSettings
+from bnnbench.config.schema import MethodSettings, Settings
+from bnnbench.config.uses import SCALARS, Definition, Signature
+from bnnbench.config.values import Variant
+from bnnbench.core.errors import ConfigError, UserCodeError
+from bnnbench.core.specs import (
+    FORMAT_1_PARAMS,
+    Architecture,
+    Dataset,
+    OwnMetric,
+    Params,
+    RunSpec,
+    Use,
+)
+from bnnbench.core.wording import choices
+from bnnbench.methods.registry import METHODS, load_method
+from bnnbench.methods.runner import Runner
+
+Columns = dict[str, Any]  # the values of settings, by the last part of their key
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as one cell of a table."""
+    return value if isinstance(value, bool | int | float | str) else json.dumps(value)
+
+
+def swept_columns(variant: Variant[Any], values: Any = None) -> Columns:
+    """The values that a variant took from lists. Keys that end alike keep the part before too."""
+    columns, ends = {}, [path[-1] for path in dict.fromkeys(variant.swept)]
+    for path in variant.swept:
+        value = values if path[0] == "params" and values is not None else variant.value
+        for key in path[1:] if value is values else path:
+            value = value[key] if isinstance(value, dict) else getattr(value, key)
+        columns["_".join(path[-2:] if ends.count(path[-1]) > 1 else path[-1:])] = plain(value)
+    return columns
+
+
+def suffix(columns: Columns, separator: str = "-") -> str:
+    """For the name of a variant, which becomes a file name."""
+    words = (f"{key}={value}" for key, value in columns.items())
+    return "".join(separator + re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII) for word in words)
+
+
+def require_known(key: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a name that is not among those known, with a guess at what was meant."""
+    for name in given:
+        if name not in known:
+            raise ConfigError(f"{key} = {name!r}: {choices(name, known)}")
+
+
+@dataclass(frozen=True)
+class Data:
+    """One dataset. An entry with lists in it gives several."""
+
+    entry: str
+    name: str
+    short_name: str
+    label: str | None
+    spec: Dataset
+    settings: DatasetSettings
+    columns: Columns
+
+
+@dataclass(frozen=True)
+class Net:
+    architecture: Architecture = field(default_factory=Architecture)
+    label: str | None = None
+    columns: Columns = field(default_factory=dict)
+
+
+class _Unloadable:
+    """Stands in for a method that could not be loaded, so that the other runs go on."""
+
+    def fit(self) -> None: ...
+
+    def predict(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A method with one value for each of its params."""
+
+    name: str  # in the config
+    label: str | None
+    method: str  # as a spec has it
+    use: Use | None
+    params: Params  # likewise
+    shown: Columns  # every param, defaults included
+    stated: frozenset[str]
+    runner: Runner
+
+    def spec(self, dataset: Dataset, **settings: Any) -> RunSpec:
+        return RunSpec(dataset, method=self.method, params=self.params, use=self.use, **settings)
+
+
+@dataclass(frozen=True)
+class MethodEntry:
+    name: str
+    method: str
+    use: Use | None
+    signature: Signature | None  # None if it could not be loaded
+    settings: MethodSettings | None = None
+
+    def _contender(self, key: str, stated: Params) -> Contender:
+        use, runner = self.use, Runner(_Unloadable, {})
+        params = values = dict(stated)
+        if self.signature:
+            self.signature.require(key, self.name, stated)
+            defaults = self.signature.defaults
+            values = {n: v for n, v in defaults.items() if isinstance(v, SCALARS)} | stated
+            # A default is part of the code, so stating it makes no other run.
+            params = {
+                name: value
+                for name, value in values.items()
+                if repr(value) != repr(defaults.get(name, ...))
+                or (not use and name in FORMAT_1_PARAMS)
+            }
+            try:
+                made = Runner(self.signature.target, params, use.reference if use else "")
+                made.reads  # noqa: B018  # checked here, where a fault spares the other runs
+                runner = made
+            except UserCodeError as error:
+                use = Use(self.method, failure=str(error))
+            # A param whose default is a word stays text, whatever it is given.
+            values |= {n: str(v) for n, v in values.items() if isinstance(defaults.get(n), str)}
+        label = self.settings.label if self.settings else None
+        shown = {name: plain(value) for name, value in values.items()}
+        kept = (Params(params), shown, frozenset(stated), runner)
+        return Contender(self.name, label, self.method, use, *kept)
+
+    def _checked(self, key: str, params: dict[str, Any]) -> Params:
+        return self.signature.checked(key, self.name, params) if self.signature else Params(params)
+
+    def takes(self, name: str) -> bool:
+        return not self.signature or self.signature.takes(name)
+
+    def contenders(self, key: str, grids: list[dict[str, dict[str, Any]]]) -> list[Contender]:
+        """For each combination of its own params with one of a grid's, which are given by key."""
+        found: dict[Params, None] = {}
+        for own in self.settings.params if self.settings else [Variant({})]:
+            base = self._checked(f"methods.{self.name}.params", own.value)
+            for grid in grids:
+                stated = Params(base)
+                for where, params in grid.items():
+                    stated |= self._checked(
+                        where, {n: v for n, v in params.items() if self.takes(n)}
+                    )
+                found[stated] = None
+        return [self._contender(key, stated) for stated in found]
+
+
+class Entries:
+    """Only those that a study uses are resolved, so only their files are read or imported."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.data: Callable[[str], list[Data]] = cache(self._data)
+        self.nets: Callable[[Architecture | str], list[Net]] = cache(self._nets)
+        self.method: Callable[[str], MethodEntry] = cache(self._method)
+        self.metrics = dict(self._metrics())
+
+    def _data(self, name: str) -> list[Data]:
+        found = []
+        for variant in self.settings.datasets[name]:
+            entry = variant.value
+            spec = entry.resolve(f"datasets.{name}")
+            columns = swept_columns(variant, spec.use.params if hasattr(spec, "use") else None)
+            names = (name + suffix(columns), (entry.short_name or name) + suffix(columns))
+            label = entry.label and entry.label + suffix(columns, ", ")
+            found.append(Data(name, *names, label, spec, entry, columns))
+        return found
+
+    def _nets(self, name: Architecture | str) -> list[Net]:
+        if isinstance(name, Architecture):
+            return [Net(name)]
+        found = []
+        for variant in self.settings.architectures[name]:
+            use = variant.value.resolve_use(f"architectures.{name}", given=2)
+            columns = swept_columns(variant, use.params)
+            found.append(Net(Architecture(name=name, use=use), variant.value.label, columns))
+        return found
+
+    def _method(self, name: str) -> MethodEntry:
+        """The user's entries come first, so that a later built-in of that name changes nothing."""
+        entry = self.settings.methods.get(name)
+        method = str(entry.use) if entry else name
+        if method in METHODS:
+            return MethodEntry(name, method, None, Signature(METHODS[method]), entry)
+        found = Definition.load(method, load_method)
+        return MethodEntry(name, method, found.use, found.signature, entry)
+
+    def _metrics(self) -> Iterator[tuple[str, OwnMetric]]:
+        for name, variants in self.settings.metrics.items():
+            from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy
+
+            if name in BUILT_IN_NAMES | {"model", "seed", "split"}:
+                raise ConfigError(f"metrics.{name}: bnnbench uses that name. Choose another.")
+            for variant in variants:
+                entry = variant.value
+                use = entry.resolve_use(f"metrics.{name}", given=2)
+                columns = swept_columns(variant, use.params)
+                label = entry.label and entry.label + suffix(columns, ", ")
+                metric = OwnMetric(use, entry.better, label, entry.task == "classes")
+                yield name + suffix(columns), metric

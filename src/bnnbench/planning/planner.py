@@ -1,0 +1,213 @@
+"""Making the plan: which datasets and runs the settings call for, and which already exist."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+from bnnbench.config.dataset_schema import LabelledSettings
+from bnnbench.config.schema import Settings
+from bnnbench.core.digests import digest
+from bnnbench.core.fingerprints import code_digest, package_digest
+from bnnbench.core.specs import GeneratedDataset, Params, RunSpec, dataset_identity
+from bnnbench.datasets.kinds import code_of
+from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
+from bnnbench.engines.choice import possible
+from bnnbench.planning.entries import Data, Entries
+from bnnbench.planning.grids import Cell, Grids
+from bnnbench.planning.names import base_name, namings, nested_members
+from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
+from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
+from bnnbench.planning.study import Model, Study
+from bnnbench.store.folder import RUN_STEM, ResultsFolder
+
+_LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
+_TRAINING = "bnnbench.methods.fitting:fit_and_predict"
+_COMBINING = "bnnbench.cli.jobs.refit:combine"
+_PROBING = "bnnbench.cli.jobs.probe:probe_sets"
+_SCORING = ("bnnbench.metrics.scoring:score_run", "bnnbench.metrics.scoring:score_probe")
+
+
+def _code(cell: Cell) -> Iterator[str]:
+    """The definitions from which all that decides a run's numbers can be reached."""
+    runner, spec = cell.contender.runner, cell.spec
+    yield from (_COMBINING,) if cell.candidates else (_TRAINING,)
+    yield from code_of(spec.dataset, "build", "prepare")
+    ours = (kind for kind in type(runner.method).__mro__ if kind.__module__.startswith("bnnbench."))
+    yield from (f"{kind.__module__}:{kind.__name__}" for kind in ours)
+    yield from (part for engine in possible(runner.engines, spec) for part in engine.parts.values())
+    # The user's code is part of the settings, but what it calls in bnnbench belongs here.
+    yield from (use.reference for use in spec.uses() if not use.failure)
+    for candidate in cell.candidates:
+        yield from _code(candidate)
+
+
+def _resized(cell: Cell, members: int) -> Cell:
+    change = {cell.contender.runner.method.nested: members}
+    contender = replace(cell.contender, shown=cell.contender.shown | change)
+    spec = replace(cell.spec, params=Params(cell.spec.params | change))
+    return replace(cell, contender=contender, spec=spec)
+
+
+class _Planner:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._entries = settings, Entries(settings)
+        self._folder = ResultsFolder(Path(settings.results_dir).expanduser())
+        self._data_dir = Path(settings.data_dir).expanduser()
+        self._datasets: dict[str, PlannedDataset] = {}
+        self._runs: dict[str, PlannedRun] = {}  # by settings digest
+        self._probings: dict[str, Probing] = {}
+        self._costs: dict[RunSpec, tuple[Needs, list[str]]] = {}
+        self._dataset_stems: dict[tuple[str, int], str] = {}
+        self._cells = Grids(self._entries).studies()
+        # Settings digest -> code digest -> file. The readable part of a name does not count.
+        self._stored: dict[str, dict[str, Path]] = defaultdict(dict)
+        for path in sorted(self._folder.run("*").parent.glob("*.nc")):
+            if named := RUN_STEM.fullmatch(path.stem):
+                self._stored[named["settings"]][named["code"]] = path
+        self._sizes: dict[RunSpec, set[int]] = defaultdict(set)
+        for cell in (cell for cells in self._cells.values() for cell in cells):
+            for seed in cell.seeds if (members := nested_members(cell)) else ():
+                self._sizes[_resized(cell, 1).spec.with_seed(seed)].add(members or 1)
+
+    def _dataset(self, data: Data, seed: int) -> str:
+        """Only a user's function gives other rows for each seed."""
+        seeds = [seed] if isinstance(data.spec, GeneratedDataset) else []
+        if (key := (data.name, sum(seeds))) not in self._dataset_stems:
+            code = code_digest(*code_of(data.spec, "build"))
+            stem = f"{data.name[:150]}-{digest(dataset_identity(data.spec), code, *seeds)}"
+            megabytes = dataset_megabytes(f"datasets.{data.entry}", data.spec)
+            self._datasets[stem] = PlannedDataset(data.spec, sum(seeds), megabytes)
+            self._dataset_stems[key] = stem
+        return self._dataset_stems[key]
+
+    def _cost(self, key: str, cell: Cell) -> tuple[Needs, list[str]]:
+        """What is the same for each seed: a run's needs, and its code."""
+        if cell.spec not in self._costs:
+            runner = cell.contender.runner
+            if cell.candidates:
+                every = [self._cost(key, candidate)[0] for candidate in cell.candidates]
+                needs = in_turn(every, runner.method.most_chosen(len(every)))
+            else:
+                needs = needs_of(key, cell.data.name, cell.spec, runner)
+            self._costs[cell.spec] = (needs, sorted(set(_code(cell))))
+        return self._costs[cell.spec]
+
+    def _find(self, settings: str, code: str) -> tuple[Path | None, Path | None]:
+        """The stored run to use, or else the newest that only a change of code has outdated."""
+        versions = self._stored.get(settings, {})
+        if code in versions or not versions:
+            return versions.get(code), None
+        newest = max(versions.values(), key=lambda path: path.stat().st_mtime)
+        return (newest, None) if self._settings.ignore_code_changes else (None, newest)
+
+    def _containing(self, key: str, cell: Cell, seed: int) -> Cell:
+        """A classifier is the first members of a larger one that is stored, or else planned."""
+        code = code_digest(*self._cost(key, cell)[1])
+        for members in (
+            range(nested_members(cell) or 1, _LARGEST_REUSED + 1) if self._stored else ()
+        ):
+            larger = _resized(cell, members)
+            if self._find(digest(larger.spec.with_seed(seed).identity()), code)[0]:
+                return larger
+        return _resized(cell, max(self._sizes[_resized(cell, 1).spec.with_seed(seed)]))
+
+    def _run(self, key: str, cell: Cell, seed: int, is_wanted: bool = True) -> PlannedRun:
+        dataset, spec = self._dataset(cell.data, seed), cell.spec.with_seed(seed)
+        settings = digest(spec.identity())
+        if settings not in self._runs:
+            needs, code = self._cost(key, cell)
+            found, outdated = self._find(settings, code_digest(*code))
+            name = base_name(cell) + ("-trial" if spec.held_out else "")
+            stem = found.stem if found else f"{name}-seed{seed}-{settings}-{code_digest(*code)}"
+            trials, refits = [], []
+            for candidate in cell.candidates:
+                share = spec.params["validation_fraction"]
+                trial = replace(candidate, spec=replace(candidate.spec, held_out=share))
+                trials.append(self._run(key, trial, seed, is_wanted=not found).stem)
+                refits.append(self._run(key, candidate, seed, is_wanted=False).stem)
+            older = outdated.stem if outdated else None
+            self._runs[settings] = PlannedRun(
+                stem, spec, dataset, needs, code, bool(found), is_wanted, trials, refits, older
+            )
+        elif is_wanted:
+            self._runs[settings] = replace(self._runs[settings], is_wanted=True)
+        return self._runs[settings]
+
+    def _probing(self, data: Data, stems: list[str]) -> str | None:
+        """One for all of a study's models on a dataset, so that its rows can be compared.
+
+        A maker's set counts if it is in `data_dir`, or if these runs were already probed with it.
+        So results that are copied to a machine without the data keep their columns.
+        """
+        if not isinstance(data.settings, LabelledSettings):
+            return None
+        own = data.settings.own_copies(f"datasets.{data.entry}")
+        contents = {name: copy.content for name, copy in own.items()}
+        public = [n for n in optional_sets(data.settings.benchmark) if n in MAKERS.keys() - own]
+        here = [name for name in public if is_present(name, self._data_dir)]
+        absent = [name for name in public if name not in here]
+        for more in (m for size in range(len(absent), -1, -1) for m in combinations(absent, size)):
+            makers = dict.fromkeys([*here, *more])
+            name = digest(dict.fromkeys(makers, "maker") | contents, code_digest(_PROBING))
+            if all(self._folder.probe(f"{stem}-{name}").exists() for stem in stems):
+                break
+        self._probings[name] = Probing(makers | {n: copy.path for n, copy in own.items()}, contents)
+        return name
+
+    def _study(self, name: str, cells: list[Cell]) -> Study:
+        key, models = f"studies.{name}", []
+        for cell, naming in zip(cells, namings(cells), strict=True):
+            members, stems = nested_members(cell), {}
+            for seed in cell.seeds:
+                self._dataset(cell.data, seed)  # its limit is the first to be checked
+                run = self._run(key, self._containing(key, cell, seed) if members else cell, seed)
+                if run.finished or not self._settings.allow_missing:
+                    stems[seed] = run.stem
+            if stems:
+                model = Model(
+                    *naming,
+                    dataset=cell.data.name,
+                    spec=cell.spec,
+                    reads=list(cell.contender.runner.reads),
+                    runs=stems,
+                    planned_seeds=len(cell.seeds),
+                    dataset_stem=self._dataset(cell.data, min(stems)),
+                    candidates=[each.approach for each in namings(cell.candidates)],
+                    members=members,
+                )
+                models.append(model)
+        data = {cell.data.name: cell.data for cell in cells}
+        probings = {
+            dataset: self._probing(
+                data[dataset], [s for m in models if m.dataset == dataset for s in m.runs.values()]
+            )
+            for dataset in dict.fromkeys(model.dataset for model in models)
+        }
+        labels = {dataset: each.label for dataset, each in data.items() if each.label}
+        return Study(name, [replace(m, probing=probings[m.dataset]) for m in models], labels)
+
+    def plan(self) -> Plan:
+        settings, metrics = self._settings, self._entries.metrics
+        studies = {name: self._study(name, cells) for name, cells in self._cells.items()}
+        theirs = {name: [*m.use.identity(), m.classifies] for name, m in metrics.items()}
+        used = (metric.use.reference for metric in metrics.values() if not metric.use.failure)
+        copied = ("preset", "device", "allow_missing", "threads", "jobs_per_gpu")
+        options = Options(
+            **{name: getattr(settings, name) for name in copied},
+            results_dir=str(self._folder.root),
+            data_dir=str(self._data_dir),
+            checkpoint_seconds=settings.checkpoint_seconds,
+            max_job_minutes=settings.max_job_minutes,
+            slurm=settings.slurm.stated(),
+            score_digest=digest(code_digest(*_SCORING, *used), theirs),
+            package_digest=package_digest(),
+        )
+        runs = {run.stem: run for run in self._runs.values()}
+        return Plan(options, self._datasets, runs, self._probings, studies, metrics)
+
+
+def make_plan(settings: Settings) -> Plan:
+    """This reads the results and the user's files, and imports their code. It writes nothing."""
+    return _Planner(settings).plan()
