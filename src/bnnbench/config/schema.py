@@ -36,13 +36,6 @@ from bnnbench.config.values import (
 )
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import NAMED_NETWORKS
-from bnnbench.store.folder import RESERVED_NAMES
-
-
-def _study_name(name: str) -> str:
-    if name.lower() in RESERVED_NAMES:
-        raise ValueError("The results folder has something else of that name. Choose another.")
-    return name
 
 
 def _network_name(name: str) -> str:
@@ -203,7 +196,7 @@ class Settings(Section):
     metrics: dict[
         Name, Annotated[list[Variant[MetricSettings]], swept(MetricSettings.model_validate)]
     ]
-    studies: dict[Annotated[Name, AfterValidator(_study_name)], Axis[Grid]]
+    studies: dict[Name, Axis[Grid]]
     budget: Budget
     override: Budget
     ignore_code_changes: bool

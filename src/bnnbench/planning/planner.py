@@ -9,6 +9,7 @@ from pathlib import Path
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Settings
 from bnnbench.core.digests import digest
+from bnnbench.core.errors import ConfigError
 from bnnbench.core.fingerprints import code_digest, package_digest
 from bnnbench.core.specs import GeneratedDataset, Params, RunSpec, dataset_identity
 from bnnbench.datasets.kinds import code_of
@@ -20,7 +21,7 @@ from bnnbench.planning.names import base_name, namings, nested_members
 from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
 from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
 from bnnbench.planning.study import Model, Study
-from bnnbench.store.folder import RUN_STEM, ResultsFolder
+from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
 _TRAINING = "bnnbench.methods.fitting:fit_and_predict"
@@ -158,6 +159,10 @@ class _Planner:
 
     def _study(self, name: str, cells: list[Cell]) -> Study:
         key, models = f"studies.{name}", []
+        if name.lower() in RESERVED_NAMES:
+            raise ConfigError(
+                f"{key}: The results folder has something else of that name. Choose another."
+            )
         for cell, naming in zip(cells, namings(cells), strict=True):
             members, stems = nested_members(cell), {}
             for seed in cell.seeds:
