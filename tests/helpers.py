@@ -1,11 +1,14 @@
 """Small problems and specs that many tests share."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
 
 from bnnbench.core.specs import (
     Architecture,
     Evaluation,
+    Params,
     RunSpec,
     Sigma,
     SyntheticDataset,
@@ -14,6 +17,7 @@ from bnnbench.core.specs import (
 from bnnbench.core.splits import Split
 
 SMALL = SyntheticDataset("multisin", 4, 150, 3.0, 0.5, n_test=60)
+_FIELDS = {field.name for field in fields(RunSpec)}
 
 
 def on_gpu(*values):
@@ -21,13 +25,16 @@ def on_gpu(*values):
     return pytest.param(*values, "cuda", marks=pytest.mark.gpu)
 
 
-def make_spec(architecture="2x16", sigma=None, *, dataset=SMALL, training=None, **fields):
+def make_spec(architecture="2x16", sigma=None, *, dataset=SMALL, training=None, **settings):
+    """A keyword that is no field of a `RunSpec`, such as `members`, is a param of the method."""
+    own = {name: settings.pop(name) for name in list(settings) if name not in _FIELDS}
+    settings["params"] = Params(settings.get("params", {}) | own)
     return RunSpec(
         dataset,
-        Architecture.parse(architecture),
+        Architecture.parse(architecture) if isinstance(architecture, str) else architecture,
         Sigma(sigma),
         training=Training(**{"epochs": 4, "batch_size": 64} | (training or {})),
-        **{"evaluation": Evaluation(draws=8, curve_draws=2, curve_every=2)} | fields,
+        **{"evaluation": Evaluation(draws=8, curve_draws=2, curve_every=2)} | settings,
     )
 
 
@@ -47,7 +54,7 @@ def exact_linear_posterior(split, sigma):
 def spread_state(problem):
     """Wide, uneven SDs and modest means, so that every term of the gradient matters."""
     random = np.random.default_rng(1)
-    scales = [np.full(rows * columns, rows**-0.5) for rows, columns in problem.shapes]
+    scales = [np.full(rows * columns, rows**-0.5) for rows, columns in problem.network.shapes]
     scale = np.concatenate([*scales, [0.5]])
     state = problem.initial_state()
     sigma = state["parameters"][0, -1]
