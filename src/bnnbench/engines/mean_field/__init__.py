@@ -11,7 +11,10 @@ ENGINES = (
             "trainer": "bnnbench.engines.compiled.mean_field.engine:NativeEngine",
             "sampler": "bnnbench.engines.compiled.mean_field.engine:NativeSampler",
         },
-        lambda spec: (spec.activation, spec.training.estimator) == ("relu", "lrt"),
+        lambda spec: (
+            (spec.activation, spec.training.estimator) == ("relu", "lrt")
+            and not spec.architecture.use
+        ),
         "runs only ReLU perceptrons, with the estimator lrt",
         is_compiled=True,
     ),

@@ -51,10 +51,11 @@ def local_moments(
     h, spread = network.features(x[None], range(len(noise)), sample), None
     if len(noise) < network.architecture.depth:
         h, spread = relu_moments(*moments(h, -2))
-    mean, variance = moments(h, -1)
+    # The variance comes first, since autograd's sums, and so their rounding, follow this order.
+    variance = affine(h * h, variances[-1])
     if spread is not None:
         variance = variance + spread @ (variances[-1] + means[-1] ** 2)[:-1]
-    return mean[..., 0], variance[..., 0]
+    return affine(h, means[-1])[..., 0], variance[..., 0]
 
 
 def sampled_outputs(
@@ -69,7 +70,8 @@ class TorchEngine(StaticTrainer):
     def __init__(self, problem: Problem, state: Arrays, context: Context) -> None:
         spec, schedule = problem.spec, problem.schedule
         self._network, self._infers_sigma = problem.network, problem.infers_sigma
-        self._samples_weights = spec.training.estimator == "bbb"
+        # Local reparameterisation needs the layers, which a user's network keeps to itself.
+        self._samples_weights = spec.training.estimator == "bbb" or bool(spec.architecture.use)
         self._noise_shape = (
             (spec.training.particles, self._network.weight_count)
             if self._samples_weights
