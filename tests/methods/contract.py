@@ -1,4 +1,4 @@
-"""Checks of what every method promises."""
+"""Ways to run a method, and checks of what every built-in one promises."""
 
 import os
 import subprocess
@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.testing import assert_equal
 
-from bnnbench.methods.interface import Context, Monitor
-from bnnbench.methods.prediction import predict
+from bnnbench.core.context import Monitor
+from bnnbench.core.points import join, moments
+from bnnbench.methods.registry import runner_for
+from bnnbench.methods.runner import FitContext
 
 
 class Recorder(Monitor):
@@ -21,40 +23,59 @@ class Recorder(Monitor):
     def resume(self):
         return self.saved and dict(self.saved)
 
-    def report(self, done, total, loss, snapshot):
+    def report(self, done, total, loss, snapshot=None):
         self.snapshots.append({name: array.copy() for name, array in snapshot().items()})
 
 
-def assert_resumes_exactly(method, data, spec, device="cpu"):
+def fit(spec, train, validation=None, **context):
+    runner, inputs = runner_for(spec), train.x.shape[1]
+    runner.fit(*train, FitContext(spec=spec, inputs=inputs, validation=validation, **context))
+    return runner
+
+
+def restore(spec, state, inputs, **context):
+    runner = runner_for(spec)
+    runner.restore(state, FitContext(spec=spec, inputs=inputs, **context))
+    return runner
+
+
+def predict(runner, x, y=None):
+    """The moments of each row; with targets, `log_density` too."""
+    return join(
+        moments(chunk) | ({} if y is None else {"log_density": chunk.log_density(y[rows])})
+        for rows, chunk in runner.predict(x)
+    )
+
+
+def assert_resumes_exactly(spec, train, validation=None, device="cpu"):
     """From every point at which the fit reports. Returns how often each resumed fit reported."""
     first = Recorder()
-    expected = method.fit(data, spec, Context(device, monitor=first))
+    expected = fit(spec, train, validation, device=device, monitor=first)
     assert len(first.snapshots) > 1
     reports = []
     for snapshot in first.snapshots:
         monitor = Recorder(snapshot)
-        resumed = method.fit(data, spec, Context(device, monitor=monitor))
-        assert_equal(resumed.posterior.arrays(), expected.posterior.arrays())
-        assert_equal(resumed.curves, expected.curves)
+        resumed = fit(spec, train, validation, device=device, monitor=monitor)
+        assert_equal(resumed.state(), expected.state())
+        assert_equal(resumed.curves(), expected.curves())
         reports.append(len(monitor.snapshots))
     assert reports[-1] == 0
     return reports
 
 
-def assert_restores_exactly(method, data, spec):
-    posterior = method.fit(data, spec, Context()).posterior
-    arrays = posterior.arrays()
+def assert_restores_exactly(spec, train, validation=None):
+    runner = fit(spec, train, validation)
+    arrays = runner.method.state()
     assert all(type(array) is np.ndarray and array.dtype.kind in "if" for array in arrays.values())
-    restored = method.restore({name: a.copy() for name, a in arrays.items()}, spec, Context())
-    x = np.vstack([data.train.x[:5], data.train.x[:5] + 1])
-    assert_equal(predict(restored, x, 8), predict(posterior, x, 8))
-    assert restored.summary() == posterior.summary()
+    restored = restore(spec, {name: a.copy() for name, a in arrays.items()}, train.x.shape[1])
+    x = np.vstack([train.x[:5], train.x[:5] + 1])
+    assert_equal(predict(restored, x), predict(runner, x))
+    assert restored.summary() == runner.summary()
 
 
-def assert_follows_the_seed(method, data, spec):
+def assert_follows_the_seed(spec, train, validation=None):
     first, again, other = (
-        predict(method.fit(data, replace(spec, seed=seed), Context()).posterior, data.train.x, 8)
-        for seed in (1, 1, 2)
+        predict(fit(replace(spec, seed=seed), train, validation), train.x) for seed in (1, 1, 2)
     )
     assert_equal(first, again)
     assert not np.allclose(first["mean"], other["mean"])

@@ -7,13 +7,13 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
+from bnnbench.core.context import Context
+from bnnbench.engines.compiled.mean_field.engine import NativeEngine
 from bnnbench.engines.compiled.mean_field.layout import Layout
 from bnnbench.engines.compiled.random import TRAINING
 from bnnbench.engines.mean_field.problem import ADAM_BETAS, Problem
-from bnnbench.methods.interface import Context
-from bnnbench.methods.mfvi.method import make_engine
+from tests.engines.compiled.kernels import normals, permutation
 from tests.helpers import linear_data, make_spec, spread_state
-from tests.methods.compiled.kernels import normals, permutation
 
 
 def native_noise(problem, step, rows, layer):
@@ -27,15 +27,16 @@ def native_noise(problem, step, rows, layer):
             stream = (spec.seed, TRAINING, step, tile * particles + particle)
             drawn = normals(count * layout.span, stream, layer * layout.blocks + block)
             noise[particle, start : start + count, block] = drawn.reshape(count, -1)
-    return torch.tensor(noise.reshape(particles, rows, -1)[..., : spec.architecture.width])
+    return torch.tensor(noise.reshape(particles, rows, -1)[..., : spec.architecture.hidden[layer]])
 
 
 def textbook_loss(problem, parameters, rows, step):
-    sizes = [n * m for n, m in problem.shapes]
+    shapes = problem.network.shapes
+    sizes = [n * m for n, m in shapes]
     mean, sd = parameters[0, :-1], parameters[1, :-1].exp()
     layers = [
         (mu.view(shape), s.view(shape) ** 2)
-        for mu, s, shape in zip(mean.split(sizes), sd.split(sizes), problem.shapes, strict=True)
+        for mu, s, shape in zip(mean.split(sizes), sd.split(sizes), shapes, strict=True)
     ]
     h = torch.tensor(problem.x[rows])[None]
     h2 = h**2
@@ -73,14 +74,17 @@ def textbook_loss(problem, parameters, rows, step):
         ("2x32", 10, 2, "thesis"),
         ("3x64", 10, 1, "standard"),
         ("4x130", 67, 3, "thesis"),
+        ("64-32", 10, 1, "standard"),
+        ("5-70-3", 4, 2, "thesis"),
+        ("130-7-65", 67, 1, "standard"),
     ],
 )
 def test_native_epoch_equals_autograd_and_adam(architecture, inputs, particles, protocol, sigma):
     training = {"batch_size": 300, "particles": particles, "learning_rate": 1e-4, "decay": False}
-    spec = make_spec(architecture, sigma, training=training, protocol=protocol, seed=5)
-    problem = Problem(*linear_data(337, inputs), spec)  # the last batch has 37 rows
+    spec = make_spec(architecture, sigma, training=training, seed=5)
+    problem = Problem(*linear_data(337, inputs), spec, protocol)  # the last batch has 37 rows
     state = spread_state(problem)
-    engine = make_engine(problem, state, Context())
+    engine = NativeEngine(problem, state, Context())
     (loss,) = engine.run(range(1))
 
     parameters = torch.tensor(state["parameters"], dtype=torch.float64, requires_grad=True)
@@ -96,7 +100,7 @@ def test_native_epoch_equals_autograd_and_adam(architecture, inputs, particles, 
     assert loss == pytest.approx(expected_loss, rel=1e-5)
     # Adam's first moment is a weighted sum of the two batches' gradients.
     gradient, expected = engine.state()["first_moment"], adam.state[parameters]["exp_avg"].numpy()
-    ends = np.cumsum([n * m for n, m in problem.shapes])
+    ends = np.cumsum([n * m for n, m in problem.network.shapes])
     for ours, theirs in zip(np.split(gradient, ends, 1), np.split(expected, ends, 1), strict=True):
         for row in range(2):
             assert np.linalg.norm(ours[row] - theirs[row]) <= 2e-4 * np.linalg.norm(theirs[row])

@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 import torch
 
-from bnnbench.engines.cuda_graph import checked_replay
+from bnnbench.core.context import Context
 from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.engines.mean_field.torch_engine import TorchEngine
-from bnnbench.methods.interface import Context, TrainingData
-from bnnbench.methods.mfvi import method
-from tests.helpers import exact_linear_posterior, linear_data, make_spec, spread_state
+from bnnbench.engines.torch_trainer import checked_replay
+from tests.helpers import linear_data, make_spec, spread_state
+from tests.models.modules import own
 
 SPECS = [
     make_spec("linear", 0.5),
     make_spec("3x8", training={"particles": 3}),
     make_spec("2x8", activation="erf"),
     make_spec("2x8", training={"estimator": "bbb"}),
+    make_spec("5-70-3", activation="gelu"),
+    make_spec(own("residual"), training={"estimator": "bbb", "particles": 2}),
 ]
 
 
@@ -75,14 +77,6 @@ def test_graph_replay_trains_as_eager_steps_do(spec, caplog):
     eager.compiled_step = lambda: eager.step
     np.testing.assert_allclose(replayed.run(range(4)), eager.run(range(4)), rtol=1e-4)
     assert "eagerly" not in caplog.text
-
-
-@pytest.mark.gpu
-def test_the_gpu_finds_the_exact_linear_posterior():
-    spec = make_spec("linear", 4.0, training={"epochs": 1000, "learning_rate": 0.02})
-    posterior = method.fit(TrainingData(linear_data()), spec, Context("cuda")).posterior
-    mean, _ = exact_linear_posterior(linear_data(), 4.0)
-    np.testing.assert_allclose(posterior.arrays()["mean"][:-1], mean, atol=0.03)
 
 
 @pytest.mark.gpu

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.methods.compiled.kernels import normals, permutation, threefry_words
+from tests.engines.compiled.kernels import normals, permutation, threefry_words
 
 COUNT = 4_000_000
 LIMIT = 4.5  # standard errors

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from bnnbench.engines.compiled import special
-from tests.methods.compiled.kernels import elementwise
+from tests.engines.compiled.kernels import elementwise
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,58 @@
+"""The ensembles' engines against autograd, and against each other."""
+
+import weakref
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_equal
+from scipy.special import log_softmax
 
+from bnnbench.core.context import Context
+from bnnbench.core.splits import Split
+from bnnbench.engines.choice import choose
 from bnnbench.engines.compiled.ensembles.engine import NativeEngine
+from bnnbench.engines.ensembles import ENGINES, one_at_a_time
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
 from bnnbench.engines.ensembles.torch_engine import TorchEngine
-from bnnbench.methods import objections
-from bnnbench.methods.ensembles.method import engine_name
-from bnnbench.methods.interface import Context
-from tests.methods.ensembles.cases import METHODS, ensemble_spec, make_problem
+from bnnbench.methods.registry import runner_for
+from tests.engines.cases import (
+    METHODS,
+    classifier_problem,
+    classifier_spec,
+    ensemble_spec,
+    make_problem,
+    problem_of,
+)
+from tests.helpers import (
+    linear_data,
+)
+from tests.models.modules import TORCH_ACTIVATIONS, own
 
 
 def make_engine(name, problem, state=None, device="cpu"):
     state = state or problem.initial_state()
     if name == "native":
-        return NativeEngine(problem, state)
+        return NativeEngine(problem, state, Context())
     return TorchEngine(problem, state, Context(device))
 
 
 def reference(problem, parameters, rows, uniforms):
     """The loss of the batch `rows` and its gradient, one network at a time in float64."""
     parameters = torch.tensor(parameters, dtype=torch.float64, requires_grad=True)
-    exists = torch.tensor(problem.is_weight())
+    exists, shapes = torch.tensor(problem.is_weight()), problem.network.shapes
     distances = parameters - torch.tensor(problem.anchors())
     loss = len(rows) * (torch.tensor(problem.penalties()) * distances**2).sum()
     for flat, rate, offset in zip(parameters, problem.rates, problem.row_offsets(), strict=True):
         own = (rows + offset) % len(problem.y)
         h, y = torch.tensor(problem.x[own]), torch.tensor(problem.y[own])
-        for index, piece in enumerate((flat * exists).split([n * m for n, m in problem.shapes])):
+        for index, piece in enumerate((flat * exists).split([n * m for n, m in shapes])):
             if index:
-                h = getattr(torch, problem.spec.activation)(h)
-                h = h * torch.tensor(rate < uniforms[index - 1].T) / (1 - rate) if rate else h
-            layer = piece.view(problem.shapes[index])
+                h = TORCH_ACTIVATIONS[problem.spec.activation](h)
+            if index and rate:
+                h = h * torch.tensor(rate < uniforms[index - 1, : h.shape[1]].T) / (1 - rate)
+            layer = piece.view(shapes[index])
             h = h @ layer[:-1] + layer[-1]
         if h.shape[1] == 2:
             variance = h[:, 1].exp().log1p() + 1e-6
@@ -84,10 +102,11 @@ def test_native_gradients_at_extreme_variances(raw_variance):
     assert_first_step_matches_autograd("native", problem, state)
 
 
-@pytest.mark.parametrize("activation", ["relu", "erf", "tanh", "sigmoid"])
+@pytest.mark.parametrize("activation", TORCH_ACTIVATIONS)
 @pytest.mark.parametrize("method", ["anchored", "dropout"])
-def test_deep_torch_gradients(method, activation):
-    spec = ensemble_spec(method, "3x6", activation=activation, training={"batch_size": 150})
+@pytest.mark.parametrize("architecture", ["3x6", "5-70-3"])
+def test_deep_torch_gradients(architecture, method, activation):
+    spec = ensemble_spec(method, architecture, activation=activation, training={"batch_size": 150})
     assert_first_step_matches_autograd("torch", make_problem(spec))
 
 
@@ -123,28 +142,40 @@ def test_cutting_a_run_changes_nothing(name):
     assert_equal(second.state(), whole.state())
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_step_never_reads_from_the_device(method):
+REPLAYED = [
+    *((method, "2x8") for method in METHODS),
+    ("dropout", "5-70-3"),
+    ("anchored", own("residual")),
+    ("deep-ensemble", own("frozen")),
+]
+
+
+@pytest.mark.parametrize(("method", "architecture"), REPLAYED, ids=str)
+def test_a_step_never_reads_from_the_device(method, architecture):
     """Meta tensors hold no values, so whatever would stall or break a CUDA graph raises."""
-    engine = make_engine("torch", make_problem(ensemble_spec(method, "2x8")), device="meta")
+    engine = make_engine("torch", make_problem(ensemble_spec(method, architecture)), device="meta")
     engine.step()
     assert engine.parameters.is_meta
 
 
 def test_auto_picks_native_only_where_it_applies():
+    def engine_name(spec, device="cpu"):
+        return choose(ENGINES, spec, device).name
+
     spec = ensemble_spec("anchored")
-    assert engine_name(spec, Context()) == "native"
-    assert engine_name(spec, Context("cuda")) == "torch"
-    assert engine_name(replace(spec, activation="erf"), Context()) == "torch"
-    assert engine_name(ensemble_spec("anchored", "2x8"), Context()) == "torch"
+    assert engine_name(spec) == "native"
+    assert engine_name(spec, "cuda") == "torch"
+    assert engine_name(replace(spec, activation="erf")) == "torch"
+    assert engine_name(ensemble_spec("anchored", "2x8")) == "torch"
+    assert engine_name(classifier_spec("1x8")) == "torch"
     forced = ensemble_spec("anchored", "2x8", training={"engine": "native"})
-    assert "one hidden layer" in objections.ensemble(forced)
+    assert "one hidden layer" in runner_for(forced).objection(forced)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("method", METHODS)
-def test_a_cuda_graph_trains_as_eager_steps_do(method):
-    problem = make_problem(ensemble_spec(method, "2x8"))
+@pytest.mark.parametrize(("method", "architecture"), REPLAYED, ids=str)
+def test_a_cuda_graph_trains_as_eager_steps_do(method, architecture):
+    problem = make_problem(ensemble_spec(method, architecture))
     replayed, eager = (make_engine("torch", problem, device="cuda") for _ in range(2))
     eager.compiled_step = lambda: eager.step
     assert_allclose(replayed.run(range(4)), eager.run(range(4)), rtol=1e-4)
@@ -153,7 +184,57 @@ def test_a_cuda_graph_trains_as_eager_steps_do(method):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("method", ["anchored", "deep-ensemble"])
-def test_cuda_trains_as_the_cpu_does(method):
-    problem = make_problem(ensemble_spec(method, "2x8", training={"batch_size": 150}))
+@pytest.mark.parametrize("architecture", ["2x8", own("residual")], ids=str)
+def test_cuda_trains_as_the_cpu_does(architecture, method):
+    problem = make_problem(ensemble_spec(method, architecture, training={"batch_size": 150}))
     cuda, cpu = (make_engine("torch", problem, device=device) for device in ("cuda", "cpu"))
     assert_allclose(cuda.run(range(4)), cpu.run(range(4)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["anchored", "regularized", "unconstrained"])
+def test_the_loss_is_cross_entropy_plus_the_penalty(name):
+    spec = classifier_spec("linear", method=name)
+    problem = classifier_problem(spec)
+    state = problem.initial_state()
+    expected = 0
+    for flat, anchor in zip(state["parameters"], problem.anchors(), strict=True):
+        logits = problem.x @ flat[:-8].reshape(784, 8) + flat[-8:]
+        expected -= log_softmax(logits, axis=1)[np.arange(6), problem.y].sum()
+        penalty = np.sum((flat - anchor) ** 2 / (2 * problem.network.prior_variances()))
+        expected += penalty * (name != "unconstrained")
+        assert anchor.any() == (name == "anchored")
+    assert TorchEngine(problem, state, Context()).run(range(1))[0] == pytest.approx(expected, 1e-5)
+
+
+def test_an_engine_frees_its_tensors_without_the_cycle_collector():
+    problem = classifier_problem(classifier_spec("2x8"))
+    engine = TorchEngine(problem, problem.initial_state(), Context())
+    engine.run(range(1))
+    parameters = weakref.ref(engine.parameters)
+    del engine
+    assert parameters() is None
+
+
+def test_only_large_ensembles_take_turns():
+    assert one_at_a_time.fits_batched(classifier_problem(classifier_spec("3x100", members=10)))
+    assert not one_at_a_time.fits_batched(classifier_problem(classifier_spec("convnet", members=5)))
+
+
+@pytest.mark.parametrize("network", ["2x8", "textnet", "convnet"])
+def test_a_classifiers_step_never_waits_for_the_device(network):
+    problem = classifier_problem(classifier_spec(network, members=1))
+    engine = TorchEngine(problem, problem.initial_state(), Context("meta"))
+    engine.step()
+    assert engine.parameters.is_meta
+
+
+@pytest.mark.parametrize("method", ["unconstrained", "deep-ensemble"])
+def test_the_native_forward_pass_is_the_networks(method):
+    """With one row and no penalty, the loss is a function of that row's outputs."""
+    spec = ensemble_spec(method, "1x33", members=1, prior=None)
+    for x, y in zip(*linear_data(5), strict=True):
+        problem = problem_of(spec, Split(x[None], y[None]))
+        outputs = problem.network.evaluator(problem.initial_state()["parameters"], Context())
+        f, target = torch.tensor(outputs(problem.x)).mT, torch.tensor(problem.y)[None]
+        expected = problem.recipe.likelihood.misfit(f, target).item()
+        assert make_engine("native", problem).run(range(1))[0] == pytest.approx(expected, rel=1e-4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bnnbench.methods import rms
+from bnnbench.papers.pearce2020 import rms
 
 PRIOR = rms.Gaussian(np.array([0.5, -1.0]), np.array([[2.0, 0.0], [0.0, 1.0]]))
 LIKELIHOOD = rms.Likelihood(np.array([2.0, 1.0]), np.array([[2.0, 1.2], [1.2, 1.5]]))
