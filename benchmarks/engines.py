@@ -15,11 +15,12 @@ import numpy as np
 import torch
 
 from benchmarks.jax_engine import JaxEngine
-from benchmarks.problems import ARCHITECTURES, BATCH_SIZE, INPUTS, make_problem, stepping
-from benchmarks.timing import Contestant, print_table, race, three_digits
+from benchmarks.problems import ARCHITECTURES, BATCH_SIZE, INPUTS, make_problem
+from benchmarks.timing import Contestant, print_table, race, stepping, three_digits
+from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture
-from bnnbench.methods.interface import Context
-from bnnbench.methods.mfvi.method import make_engine
+from bnnbench.engines.choice import choose
+from bnnbench.engines.mean_field import ENGINES
 
 _MATRIX_SIZE = 1024
 # Each engine, at so many particles.
@@ -46,9 +47,10 @@ def _contestant(architecture: str, engine: str, particles: int) -> Contestant:
     batches = 2 if size > 64 or engine == "pyro" else 20
     problem = make_problem(architecture, engine, particles, batches)
     state = problem.initial_state()
-    trainer = (
-        JaxEngine(problem, state) if engine == "jax" else make_engine(problem, state, Context())
-    )
+    if engine == "jax":
+        trainer = JaxEngine(problem, state)
+    else:
+        trainer = choose(ENGINES, problem.spec, "cpu").load("trainer")(problem, state, Context())
     epochs = 10 if size <= 32 and engine in ("native", "jax") else 1
     return stepping(trainer, batches, epochs)  # type: ignore[arg-type]
 

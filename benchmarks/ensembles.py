@@ -12,17 +12,19 @@ import numpy as np
 import torch
 
 from benchmarks.timing import print_table, race, three_digits
+from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
 from bnnbench.core.splits import Split
 from bnnbench.datasets.synthetic import generate
+from bnnbench.engines.choice import choose
+from bnnbench.engines.ensembles import ENGINES
 from bnnbench.engines.ensembles.problem import Problem
-from bnnbench.methods.ensembles.method import make_engine
-from bnnbench.methods.interface import Context
+from bnnbench.methods.ensembles import Anchored
 
 MEMBERS, SIGMA, ROUNDS = 5, 0.5, 9
 TRAINING = Training(epochs=10, learning_rate=0.01, decay=False, batch_size=64)
 DATASET = SyntheticDataset("multisin", dimensions=13, n_train=455, bound=3, noise=SIGMA)
-SPEC = RunSpec(DATASET, Architecture(1, 50), Sigma(SIGMA), method="anchored", members=MEMBERS)
+SPEC = RunSpec(DATASET, Architecture(1, 50), Sigma(SIGMA), method="anchored")
 
 
 def plain_loops(split: Split) -> Callable[[], object]:
@@ -52,9 +54,9 @@ def plain_loops(split: Split) -> Callable[[], object]:
 
 def batched(split: Split, engine: str) -> Callable[[], object]:
     spec = replace(SPEC, training=replace(TRAINING, engine=engine))
-    problem = Problem(*split, spec, np.array([SIGMA]), np.zeros(1))
-    epochs = range(TRAINING.epochs)
-    return lambda: make_engine(problem, problem.initial_state(), Context()).run(epochs)
+    problem = Problem(*split, spec, Anchored(MEMBERS).recipe(spec), np.array([SIGMA]), np.zeros(1))
+    trainer, epochs = choose(ENGINES, spec, "cpu").load("trainer"), range(TRAINING.epochs)
+    return lambda: trainer(problem, problem.initial_state(), Context()).run(epochs)
 
 
 def in_epochs(work: Callable[[], object]) -> Callable[[], float]:

@@ -5,11 +5,11 @@ python -m benchmarks.gpu
 
 import torch
 
-from benchmarks.problems import ARCHITECTURES, make_problem, stepping
-from benchmarks.timing import print_table, race, three_digits
-from bnnbench.engines.cuda_graph import Step
+from benchmarks.problems import ARCHITECTURES, make_problem
+from benchmarks.timing import print_table, race, stepping, three_digits
+from bnnbench.core.context import Context
 from bnnbench.engines.mean_field.torch_engine import TorchEngine
-from bnnbench.methods.interface import Context
+from bnnbench.engines.torch_trainer import Step
 
 _BATCHES = 20
 

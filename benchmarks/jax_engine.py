@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
-from bnnbench.methods.interface import Arrays
 
 
 def _affine(h: jax.Array, layer: tuple[jax.Array, jax.Array]) -> jax.Array:
@@ -68,9 +68,11 @@ class JaxEngine:
     """For an inferred σ, one particle, and rows that fill whole batches."""
 
     def __init__(self, problem: Problem, state: Arrays) -> None:
+        shapes = problem.network.shapes
+
         def layers(flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-            pieces = np.split(flat, np.cumsum([n * m for n, m in problem.shapes]))
-            matrices = (p.reshape(shape) for p, shape in zip(pieces, problem.shapes, strict=False))
+            pieces = np.split(flat, np.cumsum([n * m for n, m in shapes]))
+            matrices = (p.reshape(shape) for p, shape in zip(pieces, shapes, strict=False))
             return [(matrix[:-1], matrix[-1]) for matrix in matrices]
 
         def tree(pairs: np.ndarray) -> dict:

@@ -3,7 +3,6 @@
 python -m benchmarks.jobs
 """
 
-import json
 import os
 import statistics
 import subprocess
@@ -14,12 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.timing import print_table, three_digits
+from bnnbench.cli.jobs.dataset import dataset
 from bnnbench.config.load import load_settings
 from bnnbench.core.specs import RunSpec
-from bnnbench.datasets.sources import build
-from bnnbench.planning.plan import Plan
+from bnnbench.planning.plan import Plan, PlannedRun
+from bnnbench.planning.planner import make_plan
 
 ROUNDS = 3
+STUDY = "sigma-extremes"
 # The job as the rule runs it, with a clock around the trainer's steps.
 _JOB = """
 import resource, time
@@ -39,15 +40,24 @@ print(sum(seconds[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 102
 """
 
 
+def plan_for(spec: RunSpec, folder: str) -> tuple[Plan, PlannedRun]:
+    """A study's plan, in which one run and its dataset take this spec."""
+    plan = make_plan(load_settings({"run": STUDY, "results_dir": folder}))
+    run = replace(plan.pending[0], spec=spec)
+    data = replace(plan.datasets[run.dataset], spec=spec.dataset)
+    return replace(plan, runs={run.stem: run}, datasets={run.dataset: data}), run
+
+
 def run_job(spec: RunSpec) -> tuple[float, float, float]:
     """The job's seconds, those in training steps, and its peak memory in MB."""
     with tempfile.TemporaryDirectory() as folder:
-        dataset = Path(folder, "dataset.nc")
-        build(spec.dataset, Path(folder), dataset)
-        options = {"spec": json.dumps(spec.to_dict()), "dataset": dataset, "results": folder}
-        options |= {"stem": "run", "device": "cpu", "jobs-per-gpu": 1, "threads": 1}
+        plan, run = plan_for(spec, folder)
+        dataset(plan, run.dataset)
+        plan.write(plan_file := Path(folder, "plan.jsonl"))
+        options = {"plan": plan_file, "name": run.stem}
+        options |= {"device": "cpu", "jobs-per-gpu": 1, "threads": 1}
         arguments = [f"--{name}={value}" for name, value in options.items()]
-        command = [sys.executable, "-c", _JOB, "train", "--checkpoint-seconds=120", *arguments]
+        command = [sys.executable, "-c", _JOB, "train", *arguments]
         environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         started = time.perf_counter()
         job = subprocess.run(command, env=environment, capture_output=True, check=True)
@@ -56,7 +66,7 @@ def run_job(spec: RunSpec) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    models = Plan(load_settings({"run": "sigma-extremes"})).studies["sigma-extremes"].models
+    models = make_plan(load_settings({"run": STUDY})).studies[STUDY].models
     quick = next(model.spec for model in models if model.name == "multisin10-3x64-sl")
     brief = replace(quick, training=replace(quick.training, epochs=21, learning_rate=1e-4))
     larger = replace(brief, dataset=replace(quick.dataset, n_train=100_000))

@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.timing import print_table, three_digits
 from bnnbench.cli.run import snakemake_command
 from bnnbench.config.load import load_settings
-from bnnbench.planning.plan import Plan
+from bnnbench.planning.planner import make_plan
 
 GRID = {
     "datasets": ["sin10-s03", "multisin10-s05", "multisin20-s05"],
@@ -45,11 +45,11 @@ def main() -> None:
         one = {"datasets": "sin10-s03", "architectures": "linear", "sigmas": 1, "seeds": 1}
         snakemake(folder, one, "--until=score")
         settings = {"results_dir": str(folder / "results"), "run": "grid"}
-        plan = Plan(load_settings(settings | {"studies": {"grid": GRID}}))
+        plan = make_plan(load_settings(settings | {"studies": {"grid": GRID}}))
         (run,), (scores,) = folder.glob("results/runs/*"), folder.glob("results/scores/*")
         for planned in plan.pending:
             plan.folder.run(planned.stem).hardlink_to(run)
-            plan.folder.scores(planned.stem, plan.score_digest).hardlink_to(scores)
+            plan.folder.scores(planned.stem, plan.options.score_digest).hardlink_to(scores)
         rows["plan and aggregate"] = snakemake(folder, GRID, "--until=aggregate_grid")
     print_table([f"{len(plan.runs):,} runs", "seconds", "peak MB"], rows)
 

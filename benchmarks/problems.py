@@ -1,12 +1,8 @@
 """The training problem that the mean-field benchmarks time."""
 
-import itertools
-
-from benchmarks.timing import Contestant
 from bnnbench.core.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
 from bnnbench.datasets.synthetic import generate
 from bnnbench.engines.mean_field.problem import Problem
-from bnnbench.methods.epochs import Trainer
 
 ARCHITECTURES = ["linear", "1x16", "2x32", "3x64", "3x256", "3x512"]
 BATCH_SIZE = 512
@@ -17,19 +13,5 @@ def make_problem(architecture: str, engine: str, particles: int, batches: int) -
     """The thesis's settings, from the initial weights, where `native` has least to skip."""
     dataset = SyntheticDataset("multisin", INPUTS, batches * BATCH_SIZE, 3.0, 0.5, n_test=1)
     training = Training(10_000, 1e-4, False, BATCH_SIZE, particles, engine=engine)
-    spec = RunSpec(
-        dataset, Architecture.parse(architecture), Sigma(), protocol="thesis", training=training
-    )
-    return Problem(*generate(dataset)["train"], spec)
-
-
-def stepping(trainer: Trainer, batches: int, epochs: int = 1) -> Contestant:
-    """Counts in steps."""
-    starts = itertools.count(step=epochs)
-
-    def run() -> float:
-        start = next(starts)
-        trainer.run(range(start, start + epochs))
-        return batches * epochs
-
-    return run
+    spec = RunSpec(dataset, Architecture.parse(architecture), Sigma(), training=training)
+    return Problem(*generate(dataset)["train"], spec, "thesis")

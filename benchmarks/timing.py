@@ -1,8 +1,13 @@
 """Timing that is fair on a noisy machine: contestants take turns, and medians are compared."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the released version, which is timed too, keeps it elsewhere
+    from bnnbench.engines.schedule import Trainer
 
 Contestant = Callable[[], float]  # does some work, and returns how many units it was
 _LEAST_SECONDS = 0.1
@@ -13,6 +18,18 @@ def _seconds_a_unit(contestant: Contestant) -> float:
     while time.perf_counter() - started < _LEAST_SECONDS:
         units += contestant()
     return (time.perf_counter() - started) / units
+
+
+def stepping(trainer: "Trainer", batches: int, epochs: int = 1) -> Contestant:
+    """Counts in steps."""
+    starts = itertools.count(step=epochs)
+
+    def run() -> float:
+        start = next(starts)
+        trainer.run(range(start, start + epochs))
+        return batches * epochs
+
+    return run
 
 
 def race(contestants: dict[str, Contestant], rounds: int) -> dict[str, float]:
