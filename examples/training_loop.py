@@ -12,7 +12,7 @@ class RobustNetwork:
     """One network that predicts the mean and the scale of a Student-t distribution."""
 
     df: float = 5.0
-    weight_decay: float = 0.01
+    weight_decay: float = 1.0
 
     reads = ("architecture", "training")  # of the grid's settings
     uses_gpu = True

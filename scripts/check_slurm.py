@@ -4,6 +4,7 @@ sudo scripts/with-slurm .venv/bin/python -m scripts.check_slurm EMPTY_FOLDER
 """
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,9 +17,15 @@ SETTINGS = {
     "grid": {"seeds": 2, "training": {"epochs": 150_000}, "evaluation": {"curve_every": 1000}},
     "slurm": {"account": "lab", "partition": "other"},
 }
-# This Slurm keeps no accounts for `sacct` to read, and its jobs take seconds.
+SELECTION = {
+    "methods": {
+        "ridge": {"use": "ridge.py:Ridge"},
+        "blend": {"stack": {"methods": "ridge", "params": {"alpha": [1, 1000]}}},
+    },
+    "grid": {"methods": "blend", "architectures": None, "sigmas": None},
+}
+# The profile is used as shipped, but these jobs take seconds.
 IMPATIENT = [
-    "--slurm-status-command=squeue",
     "--slurm-init-seconds-before-status-checks=2",
     "--seconds-between-status-checks=2",
 ]
@@ -60,6 +67,19 @@ def main(folder: Path) -> None:
     assert "gres:gpu" not in on_cpu and "gres/gpu" not in on_cpu
     first, *_, retry = (re.search(r"TimeLimit=(\S+)", line)[1] for line in asked)
     assert retry > first
+
+    # A user's method and a choice among candidates, with a config that is spoilt while jobs wait.
+    shutil.copy(ROOT / "examples/ridge.py", local.folder)
+    shutil.copy(ROOT / "examples/ridge.py", cluster.folder)
+    local.configure(**SELECTION)
+    local.run("--until", "aggregate_mine")
+    cluster.configure(**SELECTION, slurm={"partition": "other", "cpu_partition": "main"})
+    snakemake = on_slurm(cluster, "--until", "aggregate_mine")
+    wait_until(lambda: slurm("squeue", "--noheader") or snakemake.poll())
+    cluster.configure(grid={"sigmas": 99})
+    assert snakemake.wait(200) == 0
+    xr.testing.assert_identical(cluster.metrics(), local.metrics())
+    assert "Partition=main" in slurm("scontrol", "--oneliner", "show", "jobs").splitlines()[-1]
     print("The metrics are identical to those of a local run.")
 
 

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_equal
 
 import bnnbench
 from bnnbench.cli import main
-from bnnbench.cli.jobs.score import score_run
 from bnnbench.core.errors import UserError
 from bnnbench.methods.registry import METHODS
+from bnnbench.metrics.scoring import score_run
 from bnnbench.store.runs import read_run
 from tests.stages import make_plan, train_run
 
@@ -86,9 +86,10 @@ def test_results_are_in_the_targets_units(tmp_path, method, sigmas):
     found = []
     for factor, sigma in zip((1, 1000), sigmas, strict=True):
         train, test = (frame.assign(y=frame.y * factor) for frame in (rows(), rows(20, 1)))
-        found.append(score_run(read_run(fit(tmp_path / str(factor), method, train, test, sigma))))
+        run = read_run(fit(tmp_path / str(factor), method, train, test, sigma))
+        found.append(score_run(run.predictions, run.summary, {}))
     one, thousand = (scores["in_domain"] | scores[""] for scores in found)
-    for metric in {"rmse", "crps", "sigma", "noise_sd_mean"} & set(one):
+    for metric in {"rmse", "crps", "mixture_crps", "sigma", "noise_sd_mean"} & set(one):
         assert thousand[metric] == pytest.approx(1000 * one[metric], rel=1e-3)
     for metric in ("log_likelihood", "mixture_log_likelihood"):
         assert thousand[metric] == pytest.approx(one[metric] - math.log(1000), abs=0.01)
@@ -115,3 +116,38 @@ def test_predict_writes_a_csv_that_is_safe_in_a_spreadsheet(runs, tmp_path):
     assert set(out["offset"]) == {-3} and "predicted_lower_90" in out
     with pytest.raises(SystemExit, match="is an input, and would be lost"):
         main([*command, str(tmp_path / "new.csv")])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_full_distribution_gives_the_stored_density_in_the_targets_units(runs, method):
+    test, stored = rows(20, 1), read_run(runs[method]).predictions["in_domain"]
+    found = bnnbench.load(runs[method]).distribution(test)
+    assert_allclose(found.log_density(test.y), stored["log_density"], rtol=1e-4, atol=1e-4)
+    assert_allclose(found.cdf(found.quantile(0.3)), 0.3, atol=1e-6)
+
+
+def test_a_run_knows_which_rows_of_the_file_each_split_holds(tmp_path):
+    frame = rows()
+    frame.loc[[0, 7], "y"] = np.nan
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    table = {"t": {"path": str(tmp_path / "t.csv")}}
+    plan = make_plan(tmp_path, datasets=table, grid={"datasets": "t", "methods": "gp"})
+    splits = read_run(train_run(plan, *plan.runs.values())).predictions.values()
+    assert sorted(np.concatenate([s["table_row"] for s in splits])) == list(frame.dropna().index)
+    for split in splits:
+        assert_allclose(frame.y[split["table_row"]], split["y"])
+
+
+def test_a_fill_value_among_the_test_targets_is_scored_and_not_called_divergence(tmp_path):
+    test = rows(20, 1)
+    test.loc[3, "y"] = 1e25
+    densities = read_run(fit(tmp_path, "mfvi", test=test)).predictions["in_domain"]["log_density"]
+    assert -np.inf < densities[3] < -1e40 and np.delete(densities, 3).min() > -100
+
+
+def test_a_model_of_one_feature_takes_a_vector(tmp_path):
+    train, test = (frame[["x", "y"]] for frame in (rows(), rows(20, 1)))
+    model = bnnbench.load(fit(tmp_path, "gp", train, test))
+    assert_equal(
+        model.predict(np.arange(3.0))["mean"].values, model.predict([[0], [1], [2]])["mean"].values
+    )

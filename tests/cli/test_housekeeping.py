@@ -62,3 +62,43 @@ def test_clean_lists_unused_runs_and_deletes_them_only_when_told(plan, capsys):
     assert unused.stem in output and kept.stem not in output and unused.exists()
     main([*command, "--delete"])
     assert list(kept.parent.iterdir()) == [kept]
+
+
+def test_clean_removes_only_what_it_lists_and_only_what_bnnbench_wrote(plan, capsys):
+    runs, unused = plan.folder.run("").parent, plan.folder.run(plan.pending[1].stem)
+    own = [
+        runs / "my-best-model.nc",
+        runs / "notes-seed0-0123456789-0123456789.nc",
+        runs / ".a.partial",
+    ]
+    own[0].write_bytes(unused.read_bytes())
+    for path in (*own[1:], partial := runs / ".0123456789ab.partial"):
+        path.write_text("text")
+    main(["clean", "--config", "override={seeds: 1}"])
+    assert capsys.readouterr().out.splitlines()[:-1] == [unused.stem, str(partial)]
+    main(["clean", "--config", "override={seeds: 1}", "--delete"])
+    assert set(runs.iterdir()) == {*own, plan.folder.run(plan.pending[0].stem)}
+
+
+def test_clean_refuses_while_the_users_code_cannot_be_loaded(plan):
+    config = ["methods={m: {use: 'gone.py:M'}}", "studies={mine: {methods: m}}"]
+    with pytest.raises(SystemExit, match=r"There is no file gone\.py"):
+        main(["clean", "--delete", "--config", *config])
+    assert len(list(plan.folder.run("").parent.iterdir())) == 2
+
+
+def test_status_writes_nothing_so_that_it_works_in_a_read_only_folder(plan, monkeypatch, capsys):
+    opening = Path.open
+
+    def read_only(path, mode="r", *arguments, **keywords):
+        assert mode.startswith("r")
+        return opening(path, mode, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", read_only)
+    main(["status"])
+    assert "2 of 3 runs finished" in capsys.readouterr().out
+
+
+def test_a_dotted_key_is_refused_with_the_form_that_works(plan):
+    with pytest.raises(SystemExit, match=r"a=\{b: 2\}"):
+        main(["status", "--config", "a.b=2"])

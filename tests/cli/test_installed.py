@@ -13,7 +13,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from bnnbench.config.load import merge
+from tests.datasets.tables.samples import FAULTS
 from tests.project import ROOT, tiny
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.install
 TARGET = "yield_%  & $cost <b>"
@@ -78,3 +81,33 @@ def test_compare_names_the_bad_cell(bnnbench, tmp_path):
     (tmp_path / "my data/plant.csv").write_text(f"temp,y\n{rows}")
     output = bnnbench("compare", "plant.csv", "--target=y", succeeds=False)
     assert "plant.csv, row 6, column 'temp'" in output and "Traceback" not in output
+
+
+def test_the_docs_example_runs_and_the_users_methods_are_in_every_output(bnnbench, tmp_path):
+    pytest.importorskip("sklearn")
+    folder, page = tmp_path / "my data", "docs/extending.md"
+    (folder / "mine.py").write_text("\n".join(blocks(page, "python")[:4]))
+    settings = merge(*map(yaml.safe_load, blocks(page, "yaml")[:2]))
+    # A table of that name stands in for the UCI set, which would be downloaded.
+    settings["datasets"]["concrete"] = {"path": str(FAULTS / "plain.csv")}
+    settings["override"] = {"seeds": 1, "training": {"epochs": 3}}
+    (folder / "bnnbench.yaml").write_text(yaml.safe_dump(settings))
+    assert "keeps the contract" in bnnbench("check", "mine.py:Ridge")
+    assert "to do." in bnnbench("plan")
+    bnnbench("run")
+    home = folder / "results/mine"
+    metrics = pd.read_csv(home / "metrics.csv")
+    assert set(metrics.method) == {"ard", "tuned-ridge", "blend", "ridge", "anchored"}
+    assert set(metrics.alpha.dropna()) == {0.1, 10} and "pinball" in set(metrics.metric)
+    assert set(metrics.learning_rate.dropna()) == {1e-3, 1e-2}
+    assert set(pd.read_csv(home / "selection.csv").method) == {"tuned-ridge", "blend"}
+    for kind in ("ranking", "errors", "predictive-sd", "calibration", "mixture", "own-metrics"):
+        table = (home / f"tables/{kind}-concrete.tex").read_text()
+        assert all(name in table for name in ("Ridge (ours), alpha=0.1", "-ard", "-blend"))
+    assert "Ridge (ours)" in (folder / "results/report.html").read_text()
+    if shutil.which("pdflatex"):
+        subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd=home.parent, check=True)
+        for figure in ("calibration", "predictions"):
+            drawn = ["pdftotext", home / f"figures/{figure}-concrete.pdf", "-"]
+            assert "Ridge (ours)" in subprocess.check_output(drawn, text=True)
+    assert "Nothing to be done" in bnnbench("run")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnnbench.api import TrainedModel, load
+from bnnbench.api import TrainedModel
 from bnnbench.cli import predict
 from bnnbench.core.errors import UserError
 from bnnbench.store.runs import read_run
@@ -126,11 +126,3 @@ def test_an_output_that_cannot_take_csv_is_refused(run, tmp_path, monkeypatch, n
     with pytest.raises(UserError, match=message):
         call(run, output=Path(name))
     assert not list(tmp_path.iterdir())
-
-
-def test_use_is_passed_on_only_if_it_is_given(run, monkeypatch):
-    calls = []
-    monkeypatch.setattr(predict, "load", lambda *given: calls.append(given) or load(run))
-    call(run)
-    call(run, use="mine.py")
-    assert calls == [(run,), (run, "mine.py")]

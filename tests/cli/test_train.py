@@ -3,22 +3,25 @@
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from numpy.testing import assert_equal
 
 from bnnbench.store.runs import read_run
 from tests.project import wait_until
-from tests.stages import make_plan, train_options, train_run
+from tests.stages import build_dataset, make_plan, train_run
 
 LONG = {"training": {"epochs": 30_000}, "evaluation": {"curve_every": 500}}
 
 
 def start(plan, checkpoint_seconds):
     (run,) = plan.runs.values()
-    options = train_options(plan, run, checkpoint_seconds)
-    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    command = [sys.executable, "-m", "bnnbench", "train", *arguments]
+    build_dataset(plan, run)
+    file = plan.folder.plan(str(checkpoint_seconds))
+    replace(plan, options=replace(plan.options, checkpoint_seconds=checkpoint_seconds)).write(file)
+    options = [f"--plan={file}", f"--name={run.stem}", "--device=cpu", "--jobs-per-gpu=1"]
+    command = [sys.executable, "-m", "bnnbench", "train", *options, "--threads=1"]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
@@ -71,3 +74,14 @@ def test_two_jobs_on_one_run_train_it_once(tmp_path, undisturbed):
     assert sorted("training" in job.communicate()[1] for job in jobs) == [False, True]
     assert [job.returncode for job in jobs] == [0, 0]
     assert_equal(numbers(plan), undisturbed)
+
+
+def test_a_method_without_checkpoints_stops_when_told_to(tmp_path):
+    code = "import time\nclass Slow:\n def fit(self, x, y): time.sleep(999)\n"
+    (tmp_path / "slow.py").write_text(code + " def predict(self, x): pass\n")
+    grid = {"methods": "slow", "architectures": None, "sigmas": None}
+    plan = make_plan(tmp_path, grid=grid, methods={"slow": {"use": f"{tmp_path}/slow.py:Slow"}})
+    job = start(plan, 999)
+    assert "training" in job.stderr.readline()
+    job.terminate()
+    assert "Traceback" not in job.communicate(timeout=60)[1] and job.returncode in (143, -15)

@@ -8,7 +8,7 @@ from bnnbench.config.schema import Settings
 from bnnbench.config.yaml_files import read_yaml
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Sigma, TableDataset
-from bnnbench.planning.plan import Plan
+from bnnbench.planning.planner import make_plan
 from tests.project import tiny
 
 
@@ -19,7 +19,7 @@ def test_the_defaults_file_has_exactly_the_keys_of_the_schema():
 @pytest.mark.parametrize("preset", ["quick", "thesis"])
 def test_every_built_in_study_plans(preset):
     names = list(load_settings({"preset": preset}).studies)
-    plan = Plan(load_settings({"preset": preset, "run": names}))
+    plan = make_plan(load_settings({"preset": preset, "run": names}))
     assert all(plan.studies[name].models for name in names)
 
 
@@ -27,7 +27,7 @@ def test_every_built_in_study_plans(preset):
     "path", [WORKFLOW_ROOT / "workflow/starter.yaml", *WORKFLOW_ROOT.glob("experiments/*.yaml")]
 )
 def test_every_shipped_config_plans(path):
-    assert Plan(load_settings(read_yaml(path))).runs
+    assert make_plan(load_settings(read_yaml(path))).runs
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,10 @@ def test_every_shipped_config_plans(path):
         ({"grid": {"seeds": 0}}, "studies.mine.seeds = 0: There must be at least 1 seed"),
         ({"grid": {"training": {"epoch": 3}}}, "training.epoch = 3: There is no such key. Did"),
         ({"grid": {"training": {"epochs": True}}}, "epochs = True: It must be a number."),
-        ({"studies": {"runs": tiny()["studies"]["mine"]}}, "has something else of that name"),
+        (
+            {"studies": {"runs": tiny()["studies"]["mine"]}, "run": "runs"},
+            "has something else of that name",
+        ),
         ({"studies": {"a/b": tiny()["studies"]["mine"]}}, "A name becomes a file name"),
         ({"datasets": {"small": {"noize": 1}}}, "datasets.small.noize = 1: There is no such key."),
         ({"datasets": {"small": {"function": "sin10"}}}, "`dimensions` to be exactly 10"),
@@ -71,7 +74,7 @@ def test_every_shipped_config_plans(path):
 )
 def test_bad_settings_are_named_with_the_fix(changes, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
-        Plan(load_settings(tiny(**changes)))
+        make_plan(load_settings(tiny(**changes)))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,7 @@ def test_what_yaml_would_misread_is_refused(tmp_path, text, message):
 
 
 def only_spec(**changes):
-    (run,) = Plan(load_settings(tiny(**changes))).runs.values()
+    (run,) = make_plan(load_settings(tiny(**changes))).runs.values()
     return run.spec
 
 

@@ -7,12 +7,13 @@ import pytest
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import UciDataset
 from bnnbench.datasets.download import uci_path
+from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.uci import (
     UCI_SETS,
     UciSet,
     fetch_uci,
     load_uci,
-    split_uci,
+    prepare,
     standard_split,
 )
 
@@ -48,14 +49,15 @@ def test_a_split_is_standardised_by_its_training_rows(tmp_path):
     matrix = np.random.default_rng(0).normal(5, 2, (308, 7))
     np.savetxt(tmp_path / "yacht.txt", matrix)
     table = load_uci("yacht", tmp_path / "yacht.txt")
-    splits, encoding = split_uci(table, UciDataset("yacht"), 0)
+    splits, _, _, stored, _ = prepare(table, UciDataset("yacht"), 0)
+    encoding = Encoding.from_dict(stored)
     train = matrix[standard_split(308, 0.9, 0)["train"], :6]
     expected = (matrix[[121], :6] - train.mean(axis=0)) / train.std(axis=0)
     np.testing.assert_allclose(splits["in_domain"].x[:1], expected)
     np.testing.assert_allclose(encoding.transform(matrix[[121], :6]), expected)
     assert splits["in_domain"].y[0] == matrix[121, 6]
     with pytest.raises(UserError, match="leaves too few"):
-        split_uci(table, UciDataset("yacht", train_fraction=0.9999), 0)
+        prepare(table, UciDataset("yacht", train_fraction=0.9999), 0)
 
 
 def test_song_must_be_supplied(tmp_path):
@@ -105,6 +107,6 @@ def test_the_real_files_match_their_descriptions(name, first_target):
     assert hashlib.sha256(path.read_bytes()).hexdigest() == uci.sha256
     table = load_uci(name, path)
     assert table.y[0] == first_target
-    x = split_uci(table, UciDataset(name), 0)[0]["train"].x
+    x = prepare(table, UciDataset(name), 0)[0]["train"].x
     constant = 2 if name == "naval" else 0
     assert np.sort(x.std(axis=0)) == pytest.approx([0] * constant + [1] * (uci.inputs - constant))

@@ -73,4 +73,4 @@ def test_what_makes_no_sense_is_refused(tmp_path, changes, message):
 def test_even_a_small_classifier_takes_the_gpu(tmp_path, monkeypatch):
     monkeypatch.setattr("bnnbench.planning.placement.usable_gpus", lambda: ["0"])
     plan = plan_for(tmp_path, device="auto", architectures="1x4")
-    assert [Placement(plan).device(run.spec) for run in plan.pending] == ["cuda"]
+    assert [Placement(plan).device(run) for run in plan.pending] == ["cuda"]

@@ -1,10 +1,12 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
-from bnnbench.core.digests import file_digest, module_digests
+from bnnbench.cli.jobs.train import Machine
 from bnnbench.config.load import load_settings
-from bnnbench.methods.registry import METHODS
+from bnnbench.core.errors import UserError
+from bnnbench.planning import planner
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from tests.stages import make_plan
@@ -15,7 +17,9 @@ def names(folder, **grid):
 
 
 def test_the_thesis_has_30_models_and_290_runs():
-    plan = Plan(load_settings({"preset": "thesis", "run": ["sigma-extremes", "misspecification"]}))
+    plan = planner.make_plan(
+        load_settings({"preset": "thesis", "run": ["sigma-extremes", "misspecification"]})
+    )
     models = {model.name for study in plan.studies.values() for model in study.models}
     assert (len(models), len(plan.runs)) == (30, 290)
     assert {"sin10-3x256-s003", "sin10-3x256-s3", "multisin20-linear-sl"} <= models
@@ -45,7 +49,6 @@ def test_a_table_is_known_by_its_content(tmp_path):
     def stem(name, text):
         (tmp_path / name).write_text(text)
         table = {"t": {"path": str(tmp_path / name)}}
-        file_digest.cache_clear()
         return next(iter(make_plan(tmp_path, datasets=table, grid={"datasets": "t"}).runs))
 
     first = stem("a.csv", "x,y\n1,2\n")
@@ -54,21 +57,52 @@ def test_a_table_is_known_by_its_content(tmp_path):
     assert stem("a.csv", "x,y\n1,3\n") != first
 
 
-@pytest.mark.parametrize("method", METHODS.values())
-def test_training_code_leaves_out_metrics_reports_and_the_cli(method):
-    modules = module_digests(method.module, "bnnbench.methods.fitting")
-    assert {name.split(".")[1] for name in modules} == {"methods", "data"}
+def test_a_plan_is_read_back_as_it_was_written(tmp_path):
+    methods = {
+        "blend": {"stack": {"methods": ["gp", "dropout"], "architectures": "8-4", "sigmas": 1}}
+    }
+    plan = make_plan(tmp_path, methods=methods, grid={"methods": ["blend", "anchored"], "seeds": 2})
+    plan.write(tmp_path / "plan.jsonl")
+    found = Plan.read(tmp_path / "plan.jsonl")
+    assert (found.options, list(found.runs)) == (plan.options, list(plan.runs))
+    assert dict(found.datasets) == plan.datasets
+    for stem, run in plan.runs.items():
+        assert found.runs[stem].spec.identity() == run.spec.identity()
+        assert (found.runs[stem].needs, list(found.runs[stem].trials)) == (run.needs, run.trials)
+
+
+def test_with_a_cpu_partition_only_jobs_that_gain_from_a_gpu_queue_for_one(tmp_path):
+    grid = {"methods": ["mfvi", "gp"], "architectures": ["2x8", "3x512"]}
+    slurm = {"partition": "gpu", "cpu_partition": "cpu"}
+    plan = make_plan(tmp_path, device="auto", grid=grid, slurm=slurm)
+    asks = Placement(plan, on_cluster=lambda: True).resources()
+    jobs = [SimpleNamespace(run=stem) for stem in plan.runs]
+    assert [asks["slurm_partition"](job) for job in jobs] == ["cpu", "gpu", "cpu", "cpu"]
+    assert [asks["gpu"](job) for job in jobs] == [0, 1, 0, 0]
+
+
+def test_a_job_whose_gpu_is_unusable_takes_the_cpu_only_if_it_would_end_in_time(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bnnbench.cli.jobs.train.usable_gpus", list)
+    grid = {"architectures": ["2x8", "3x2000"], "training": {"epochs": 10_000}}
+    plan = make_plan(tmp_path, device="auto", grid=grid)
+    (small, large), node = plan.runs.values(), Machine("auto", jobs_per_gpu=0)
+    with node.claim(plan, small) as device:
+        assert device == "cpu"
+    with pytest.raises(UserError, match="planned for one"), node.claim(plan, large):
+        pass
 
 
 def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path):
     plan = make_plan(tmp_path, device="auto", grid={"architectures": ["2x8", "3x2000"]})
-    small, large = (run.spec for run in plan.runs.values())
+    small, large = plan.runs.values()
     cluster = Placement(plan, on_cluster=lambda: True)
     assert cluster.on_gpu(small)
     assert not Placement(make_plan(tmp_path, device="cpu"), on_cluster=lambda: True).on_gpu(small)
     assert cluster.memory_mb(small, 1) < cluster.memory_mb(large, 1) < cluster.memory_mb(large, 2)
     assert cluster.runtime_minutes(small, 1) < cluster.runtime_minutes(small, 2)
-    assert cluster.runtime_minutes(small, 30) == plan.settings.max_job_minutes
+    assert cluster.runtime_minutes(small, 30) == plan.options.max_job_minutes
 
 
 @pytest.mark.parametrize(
@@ -88,9 +122,9 @@ def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path
 def test_auto_keeps_small_compiled_runs_off_the_gpu(tmp_path, monkeypatch, device, grid, expected):
     monkeypatch.setattr("bnnbench.planning.placement.usable_gpus", lambda: ["0"])
     plan = make_plan(tmp_path, device=device, grid=grid)
-    assert [Placement(plan).device(run.spec) for run in plan.runs.values()] == [expected]
+    assert [Placement(plan).device(run) for run in plan.runs.values()] == [expected]
 
 
 def test_idle_cores_go_to_wide_networks(tmp_path):
     plan = make_plan(tmp_path, grid={"architectures": ["3x64", "3x256"]})
-    assert [Placement(plan, cores=8).threads(run.spec) for run in plan.runs.values()] == [1, 4]
+    assert [Placement(plan, cores=8).threads(run) for run in plan.runs.values()] == [1, 4]

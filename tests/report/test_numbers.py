@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bnnbench.report.numbers import plus_minus, pooled_two_sd, standard_error, two_sd
+from bnnbench.report.table import plus_minus, pooled_two_sd, standard_error, two_sd
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnnbench.cli.jobs.aggregate import aggregate
 from bnnbench.config.load import load_settings
-from bnnbench.planning.plan import Plan
-from bnnbench.report import comparison
-from bnnbench.report.conclusions import COVERS, MATCHES, OVERFITS, UNDERFITS, verdicts
-from bnnbench.report.design_tables import baselines_table
-from bnnbench.report.metric_tables import metric_tables
-from bnnbench.report.results import StudyResults
-from bnnbench.report.selection import selection_table
+from bnnbench.papers.honsi2023 import comparison
+from bnnbench.papers.honsi2023.conclusions import COVERS, MATCHES, OVERFITS, UNDERFITS, verdicts
+from bnnbench.papers.honsi2023.tables import baselines_table, selection_table
+from bnnbench.planning import planner
+from bnnbench.report.results import StudyResults, aggregated
 from bnnbench.report.table import Bold
+from bnnbench.report.tables import metric_tables
 from bnnbench.store.runs import read_run
 from tests.stages import build_study, make_plan
 
@@ -83,7 +81,7 @@ def made_up(study, numbers):
         held_out = {"rmse": test, "log_likelihood": likelihood}
         splits = {"train": {"rmse": train}, "in_domain": held_out, "validation": held_out}
         scores |= dict.fromkeys(model.runs.values(), splits | {"": {"sigma": sigma}})
-    return StudyResults(study, aggregate(study, scores), None)
+    return StudyResults(study, aggregated(study, scores), None)
 
 
 def test_conclusions_can_hold_and_fail(tmp_path):
@@ -107,7 +105,8 @@ def test_selection_picks_the_lowest_validation_loss(tmp_path):
 
 
 def test_the_thesis_baselines():
-    (table,) = baselines_table(Plan(load_settings({"preset": "thesis"})).studies["sigma-extremes"])
+    study = planner.make_plan(load_settings({"preset": "thesis"})).studies["sigma-extremes"]
+    (table,) = baselines_table(StudyResults(study, None, None))
     assert [row[1:4] for row in table.parts[""]] == [
         ["3x256", "134,657", "0.3"],
         ["3x64", "9,089", "0.5"],

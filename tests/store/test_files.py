@@ -22,10 +22,7 @@ from bnnbench.store import netcdf
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.formats import Format
-from bnnbench.store.runs import read_probe
-from bnnbench.store.runs import read_run, write_run
-from bnnbench.store.scores import read_scores
-from bnnbench.store.tables import read_table
+from bnnbench.store.runs import read_probe, read_run, read_scores, write_run
 
 # Never write these again: users have files just like them. A new format gets a new folder.
 FIXTURES = Path(__file__).parent / "format-1"
@@ -196,13 +193,13 @@ def test_xarray_opens_a_run():
 def test_format_1_runs_predict_what_they_stored(method):
     path = FIXTURES / f"run-{method}.nc"
     stored = read_run(path).predictions["in_domain"]
-    found = bnnbench.load(path).predict(read_dataset(FIXTURES / "dataset.nc")["in_domain"].x)
+    found = bnnbench.load(path).predict(read_dataset(FIXTURES / "dataset.nc").splits["in_domain"].x)
     for name in ("mean", "epistemic_sd", "noise_sd"):
         np.testing.assert_allclose(found[name], stored[name], rtol=1e-3, atol=1e-4)
 
 
 def test_format_1_table_and_its_run_open():
-    table = read_table(FIXTURES / "table.nc")
+    table = read_dataset(FIXTURES / "table.nc")
     assert (table.target, table.y[:2].tolist()) == ("cost", [100.0, 131.0])
     assert table.features[1].levels == ("east", "west")
     run = read_run(FIXTURES / "run-table.nc")
@@ -222,7 +219,7 @@ def test_format_1_scores_metrics_and_checkpoint_open(tmp_path):
 
 
 def test_format_1_classifier_predicts_what_its_probe_stored():
-    images = read_dataset(FIXTURES / "images.nc")["in_domain"].x.reshape(-1, 28, 28)
+    images = read_dataset(FIXTURES / "images.nc").splits["in_domain"].x.reshape(-1, 28, 28)
     stored = read_probe(FIXTURES / "probe.nc", members=2)["in_domain"]["log_probabilities"]
     found = bnnbench.load(FIXTURES / "run-classifier.nc").predict(images)
     np.testing.assert_allclose(found["probability"], np.exp(stored).mean(axis=0), atol=1e-5)

@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -70,3 +72,42 @@ def test_snakemake_lets_jobs_share_pretend_gpus(tmp_path):
     assert "Execute 2 jobs" in output
     logs = [path.read_text() for path in project.results.glob("logs/*")]
     assert len(logs) == 2 and all("using GPU 5" in log for log in logs)
+
+
+def test_a_file_of_the_users_with_the_name_of_an_output_stops_the_run_first(tmp_path):
+    (tmp_path / "tables.tex").write_text("my paper")
+    project = Project(tmp_path)
+    project.configure(results_dir=".")
+    output = project.run(succeeds=False)
+    assert "would write tables.tex, but a file that it did not write is there" in output
+    assert (tmp_path / "tables.tex").read_text() == "my paper" and "Job stats" not in output
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--cores=0"], "--cores 0: No job could run"), (["--config", "a.b=2"], "a.b")],
+)
+def test_bad_options_of_run_get_a_message(tmp_path, options, message):
+    command = [sys.executable, "-m", "bnnbench", "run", *options]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=100)
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_faults_in_the_users_code_fail_their_own_runs_alone(tmp_path):
+    project = Project(tmp_path)
+    (tmp_path / "unloadable.py").write_text("import numpy\nimport no_such_package\n")
+    (tmp_path / "raises.py").write_text(
+        "class M:\n    def fit(self, x, y):\n        x @ x\n    def predict(self, x): pass\n"
+    )
+    methods = {name: {"use": f"{name}.py:M"} for name in ("absent", "unloadable", "raises")}
+    project.configure(methods=methods, grid={"methods": [*methods, "mfvi"]})
+    output = project.run(succeeds=False)
+    ending = output[output.index("3 runs did not finish") :]
+    for part in (
+        "There is no file absent.py",
+        "unloadable.py, line 2",
+        "raises.py, line 3, in fit",
+    ):
+        assert part in ending
+    assert "Traceback" not in output and "site-packages" not in ending
+    assert [name.split("-seed")[0] for name in project.runs()] == ["small-2x8-s05"]

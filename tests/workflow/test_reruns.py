@@ -1,11 +1,12 @@
 """What Snakemake does again after each kind of change."""
 
 import os
+import re
 import shutil
 
 import pytest
 
-from tests.project import Project, job_counts
+from tests.project import Project, job_counts, tiny
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,8 @@ def project(built, tmp_path):
 def test_one_command_builds_everything_and_says_where(built):
     project, output = built
     assert job_counts(output)["train"] == 1
-    assert f"The results are in {project.results}" in output and "preset=thesis" in output
+    assert f"The results are in {project.results}" in output
+    assert "bnnbench plan --configfile my.yaml --config preset=thesis" in output
     for name in ("metrics.csv", "tables/errors-small.tex", "figures/curves-small.pdf"):
         assert (project.results / "mine" / name).stat().st_size
     assert "small-2x8-s05" in (project.results / "tables.tex").read_text()
@@ -71,8 +73,11 @@ def test_a_change_to_plotting_or_metrics_trains_nothing(project):
 
 
 def test_a_change_to_the_trainer_retrains_unless_it_is_ignored(project):
-    project.edit("methods/prediction.py", "CHUNK_ROWS = 512", "CHUNK_ROWS = 256")
-    assert project.jobs_to_do()["train"] == 1
+    project.edit("methods/runner.py", "CHUNK_ROWS = 512", "CHUNK_ROWS = 256")
+    output = project.run("--dry-run")
+    assert job_counts(output)["train"] == 1
+    notice = r"for that alone 1 stored run will be trained again\. Their training took [\d.]+ s"
+    assert re.search(f"{notice}.*ignore_code_changes: true", output[: output.index("Job stats")])
     project.configure(ignore_code_changes=True)
     assert not {"train", "score"} & set(project.jobs_to_do())
 
@@ -102,3 +107,24 @@ def test_runs_copied_from_elsewhere_give_the_same_tables_without_training(built,
 def test_snakemakes_own_report_has_the_figures(project):
     project.run("--report", "snakemake.html")
     assert "curves-small.png" in (project.folder / "snakemake.html").read_text()
+
+
+def test_rewording_a_caption_makes_the_reports_again(project):
+    project.edit("report/tables.py", "mean ± 2 SD across seeds.", "the mean ± 2 SD across seeds.")
+    assert set(project.jobs_to_do()) == {"report_mine", "document", "all"}
+
+
+def test_files_of_the_users_among_the_results_stay_and_outdated_ones_of_ours_go(project):
+    own = [
+        project.results / "mine" / name
+        for name in ("figures/a.pdf", "tables/b.tex", "comparison.csv")
+    ]
+    for path in own:
+        path.write_text("mine")
+    project.configure(
+        grid={"datasets": "renamed"}, datasets={"renamed": tiny()["datasets"]["small"]}
+    )
+    assert "train" not in job_counts(project.run())
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    tables = {path.name for path in project.results.glob("mine/tables/errors-*")}
+    assert tables == {"errors-renamed.tex"}

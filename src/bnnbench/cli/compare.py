@@ -86,9 +86,10 @@ def _run(plan: Plan, settings: Path, cores: str) -> None:
     for number, handler in handlers.items():
         signal.signal(number, handler)
     if call.returncode:
-        causes = messages.failed_runs(plan, started) or [
-            output.partition("\nA job failed")[0].strip()
-        ]
+        said = re.sub(
+            r"(?m)^(Select jobs|Execute \d).*\n", "", output.partition("\nA job failed")[0]
+        )
+        causes = messages.failed_runs(plan, started) or [said.strip()]
         raise UserError("\n".join(["The comparison did not finish.", *causes, messages.KEPT]))
 
 

@@ -1,10 +1,12 @@
 """Starting Snakemake on the packaged workflow, in the current folder."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from bnnbench.config.load import WORKFLOW_ROOT
+from bnnbench.core.errors import ConfigError
 
 _SLURM_PROFILE = "workflow/profiles/slurm"
 _SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e")
@@ -27,4 +29,9 @@ def snakemake_command(options: list[str]) -> list[str]:
 
 def main(options: list[str]) -> None:
     """`bnnbench run` becomes Snakemake, so that signals reach it."""
+    is_config = False
+    for option in options:  # Snakemake answers a dotted key with a traceback
+        is_config = option in ("--config", "-C") or (is_config and not option.startswith("-"))
+        if (is_config or option.startswith("--config=")) and re.match(r"(--config=)?\w+\.", option):
+            raise ConfigError(f"--config {option}: Write nested keys as 'a={{b: 2}}', in quotes.")
     os.execv(sys.executable, snakemake_command(options))

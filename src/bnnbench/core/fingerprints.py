@@ -20,7 +20,9 @@ from bnnbench.core.digests import digest, files_digest
 from bnnbench.core.usercode import PACKAGE, is_installed, make_importable, parse
 
 # These carry numbers about, or word messages, but cannot change a result.
-_NEUTRAL = re.compile(r"bnnbench\.(core\.(errors|wording|files|usercode)|.*\.cache|store\..*)")
+_NEUTRAL = re.compile(
+    r"bnnbench\.(core\.(errors|wording|files|usercode)|.*\.(cache|registry)|store\..*)"
+)
 # A user's code leans on these as bnnbench's does, and their versions differ between machines.
 _STACK = {"bnnbench", "numba", "numpy", "pandas", "pyro", "scipy", "torch", "xarray"}
 _UNSTABLE_FIELDS = {"ctx", "kind", "type_comment"}
@@ -62,8 +64,8 @@ class _Piece:
             return ".".join(path)
         if isinstance(node, ast.Attribute):
             self.words.add(node.attr)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            self.words.add(node.value)
+        elif isinstance(node, ast.Call):  # such as getattr
+            self.words.update(str(arg.value) for arg in node.args if isinstance(arg, ast.Constant))
         elif isinstance(node, ast.JoinedStr):  # some versions pad a format with empty strings
             return [self.read(part) for part in node.values if getattr(part, "value", None) != ""]
         in_message = in_message or isinstance(node, ast.Raise)

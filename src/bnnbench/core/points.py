@@ -2,7 +2,7 @@
 
 The moments and the log density of each target are kept exactly. So are a distribution's
 components, under `predictive.`, unless they are too many draws: those are merged into a few
-Gaussians, with the same mean and variance in all.
+Gaussians with the same mean and variance, and each target's exact `cdf` is kept beside them.
 """
 
 import math
@@ -67,7 +67,14 @@ def to_points(predictive: Predictive, y: np.ndarray | None, total_rows: int) -> 
     with suppress(UndefinedError):
         points |= {} if y is None else {"log_density": predictive.log_density(y).astype(float)}
     if not isinstance(predictive, Probabilities):
-        for name, values in _form(predictive, total_rows).items():
+        form = _form(predictive, total_rows)
+        if (
+            y is not None
+            and isinstance(predictive, Draws)
+            and len(form["scales"]) < predictive.shape[0]
+        ):
+            points["cdf"] = predictive.cdf(y.astype(predictive.means.dtype))
+        for name, values in form.items():
             points[FORM + name] = np.broadcast_to(values, (len(values), len(predictive))).T
     return points
 
@@ -105,8 +112,7 @@ def from_points(points: Arrays) -> Predictive:
         if form
         else Normal(mean, sd)
     )
-    if "y" in points and "log_density" in points:
-        mixture.known = (points["y"], points["log_density"])
+    mixture.known = points
     parts = [points[name] for name in ("epistemic_sd", "noise_sd") if name in points]
     return mixture.with_moments(mean, sd, parts)
 

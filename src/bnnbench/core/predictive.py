@@ -5,8 +5,9 @@ training jobs mostly do without.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -89,8 +90,9 @@ class Mixture(Predictive):
     (components,) or (components, rows), need not sum to 1, and is equal by default.
     """
 
-    # Targets and their exact log density, where the components are only a summary.
-    known: tuple[np.ndarray, np.ndarray] | None = None
+    # Where the components are only a summary: targets as `y`, with their exact `log_density` or
+    # `cdf`.
+    known: Mapping[str, np.ndarray] = MappingProxyType({})
 
     def __init__(
         self,
@@ -145,14 +147,19 @@ class Mixture(Predictive):
         """How many scales `y` lies above each component's mean."""
         return (np.asarray(y) - self.means) / self.scales
 
+    def _knows(self, name: str, y: ArrayLike) -> bool:
+        return name in self.known and np.array_equal(y, self.known["y"])
+
     def log_density(self, y: ArrayLike) -> np.ndarray:
-        if self.known and np.array_equal(y, self.known[0]):
-            return self.known[1]
+        if self._knows("log_density", y):
+            return self.known["log_density"]
         with np.errstate(divide="ignore"):
             factors = np.log(self.weights) - np.log(self.scales)
         return log_sum_exp(self.standard_log_density(self.standardised(y)) + factors)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
+        if self._knows("cdf", y):
+            return self.known["cdf"]
         return (self.weights * self.standard_cdf(self.standardised(y))).sum(axis=0)
 
     def _component_quantiles(self, p: Any, df: np.ndarray | None) -> np.ndarray:

@@ -61,13 +61,14 @@ def blend(parts: Sequence[Predictive], weights: np.ndarray) -> Predictive:
 
 
 def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
-    """`blend` for one stored split. The log density stays exact."""
+    """`blend` for one stored split. The log density and the `cdf` of the targets stay exact."""
     first = parts[0]
     if len(parts) == 1:
         return first
-    blended = blend([from_points(part) for part in parts], weights)
-    points = join([to_points(blended, first["y"], len(first["y"]))])
-    densities = np.array([part["log_density"] for part in parts])
+    each, y = [from_points(part) for part in parts], first["y"]
+    points = join([to_points(blend(each, weights), None, len(y))])
+    points["cdf"] = weights @ np.array([part.cdf(y) for part in each])
+    densities = np.array([part.log_density(y) for part in each])
     points["log_density"] = log_sum_exp(densities + np.log(weights)[:, None])
     return {name: first[name] for name in ("y", "table_row", "x") if name in first} | points
 

@@ -62,6 +62,7 @@ class FitContext(Context):
     spec: RunSpec  # with a fixed σ in the units of the targets that the method sees
     inputs: int
     validation: Split | None = None  # the dataset's own validation rows; never test rows
+    training_rows: Callable[[], Split] | None = None  # to fit again what keeps no state to restore
     reads: Sequence[str] = (
         SHARED_SETTINGS  # the others have defaults in `spec`, not the grid's values
     )
@@ -227,12 +228,15 @@ class Runner:
             return {name: _stored(name, values) for name, values in self.method.state().items()}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        if not self.keeps_state:
+        if self.keeps_state:
+            self._start("restore", context, state)
+        elif context.training_rows:
+            self.fit(*context.training_rows(), context)
+        else:
             raise UserCodeError(
                 f"{self._blame} was scored, but cannot be loaded again. For that, give it "
                 "state() and restore(state), and train it again."
             )
-        self._start("restore", context, state)
 
     def summary(self) -> dict[str, float]:
         """Metrics of the run as a whole."""

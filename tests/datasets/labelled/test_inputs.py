@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.datasets.labelled import other_inputs as others
 from bnnbench.datasets.labelled.encoding import fit_vocabulary, to_text, to_tokens
-from bnnbench.datasets.labelled.splitting import split_benchmark
+from bnnbench.datasets.labelled.splitting import build
 from tests.datasets.labelled import files
 
 IMAGES = np.random.default_rng(0).random((60, 3, 32, 32), np.float32)
@@ -13,7 +13,7 @@ IMAGES = np.random.default_rng(0).random((60, 3, 32, 32), np.float32)
 
 def test_held_out_classes_are_only_in_the_edge_split(tmp_path):
     spec = LabelledDataset("fashion", source_path=str(files.write_idx(tmp_path)))
-    splits, encoding = split_benchmark(spec, tmp_path)
+    splits, encoding = build(spec, tmp_path)
 
     def makers_labels(split):
         return (split.x.reshape(-1, 28, 28)[:, :, 0].argmax(axis=1) - 4) // 2
@@ -36,7 +36,7 @@ def test_held_out_classes_are_only_in_the_edge_split(tmp_path):
 def test_the_vocabulary_comes_from_the_training_rows(tmp_path):
     members = {f"aclImdb/train/pos/{i}_9.txt": b"seen" for i in range(20)}
     path = files.write_archive(tmp_path / "i.tgz", members | {"test/neg/1_1.txt": b"seen novel"})
-    splits, encoding = split_benchmark(LabelledDataset("imdb", source_path=str(path)), tmp_path)
+    splits, encoding = build(LabelledDataset("imdb", source_path=str(path)), tmp_path)
     assert to_text(splits["in_domain"].x[0], encoding["vocabulary"]) == "seen ?"
 
 

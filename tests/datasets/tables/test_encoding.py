@@ -8,7 +8,6 @@ import pytest
 from bnnbench.cli.predict import read_rows
 from bnnbench.datasets.tables.encoding import Encoding, OneHot, Scaler
 from bnnbench.datasets.tables.layout import Hints
-from bnnbench.datasets.tables.splitting import split_table
 from bnnbench.datasets.tables.table import Feature, TableError
 from tests.datasets.tables.samples import (
     TEMP,
@@ -17,6 +16,7 @@ from tests.datasets.tables.samples import (
     load_fault,
     save,
     spec_of,
+    split_table,
     with_cell,
 )
 

@@ -3,9 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bnnbench.datasets.tables.splitting import split_table
 from bnnbench.datasets.tables.table import Feature, Table, TableError
-from tests.datasets.tables.samples import spec_of
+from tests.datasets.tables.samples import spec_of, split_table
 
 ROWS = 60
 SPEC = spec_of("plant.csv")

@@ -7,3 +7,4 @@ jobs: 200
 local-cores: 2 # for the small steps, which run on the login node
 retries: 3 # each asks for more time and memory, and resumes from the checkpoint
 latency-wait: 60
+slurm-status-command: squeue # sacct knows nothing on a cluster without accounting

@@ -3,7 +3,6 @@
 It is apart from `train`, so that supplying one more set of inputs trains nothing.
 """
 
-import logging
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -21,15 +20,12 @@ from bnnbench.core.splits import ReadySplits
 from bnnbench.datasets.kinds import copy_digest, files_in_copy, unchanged
 from bnnbench.datasets.labelled.encoding import network_inputs
 from bnnbench.datasets.labelled.other_inputs import other_inputs
-from bnnbench.methods.fitting import fit
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import FitContext, Runner
 from bnnbench.planning.plan import Plan
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.netcdf import Groups
 from bnnbench.store.runs import read_run, write_probe
-
-logger = logging.getLogger(__name__)
 
 _SAMPLES = 8
 _LABELLED = ("validation", "in_domain")
@@ -69,13 +65,14 @@ def probe(plan: Plan, name: str, probing: str, **options: Any) -> None:
             path = str(inputs.supplied[other])
             held.enter_context(unchanged(files_in_copy(path) or [Path(path)], planned, copy_digest))
         require_as_planned(*run.spec.uses())
-        runner, width = runner_for(run.spec), content.splits["train"].x.shape[1]
-        if runner.keeps_state:
-            state = read_run(plan.folder.run(name), ["posterior"]).posterior
-            runner.restore(state, FitContext(**vars(context), spec=run.spec, inputs=width))
-        else:
-            logger.info("%s keeps no state, so it is fitted again.", run.spec.method)
-            fit(runner, prepared(plan, run), run.spec, context)
+        full = FitContext(
+            **vars(context),
+            spec=run.spec,
+            inputs=content.splits["train"].x.shape[1],
+            training_rows=lambda: prepared(plan, run).splits["train"],
+        )
+        runner = runner_for(run.spec)
+        runner.restore(read_run(plan.folder.run(name), ["posterior"]).posterior, full)
         benchmark = cast(LabelledDataset, run.spec.dataset).benchmark
         sets = probe_sets(runner, content, benchmark, inputs.supplied, plan.data_dir)
     write_probe(plan.folder.probe(f"{name}-{probing}"), sets)

@@ -4,7 +4,7 @@ import torch
 from scipy.special import digamma
 from torch.distributions import Normal, kl_divergence
 
-from bnnbench.report.convergence import gaussian_kl, ideal_kl
+from bnnbench.papers.pearce2020.convergence import gaussian_kl, ideal_kl
 
 
 def points(mean, epistemic_sd, noise_sd):

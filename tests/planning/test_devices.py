@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from bnnbench import devices
+from bnnbench.planning import devices
 
 CLAIM = """
 import os, pathlib, sys
-from bnnbench.devices import claim_gpu
+from bnnbench.planning.devices import claim_gpu
 with claim_gpu(pathlib.Path(sys.argv[1]), int(sys.argv[2])):
     print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
     sys.stdin.read()
@@ -60,3 +60,17 @@ def test_a_gpu_that_torch_cannot_use_gets_a_warning(claim, monkeypatch, caplog):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-pretend")
     assert devices.usable_gpus.__wrapped__() == []
     assert "has a GPU, but PyTorch cannot use it" in caplog.text
+
+
+def test_without_locks_in_the_results_folder_jobs_still_get_a_gpu_each(
+    claim, tmp_path, monkeypatch
+):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    monkeypatch.setattr(devices.tempfile, "tempdir", None)
+    monkeypatch.setattr(devices, "supports_locks", lambda folder: False)
+    monkeypatch.setattr(devices, "visible_gpus", lambda: ["0", "1"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    shared = tmp_path / "shared"
+    with devices.claim_gpu(shared, 1) as first, devices.claim_gpu(shared, 1) as second:
+        assert (first, second) == ("0", "1") and not shared.exists()
