@@ -16,6 +16,7 @@ from bnnbench.core.errors import UserError
 from bnnbench.methods.registry import METHODS
 from bnnbench.metrics.scoring import score_run
 from bnnbench.store.runs import read_run
+from tests.project import ROOT
 from tests.stages import make_plan, train_run
 
 BRIEF_SAMPLING = {"chains": 2, "warmup": 10, "samples": 6, "max_tree_depth": 3}
@@ -151,3 +152,24 @@ def test_a_model_of_one_feature_takes_a_vector(tmp_path):
     assert_equal(
         model.predict(np.arange(3.0))["mean"].values, model.predict([[0], [1], [2]])["mean"].values
     )
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [{"methods": method} for method in METHODS]
+    + [{"activation": "tanh"}, {"architectures": "70-130-5"}, {"architectures": "own"}],
+    ids=str,
+)
+def test_a_rows_prediction_does_not_depend_on_the_other_rows(tmp_path, grid):
+    resnet = f"{ROOT}/examples/resnet.py"
+    plan = make_plan(
+        tmp_path,
+        architectures={"own": {"use": f"{resnet}:resnet"}},
+        grid={"architectures": "2x8", "sigmas": "inferred"} | grid,
+        budget={"sampling": BRIEF_SAMPLING, "evaluation": {"draws": 70}},
+    )
+    model = bnnbench.load(train_run(plan, *plan.runs.values()), resnet)
+    x, chosen = np.random.default_rng(0).normal(size=(700, 4)), [650, 3, 3, 100]
+    together, apart = model.predict(x).isel(row=chosen), model.predict(x[chosen])
+    for name in ("mean", "epistemic_sd"):
+        assert_allclose(apart[name], together[name], rtol=1e-4, atol=1e-5)

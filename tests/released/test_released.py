@@ -83,11 +83,15 @@ def test_the_folder_retrains_nothing_and_scores_as_it_did(project, capsys):
 
 
 def test_training_again_gives_the_released_numbers(project):
-    """But for chains, in which rounding on another processor grows without bound."""
+    """But for chains, in which another processor's rounding grows without bound, and for `mfvi`
+    with a sampled layer, whose weights are the same but whose predictions draw other noise."""
     before = bnnbench.open_study(project.results / "every-method")
     plan = planner.make_plan(load_settings(read_yaml(Path("my.yaml"))))
     now = build_study(plan, "every-method").metrics
-    steady = {"model": ~before["method"].isin(["nuts", "metropolis"]).values}
+    is_sampled = (before["method"] == "mfvi") & (before["architecture"] == "2x6")
+    steady = {"model": ~(before["method"].isin(["nuts", "metropolis"]) | is_sampled).values}
+    trained = ["weight_sd_mean", "weight_sd_max"]
+    assert_scores_as_before(now[trained], before[trained], rtol=2e-3)
     assert_scores_as_before(now.isel(steady), before.isel(steady), rtol=2e-3, atol=1e-4)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 
 def duration(seconds: float) -> str:
+    """In the largest unit of which it has at least two."""
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
@@ -12,10 +13,12 @@ def duration(seconds: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Such as “1 run” or “1,200 runs”."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listing(words: Iterable[object], last: str = "and") -> str:
+    """Such as “a, b and c”."""
     *most, final = map(str, words)
     return f"{', '.join(most)} {last} {final}" if most else final
 

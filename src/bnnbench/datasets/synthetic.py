@@ -33,10 +33,12 @@ def multisin_printed(x: np.ndarray) -> np.ndarray:
 
 
 def wave(x: np.ndarray) -> np.ndarray:
+    """This project's choice for the thesis's figures in one dimension."""
     return x[:, 0] + 2 * x[:, 0] * np.sin(3 * x[:, 0])
 
 
 def six_points(x: np.ndarray) -> np.ndarray:
+    """The toy problem of Pearce et al."""
     return x[:, 0] * np.sin(5 * x[:, 0])
 
 

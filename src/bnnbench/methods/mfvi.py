@@ -61,6 +61,7 @@ class MeanField:
             context,
         )
         self._adopt(state["parameters"], context)
+        self._noise_by_row = True
 
     def _adopt(self, parameters: np.ndarray, context: FitContext) -> None:
         self._spec, self._parameters = context.spec, parameters
@@ -75,7 +76,7 @@ class MeanField:
         mean, log_sd = self._parameters[:, -1].tolist()
         return mean, math.exp(log_sd)
 
-    def _draw(self, x: np.ndarray, first_row: int, draws: int) -> Draws:
+    def _draw(self, x: np.ndarray, first_row: int | None, draws: int) -> Draws:
         mean, variance = self._sampler(x, draws, first_row)
         a, t = self._log_sigma()
         # Evenly spaced quantiles of σ², scaled so that their mean is exactly E[σ²].
@@ -84,14 +85,17 @@ class MeanField:
         return Draws(mean, variance, noise[:, None].astype(np.float32))
 
     def predict(self, x: np.ndarray, first_row: int = 0) -> Draws:
-        return self._draw(x, first_row, self._spec.evaluation.draws)
+        """Runs of format 1 drew each row's noise by its place, and go on predicting as they did."""
+        return self._draw(x, None if self._noise_by_row else first_row, self._spec.evaluation.draws)
 
     def state(self) -> Arrays:
         mean, log_sd = self._parameters
-        return {"mean": mean, "log_sd": log_sd, "inputs": np.array(self._network.inputs)}
+        facts = {"inputs": self._network.inputs, "noise_by_row": int(self._noise_by_row)}
+        return {"mean": mean, "log_sd": log_sd} | {name: np.array(v) for name, v in facts.items()}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._adopt(np.stack([state["mean"], state["log_sd"]]), context)
+        self._noise_by_row = bool(state.get("noise_by_row", 0))
 
     def summary(self) -> dict[str, float]:
         a, t = self._log_sigma()

@@ -34,6 +34,7 @@ def to_tokens(texts: Sequence[str] | np.ndarray, vocabulary: list[str], length: 
 
 
 def to_text(tokens: np.ndarray, vocabulary: list[str]) -> str:
+    """The words of one row of tokens, without its padding."""
     return " ".join(vocabulary[token] for token in tokens if token != PADDING)
 
 

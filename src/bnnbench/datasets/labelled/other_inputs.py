@@ -41,6 +41,7 @@ def scramble(images: np.ndarray, random: Random) -> np.ndarray:
 
 
 def noise(images: np.ndarray, random: Random) -> np.ndarray:
+    """Black, but for a few pixels that are far above white."""
     return (random.random(images.shape, np.float32) < NOISE_SHARE) * np.float32(NOISE_VALUE)
 
 

@@ -87,6 +87,7 @@ def _members(path: Path, pattern: str) -> dict[str, bytes]:
 
 
 def read_cifar(path: Path, part: str) -> Labelled:
+    """The `train` or `test` part of the binary archive."""
     with _reading(path, "CIFAR-10's binary archive"):
         batches = _members(path, r"data_batch_\d\.bin" if part == "train" else r"test_batch\.bin")
         if not batches:
@@ -100,6 +101,7 @@ def read_cifar(path: Path, part: str) -> Labelled:
 
 
 def read_imdb(path: Path, part: str) -> Labelled:
+    """The rated reviews of the `train` or `test` part of the archive."""
     with _reading(path, "the IMDb archive"):
         reviews = _members(path, rf"{part}/(neg|pos)/\d+_\d+\.txt")
         if not reviews:

@@ -54,6 +54,7 @@ _ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10)
 
 @inline
 def threefry(stream: Stream, part: int, block: int) -> Words:
+    """One BLOCK of random words, as a pure function of these counters."""
     seed, purpose, major, minor = stream
     key = (seed, purpose, 0, 0, _KEY_PARITY ^ seed ^ purpose)
     x = (lane_numbers() + block * LANES, splat_word(part), splat_word(minor), splat_word(major))

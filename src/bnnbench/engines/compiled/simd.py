@@ -58,6 +58,7 @@ def primitive(typer: Callable[..., Any]) -> Callable[[Emitter], Any]:
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, flags: Any = ()) -> Any:
+    """Emit a call of the intrinsic `llvm.<name>`."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, arguments, fastmath=flags)
@@ -172,12 +173,14 @@ def shifted(context: Any, builder: Any, signature: Any, array: Any, offset: Any)
 
 @primitive(lambda array, index: array.dtype)
 def item(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
+    """One element, with no check for a negative index."""
     value = builder.load(_address(context, builder, signature, array, index, 1), align=4)
     return builder.extract_element(value, _INT(0))
 
 
 @primitive(lambda array, index, value: types.none)
 def store(context: Any, builder: Any, signature: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector to consecutive elements from `index` on."""
     address = _address(context, builder, signature, array, index, value.type.count)
     builder.store(value, address, align=4)
     return context.get_dummy_value()
@@ -185,27 +188,32 @@ def store(context: Any, builder: Any, signature: Any, array: Any, index: Any, va
 
 @primitive(lambda value: FLOATS)
 def splat(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+    """A float in every lane."""
     return _spread(context, builder, value, signature.args[0], FLOATS)
 
 
 @primitive(lambda value: WORDS)
 def splat_word(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+    """A 32-bit word in every lane."""
     return _spread(context, builder, value, signature.args[0], WORDS)
 
 
 @primitive(lambda: WORDS)
 def lane_numbers(context: Any, builder: Any, signature: Any) -> Any:
+    """0, 1, 2 and so on, as words."""
     return _indices(list(range(LANES)))
 
 
 @primitive(lambda flags, yes, no: FLOATS)
 def where(context: Any, builder: Any, signature: Any, flags: Any, *choices: Any) -> Any:
+    """Choose by lane, without a branch. Either choice may be a scalar."""
     pairs = zip(choices, signature.args[1:], strict=True)
     return builder.select(flags, *(_spread(context, builder, *pair, FLOATS) for pair in pairs))
 
 
 @primitive(lambda flags: types.int64)
 def bitmask(context: Any, builder: Any, signature: Any, flags: Any) -> Any:
+    """An integer whose bit i is lane i's flag."""
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
@@ -217,11 +225,13 @@ def reinterpret(context: Any, builder: Any, signature: Any, value: Any) -> Any:
 
 @primitive(lambda words: FLOATS)
 def signed_to_float(context: Any, builder: Any, signature: Any, words: Any) -> Any:
+    """Read each word as a signed integer, and convert that."""
     return builder.sitofp(words, context.get_value_type(FLOATS))
 
 
 @primitive(lambda value: FLOATS)
 def sqrt(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+    """Of each lane, correctly rounded."""
     return call_llvm(builder, f"sqrt.v{LANES}f32", value.type, value)
 
 
@@ -266,6 +276,7 @@ def row_totals(
 
 @primitive(lambda array, index: types.none)
 def prefetch(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
+    """Start to bring an element's cache line near, without waiting for it."""
     address = _address(context, builder, signature, array, index, 1)
     pointer = builder.bitcast(address, cgutils.voidptr_t)
     call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))

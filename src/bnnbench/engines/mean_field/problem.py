@@ -28,6 +28,15 @@ HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 VARIANCE_FLOOR = 1e-20
 
 
+def row_keys(x: np.ndarray) -> np.ndarray:
+    """A 32-bit hash of each row, from which its prediction's random numbers are drawn."""
+    words = (x.astype(np.float32, order="C") + np.float32(0)).view(
+        np.uint32
+    )  # adding 0 makes −0 into 0
+    factors = np.random.RandomState(0).randint(2**63, size=x.shape[1], dtype=np.uint64) * 2 + 1
+    return (words.astype(np.uint64) @ factors >> np.uint64(32)).astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Problem:
     x: np.ndarray

@@ -7,7 +7,7 @@ import torch
 
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Arrays
-from bnnbench.engines.mean_field.problem import HALF_LOG_2PI, VARIANCE_FLOOR, Problem
+from bnnbench.engines.mean_field.problem import HALF_LOG_2PI, VARIANCE_FLOOR, Problem, row_keys
 from bnnbench.engines.torch_trainer import StaticTrainer
 from bnnbench.models.networks import Network, affine
 from bnnbench.models.torch_networks import outputs
@@ -120,11 +120,23 @@ class TorchSampler:
         self._network, self._device = network, open_device(context)
         self._weights = torch.tensor(parameters[:, :-1], device=self._device)
 
-    def _generator(self, first_row: int) -> torch.Generator:
-        seed = derived_seed(self._network.seed, _PREDICTION_STREAM, first_row)
+    def _generator(self, key: int) -> torch.Generator:
+        seed = derived_seed(self._network.seed, _PREDICTION_STREAM, key)
         return torch.Generator(self._device).manual_seed(seed)
 
-    def __call__(self, x: np.ndarray, draws: int, first_row: int) -> np.ndarray:
+    def _by_row(self, inputs: torch.Tensor, keys: np.ndarray, draws: int) -> torch.Tensor:
+        shape = noise_shape(self._network, draws, 1)
+        group, parts = max(1, _ACTIVATIONS_AT_ONCE // math.prod(shape)), []
+        for start in range(0, len(keys), group):
+            generators = map(self._generator, keys[start : start + group])
+            noise = [torch.randn(shape, generator=g, device=self._device) for g in generators]
+            rows = inputs[start : start + group]
+            moments = local_moments(self._network, self._weights, rows, torch.cat(noise, dim=2))
+            parts.append(torch.stack(moments))
+        return torch.cat(parts, dim=2)
+
+    def __call__(self, x: np.ndarray, draws: int, first_row: int | None) -> np.ndarray:
+        """The noise follows from each row's place, or with no `first_row` from its inputs."""
         network, device = self._network, self._device
         inputs = torch.tensor(x, dtype=torch.float32, device=device)
         if network.architecture.use:  # its layers are its own affair, so all weights are sampled
@@ -133,8 +145,10 @@ class TorchSampler:
                 noise = torch.randn(1, network.weight_count, generator=generator, device=device)
                 mean.copy_(sampled_outputs(network, self._weights, inputs, noise))
             return to_numpy(out)
-        generator = self._generator(first_row)
-        draws = draws if noise_shape(network, draws, len(x))[0] else 1
+        is_sampled = noise_shape(network, draws, len(x))[0] > 0
+        if first_row is None and is_sampled:
+            return to_numpy(self._by_row(inputs, row_keys(x), draws))
+        generator, draws = self._generator(first_row or 0), draws if is_sampled else 1
         group = max(1, _ACTIVATIONS_AT_ONCE // (len(x) * max(network.architecture.width, 1)))
         out = torch.empty(2, draws, len(x), device=device)
         for part in out.split(group, dim=1):

@@ -32,6 +32,7 @@ class Model(NamedTuple):
 # A sum is vectorised only if its terms may be reordered.
 @numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False)
 def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Over the length of `a`; `b` may be longer."""
     result = 0.0
     for i in range(len(a)):
         result += a[i] * b[i]
@@ -40,18 +41,21 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @inline
 def assign(out: np.ndarray, factor: float, values: np.ndarray) -> None:
+    """out = factor · values"""
     for i in range(len(out)):
         out[i] = factor * values[i]
 
 
 @inline
 def add(out: np.ndarray, factor: float, values: np.ndarray) -> None:
+    """out += factor · values"""
     for i in range(len(out)):
         out[i] += factor * values[i]
 
 
 @inline
 def multiply(out: np.ndarray, values: np.ndarray) -> None:
+    """out *= values"""
     for i in range(len(out)):
         out[i] *= values[i]
 

@@ -15,12 +15,13 @@ from bnnbench.engines.compiled.mean_field.loops import (
     PREPARE,
     UPDATE,
     Task,
+    draw_by_row,
     draw_outputs,
     run_steps,
 )
 from bnnbench.engines.compiled.mean_field.update import Optimizer, set_weights
 from bnnbench.engines.compiled.random import BLOCK
-from bnnbench.engines.mean_field.problem import Problem
+from bnnbench.engines.mean_field.problem import Problem, row_keys
 from bnnbench.engines.schedule import ADAM_STATE
 from bnnbench.models import networks
 
@@ -113,8 +114,16 @@ class NativeSampler:
         self._scratch = layout.scratch()
         self._seed = network.seed
 
-    def __call__(self, x: np.ndarray, draws: int, first_row: int) -> np.ndarray:
+    def __call__(self, x: np.ndarray, draws: int, first_row: int | None) -> np.ndarray:
+        """The noise follows from each row's place, or with no `first_row` from its inputs."""
+        if first_row is None and self._net.depth > 1:
+            out = np.empty((2, len(x), draws), np.float32)
+            copies = np.empty(min(draws, self._scratch.output.shape[1]), np.int64)
+            draw_by_row(
+                self._net, self._scratch, pad_inputs(x), row_keys(x), self._seed, copies, out
+            )
+            return out.transpose(0, 2, 1)
         out = np.empty((2, draws if self._net.depth > 1 else 1, len(x)), np.float32)
         rows = np.arange(len(x))
-        draw_outputs(self._net, self._scratch, pad_inputs(x), rows, self._seed, first_row, out)
+        draw_outputs(self._net, self._scratch, pad_inputs(x), rows, self._seed, first_row or 0, out)
         return out

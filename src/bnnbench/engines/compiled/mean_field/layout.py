@@ -54,6 +54,7 @@ class Scratch(NamedTuple):
 
 
 def pad_inputs(x: np.ndarray) -> np.ndarray:
+    """In float32, with each row filled up to whole vectors by zeros."""
     padded = aligned(len(x), math.ceil(x.shape[1] / LANES) * LANES)
     padded[:, : x.shape[1]] = x
     return padded

@@ -120,3 +120,33 @@ def draw_outputs(
                 for row in range(len(chosen)):
                     target[row] = source[row]
     swap_denormal_mode(mode)
+
+
+@entry_point
+def draw_by_row(
+    net: Network,
+    scratch: Scratch,
+    x: np.ndarray,
+    keys: np.ndarray,
+    seed: int,
+    copies: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Likewise for `out[:, row, draw]`, but with noise that depends on the row's key alone.
+
+    A tile is many draws of one row. `copies` is room for that row's number in each place.
+    """
+    mode = swap_denormal_mode(FLUSH_DENORMALS)
+    for row in range(len(keys)):
+        for place in range(len(copies)):
+            copies[place] = row
+        gather(net, x, copies, scratch.inputs)
+        for start in range(0, out.shape[2], len(copies)):
+            count = min(len(copies), out.shape[2] - start)
+            forward(net, scratch, count, (seed, PREDICTION, keys[row], start), start > 0)
+            read_out(net, scratch, count, np.int64(VARIANCE))
+            for moment in range(2):
+                source, target = scratch.output[moment], out[moment, row][start:]
+                for draw in range(count):
+                    target[draw] = source[draw]
+    swap_denormal_mode(mode)

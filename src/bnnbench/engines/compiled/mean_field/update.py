@@ -54,6 +54,7 @@ def set_weights(net: Network, parameters: np.ndarray, precisions: np.ndarray) ->
 
 @kernel
 def transpose_weights(net: Network) -> None:
+    """Refresh `net.transposed`, which the backward pass reads."""
     span, pitch = net.span, net.weights.shape[1]
     for layer in range(1, net.depth):
         for block in range(net.blocks):
