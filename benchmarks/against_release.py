@@ -39,6 +39,7 @@ def _run(checkout: Path, folder: Path, command: list[str]) -> str:
     """With the checkout's package ahead of any that is installed."""
     path = os.pathsep.join(map(str, (checkout / "src", ROOT)))
     environment = os.environ | _ONE_THREAD | {"PYTHONPATH": path}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # as under `make`, and in an installed package
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"In {checkout}, {command} failed:\n{(done.stdout + done.stderr)[-2000:]}")

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_equal
 import bnnbench
 from bnnbench.cli import main
 from bnnbench.core.errors import UserError
-from bnnbench.methods.registry import METHODS
+from bnnbench.methods.registry import METHODS, built_in
 from bnnbench.store.runs import read_run
 from tests.datasets.labelled.files import write_idx
 from tests.project import ROOT
@@ -282,7 +282,7 @@ def test_users_classifiers_are_probed_selected_and_stacked(tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_registered_method_keeps_the_contract(method, capsys):
-    for flags in [[], ["--classes"]][: len(METHODS[method].tasks)]:
+    for flags in [[], ["--classes"]][: len(built_in(method).tasks)]:
         main(["check", method, *flags])
         output = capsys.readouterr().out
         assert "resumes from a checkpoint" in output and "it predicts alike" in output

@@ -144,8 +144,8 @@ CASES = {
         (OURS + "methods/costs.py", "250 * parameters", "300 * parameters"),
         (
             OURS + "methods/registry.py",
-            '"gp": GaussianProcess,',
-            '"gp": GaussianProcess, "a": Nuts,',
+            '"gp": ',
+            '"a": "mcmc:Nuts", "gp": ',
         ),
         (OURS + "report/plot.py", "WIDTH = 7.0", "WIDTH = 6.0"),
     ),

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bnnbench.cli import collect_rarely, messages
-from bnnbench.core.digests import digest, files_digest
+from bnnbench.core.digests import PACKAGE, digest, files_digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import is_locked, locked, write_atomically
 from bnnbench.core.fingerprints import code_digest
-from bnnbench.core.usercode import PACKAGE
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import Model, Study

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+import yaml
 from pydantic import ValidationError
 
 from bnnbench.config.dataset_schema import KINDS
@@ -67,17 +68,22 @@ def user_settings(files: Sequence[Path], overrides: Mapping[str, Any]) -> dict[s
     return merge(settings, overrides)
 
 
+def _shipped(path: Path) -> dict[str, Any]:
+    """bnnbench's own files need no strict reading, and libyaml is ten times as fast."""
+    return yaml.load(path.read_bytes(), yaml.CSafeLoader)
+
+
 def load_settings(user: Mapping[str, Any]) -> Settings:
     """The user's settings over the defaults, the preset and the papers' studies, validated."""
-    chosen = merge(read_yaml(WORKFLOW_ROOT / "config.yaml"), user)
+    chosen = merge(_shipped(WORKFLOW_ROOT / "config.yaml"), user)
     if chosen["preset"] not in get_args(Preset):
         advice = choices(chosen["preset"], get_args(Preset))
         raise ConfigError(f"preset = {chosen['preset']!r}: {advice}")
-    built_in = read_yaml(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
+    built_in = _shipped(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
     for path in (
         p for n in ("common", chosen["preset"]) for p in sorted(_PAPERS.glob(f"*/{n}.yaml"))
     ):
-        built_in = merge(built_in, read_yaml(path))
+        built_in = merge(built_in, _shipped(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
             built_in["datasets"].pop(name, None)

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 DIGEST_LENGTH = 10
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _without_none(value: Any) -> Any:
@@ -30,3 +32,11 @@ def file_digest(path: Path) -> str:
 def files_digest(*paths: str | Path) -> str:
     """Of these files' contents, in this order, whatever their names."""
     return digest(*(file_digest(Path(path)) for path in paths))
+
+
+def package_version() -> str:
+    """Of the sizes and times of bnnbench's source files, to see quickly that none has changed."""
+    files = (
+        f"{home}/{n}" for home, _, names in os.walk(PACKAGE) for n in names if n.endswith(".py")
+    )
+    return digest(sorted((status.st_size, status.st_mtime_ns) for status in map(os.stat, files)))

@@ -10,14 +10,13 @@ import ast
 import re
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from bnnbench.core.digests import digest, files_digest
-from bnnbench.core.usercode import PACKAGE, is_installed, make_importable, parse
+from bnnbench.core.digests import PACKAGE, digest, files_digest
+from bnnbench.core.usercode import is_installed, make_importable, parse
 
 # These carry numbers about, or word messages, but cannot change a result.
 _NEUTRAL = re.compile(
@@ -34,67 +33,69 @@ _NO_NUMBER = re.compile(r"[^|\\]*\b[A-Za-z]+ [a-z]+ [a-z]+\b[^|\\]*|bnnbench\.[\
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass
 class _Piece:
     """A statement, or one method of a class, as far as it can affect a number."""
 
-    ignores_prose: bool
-    paths: set[tuple[str, ...]] = field(default_factory=set)  # a.b.c for each name that it uses
-    words: set[str] = field(default_factory=set)  # the attributes that it could look up
-    digest: str = ""
+    def __init__(self, statement: ast.stmt, ignores_prose: bool) -> None:
+        self.paths: set[tuple[str, ...]] = set()  # a.b.c for each name that it uses
+        self.words: set[str] = set()  # the attributes that it could look up
+        self._ignores_prose, self._tokens = ignores_prose, list[str]()
+        self._read(statement, is_raised=False)
+        self.digest = digest(" ".join(self._tokens))
 
-    def _is_message(self, node: ast.AST, in_message: bool) -> bool:
-        parts = node.values if isinstance(node, ast.JoinedStr) else [node]
-        texts = [p.value for p in parts if isinstance(p, ast.Constant) and type(p.value) is str]
-        if not texts:
-            return False
-        return in_message or (self.ignores_prose and bool(_NO_NUMBER.fullmatch("x".join(texts))))
+    def _is_message(self, node: Any, is_raised: bool) -> bool:
+        parts = getattr(node, "values", [node])
+        texts = [p.value for p in parts if type(p) is ast.Constant and type(p.value) is str]
+        is_prose = self._ignores_prose and _NO_NUMBER.fullmatch("x".join(texts))
+        return bool(any(texts) and (is_raised or is_prose))
 
-    def read(self, node: Any, in_message: bool = False) -> Any:
-        """The syntax tree as lists, without what differs between Pythons."""
-        if isinstance(node, list):
-            return [self.read(item, in_message) for item in node if not _is_inert(item)]
-        if not isinstance(node, ast.AST):
-            return repr(node)
-        if isinstance(node, ast.Constant | ast.JoinedStr) and self._is_message(node, in_message):
-            return "message"
-        if isinstance(node, ast.Name | ast.Attribute) and (path := _dotted(node)):
+    def _read(self, node: Any, is_raised: bool) -> None:
+        """Write out the syntax tree, without what differs between Pythons."""
+        kind, emit = type(node), self._tokens.append
+        if kind in (ast.Name, ast.Attribute) and (path := _dotted(node)):
             self.paths.add(path)
             self.words.update(path[1:])
-            return ".".join(path)
-        if isinstance(node, ast.Attribute):
-            self.words.add(node.attr)
-        elif isinstance(node, ast.Call):  # such as getattr
-            self.words.update(str(arg.value) for arg in node.args if isinstance(arg, ast.Constant))
-        elif isinstance(node, ast.JoinedStr):  # some versions pad a format with empty strings
-            return [self.read(part) for part in node.values if getattr(part, "value", None) != ""]
-        in_message = in_message or isinstance(node, ast.Raise)
-        return [type(node).__name__] + [
-            [name, self.read(value, in_message)]
-            for name, value in ast.iter_fields(node)
-            if value is not None and value != [] and name not in _UNSTABLE_FIELDS
-        ]
+            emit(".".join(path))
+        elif kind in (ast.Constant, ast.JoinedStr) and self._is_message(node, is_raised):
+            emit("(message)")
+        elif kind is ast.Constant:
+            emit(repr(node.value))
+        elif not hasattr(node, "_fields"):
+            emit(repr(node))
+        else:
+            if kind is ast.Attribute:
+                self.words.add(node.attr)
+            elif kind is ast.Call:  # such as getattr
+                self.words.update(str(a.value) for a in node.args if type(a) is ast.Constant)
+            emit(f"({kind.__name__}")
+            for name in node._fields:
+                value: Any = getattr(node, name, None)
+                if type(value) is list:
+                    value = [item for item in value if not _is_inert(item, kind)]
+                if value is not None and value != [] and name not in _UNSTABLE_FIELDS:
+                    emit(f"{name}:")
+                    for item in value if type(value) is list else (value,):
+                        self._read(item, is_raised or kind is ast.Raise)
+            emit(")")
 
 
-def _dotted(node: ast.AST) -> tuple[str, ...]:
-    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
+def _dotted(node: Any) -> tuple[str, ...]:
+    if type(node) is ast.Attribute and (owner := _dotted(node.value)):
         return (*owner, node.attr)
-    return (node.id,) if isinstance(node, ast.Name) else ()
+    return (node.id,) if type(node) is ast.Name else ()
 
 
-def _is_inert(node: Any) -> bool:
-    """A docstring, or a line for the log."""
-    if not isinstance(node, ast.Expr):
+def _is_inert(node: Any, parent: type = ast.Module) -> bool:
+    """A docstring, a line for the log, or the empty text with which some Pythons pad a format."""
+    if parent is ast.JoinedStr:
+        return getattr(node, "value", None) == ""
+    if type(node) is not ast.Expr:
         return False
-    is_logged = isinstance(node.value, ast.Call) and _dotted(node.value.func)[:1] == ("logger",)
-    return is_logged or isinstance(node.value, ast.Constant)
+    is_logged = type(node.value) is ast.Call and _dotted(node.value.func)[:1] == ("logger",)
+    return is_logged or type(node.value) is ast.Constant
 
 
-@cache
-def _piece(node: ast.AST, ignores_prose: bool) -> _Piece:
-    piece = _Piece(ignores_prose)
-    piece.digest = digest(piece.read(node))
-    return piece
+_piece = cache(_Piece)
 
 
 class _Module:
@@ -268,7 +269,8 @@ class _Reach:
         self._waiting += [(module, node) for node in module.definitions.get(name, ())]
         for origin in module.imports.get(name, ()):
             self._record(module, f"{name} = {'.'.join(origin)}")
-            self._follow((*origin, *rest))
+            if not module.is_ours or origin[0] == "bnnbench":
+                self._follow((*origin, *rest))
         for origin in module.imports.get("*", ()):
             self._record(module, ".".join(origin))
             self._follow((*origin[:-1], *path))
@@ -325,8 +327,3 @@ def code_digest(*references: str, with_prose: bool = False) -> str:
 def user_digest(reference: str) -> str:
     """Of all that a user's definition can reach outside bnnbench, as it is on disk now."""
     return _digest((reference,), ours=False)
-
-
-def package_digest() -> str:
-    """Of bnnbench's source, byte for byte: a quick way to see that none of it has changed."""
-    return files_digest(*sorted(PACKAGE.rglob("*.py")))

@@ -13,12 +13,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from bnnbench.core.digests import PACKAGE
 from bnnbench.core.errors import DivergedError, StoreError, UserCodeError, UserError
 from bnnbench.core.specs import Use
 from bnnbench.core.wording import choices
 
-PACKAGE = Path(__file__).resolve().parents[1]
 _MOST_FRAMES = 8
+CHANGED = (
+    "has changed since this command made its plan, so this job did not run. Give the same command "
+    "again, to plan for what is there now."
+)
 
 
 class _Explained(UserCodeError):
@@ -145,3 +149,15 @@ def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
     wanted = {name: value for name, value in offered.items() if takes(function, name)}
     with blamed(f"{use.reference} failed", function):
         yield function(*arguments, **wanted | use.params)
+
+
+def require_as_planned(*uses: Use) -> None:
+    """A result is stored under the digest of the planned code, so no other code may make it."""
+    for use in uses:
+        from bnnbench.core.fingerprints import user_digest  # built-in runs do without
+
+        if use.failure:
+            raise UserCodeError(use.failure)
+        load(use.reference)  # first, so that an edit in between is noticed
+        if user_digest(use.reference) != use.code:
+            raise UserCodeError(f"{use.reference}, or something that it uses, {CHANGED}")

@@ -9,6 +9,7 @@ from bnnbench.core.errors import UserError
 from bnnbench.core.points import from_points, join, to_points
 from bnnbench.core.predictive import Mixture, Predictive, Probabilities, log_sum_exp
 from bnnbench.core.splits import Arrays
+from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import FitContext, Runner
 
 _MOST_ITERATIONS = 20_000
@@ -98,8 +99,6 @@ class Select:
         raise UserError("Its candidates are jobs of their own, so only the pipeline can fit it.")
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        from bnnbench.methods.registry import runner_for  # which lists this class
-
         self._state, self._parts = state, list[Runner]()
         for index in np.flatnonzero(state["weights"]):
             spec, prefix = (context.spec.candidates or ())[index], f"{index}."

@@ -1,5 +1,6 @@
 """The built-in methods by name, and the way from a spec to its method."""
 
+import pkgutil
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -7,27 +8,30 @@ from typing import Any
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.usercode import load
-from bnnbench.methods.combinations import Select, Stack
-from bnnbench.methods.ensembles import Anchored, DeepEnsemble, Dropout, Regularized, Unconstrained
-from bnnbench.methods.gp import GaussianProcess
 from bnnbench.methods.interface import Method
-from bnnbench.methods.mcmc import Metropolis, Nuts
-from bnnbench.methods.mfvi import MeanField
 from bnnbench.methods.runner import Runner
 
-METHODS: dict[str, type] = {
-    "mfvi": MeanField,
-    "regularized": Regularized,
-    "unconstrained": Unconstrained,
-    "anchored": Anchored,
-    "deep-ensemble": DeepEnsemble,
-    "dropout": Dropout,
-    "gp": GaussianProcess,
-    "nuts": Nuts,
-    "metropolis": Metropolis,
+# Each class is named and not imported, since a job needs only its own.
+METHODS: dict[str, str | type] = {
+    "mfvi": "mfvi:MeanField",
+    "regularized": "ensembles:Regularized",
+    "unconstrained": "ensembles:Unconstrained",
+    "anchored": "ensembles:Anchored",
+    "deep-ensemble": "ensembles:DeepEnsemble",
+    "dropout": "ensembles:Dropout",
+    "gp": "gp:GaussianProcess",
+    "nuts": "mcmc:Nuts",
+    "metropolis": "mcmc:Metropolis",
 }
 DEFAULT_METHOD = "mfvi"
-COMBINATIONS: dict[str, type] = {"select": Select, "stack": Stack}
+COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}
+
+
+def built_in(name: str) -> Any:
+    """The class of a built-in method, or of a way to combine methods."""
+    if not (found := METHODS.get(name) or COMBINATIONS.get(name)):
+        raise UserError(f"This bnnbench has no method {name!r}. Upgrade bnnbench.")
+    return pkgutil.resolve_name(f"bnnbench.methods.{found}") if isinstance(found, str) else found
 
 
 def load_method(reference: str) -> Callable[..., Any]:
@@ -40,8 +44,6 @@ def runner_for(spec: RunSpec) -> Runner:
     """A new instance of a spec's method. This imports the user's code that the spec names."""
     if spec.use:
         return Runner(load_method(spec.use.reference), spec.params, spec.use.reference)
-    if spec.method not in (known := METHODS | COMBINATIONS):
-        raise UserError(f"This bnnbench has no method {spec.method!r}. Upgrade bnnbench.")
     network = spec.architecture.use
     blame = f"{spec.method} with {network.reference}" if network else ""
-    return Runner(known[spec.method], spec.params, blame)
+    return Runner(built_in(spec.method), spec.params, blame)

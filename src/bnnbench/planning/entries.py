@@ -22,7 +22,7 @@ from bnnbench.core.specs import (
     Use,
 )
 from bnnbench.core.wording import choices
-from bnnbench.methods.registry import METHODS, load_method
+from bnnbench.methods.registry import METHODS, built_in, load_method
 from bnnbench.methods.runner import Runner
 
 Columns = dict[str, Any]  # the values of settings, by the last part of their key
@@ -194,7 +194,7 @@ class Entries:
         entry = self.settings.methods.get(name)
         method = str(entry.use) if entry else name
         if method in METHODS:
-            return MethodEntry(name, method, None, Signature(METHODS[method]), entry)
+            return MethodEntry(name, method, None, Signature(built_in(method)), entry)
         found = Definition.load(method, load_method)
         return MethodEntry(name, method, found.use, found.signature, entry)
 

@@ -12,7 +12,7 @@ from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Evaluation, LayerPrior, Params, Prior, RunSpec, Sampling, Training
 from bnnbench.core.wording import choices, listing
-from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS
+from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
 from bnnbench.methods.runner import SHARED_SETTINGS, Runner
 from bnnbench.planning.entries import (
     Columns,
@@ -59,11 +59,8 @@ def _prior(settings: PriorSettings) -> Prior | None:
 
 
 def _built_in_readers(name: str) -> list[str]:
-    return [
-        method
-        for method, kind in METHODS.items()
-        if name in (*getattr(kind, "reads", ()), *Signature(kind).arguments)
-    ]
+    kinds = {method: built_in(method) for method in METHODS}
+    return [m for m, kind in kinds.items() if name in (*kind.reads, *Signature(kind).arguments)]
 
 
 def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigError:
@@ -163,9 +160,7 @@ class Grids:
             )
         task = "classes" if spec.classifies else "regression"
         if task not in contender.runner.tasks:
-            able = [
-                name for name, kind in METHODS.items() if task in getattr(kind, "tasks", [task])
-            ]
+            able = [name for name in METHODS if task in built_in(name).tasks]
             verb = "classify" if spec.classifies else "regress on"
             reason: str | None = f"It cannot {verb} {data.name}. Allowed: {', '.join(able)}."
         else:
@@ -203,7 +198,7 @@ class Grids:
             params = Params(shown, validation_fraction=share)
             shown = {"by": params["by"], "validation_fraction": share}
             stated = frozenset(n for n in shown if n in entry.model_fields_set)
-            runner = Runner(COMBINATIONS[kind], params)
+            runner = Runner(built_in(kind), params)
             contender = Contender(name, entry.label, kind, None, params, shown, stated, runner)
             spec = contender.spec(data.spec, candidates=specs)
             yield Cell(data, contender, spec, candidates=candidates)

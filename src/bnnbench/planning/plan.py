@@ -33,7 +33,7 @@ class Options:
     max_job_minutes: int
     slurm: dict[str, str]
     score_digest: str  # of the code of every metric
-    package_digest: str  # of bnnbench's source when the plan was made
+    package_version: str  # of bnnbench's source when the plan was made
 
 
 class Needs(NamedTuple):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Settings
-from bnnbench.core.digests import digest
+from bnnbench.core.digests import digest, package_version
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.fingerprints import code_digest, package_digest
+from bnnbench.core.fingerprints import code_digest
 from bnnbench.core.specs import GeneratedDataset, Params, RunSpec, dataset_identity
 from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
@@ -207,7 +207,7 @@ class _Planner:
             max_job_minutes=settings.max_job_minutes,
             slurm=settings.slurm.stated(),
             score_digest=digest(code_digest(*_SCORING, *used), theirs),
-            package_digest=package_digest(),
+            package_version=package_version(),
         )
         runs = {run.stem: run for run in self._runs.values()}
         return Plan(options, self._datasets, runs, self._probings, studies, metrics)

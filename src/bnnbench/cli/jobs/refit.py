@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.cli.jobs.dataset import require_as_planned
 from bnnbench.cli.jobs.train import Machine, ensure_trained, require_planned_code
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import locked
 from bnnbench.core.points import from_points
 from bnnbench.core.specs import OwnMetric
+from bnnbench.core.usercode import require_as_planned
 from bnnbench.methods.combinations import Select, blend_points, combined_state
 from bnnbench.methods.registry import runner_for
 from bnnbench.metrics.scoring import metrics_for, score

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bnnbench.cli.jobs.dataset import require_as_planned
+from bnnbench.core.usercode import require_as_planned
 from bnnbench.metrics.scoring import score_probe, score_run
 from bnnbench.planning.plan import Plan
 from bnnbench.store.runs import read_probe, read_run, write_scores

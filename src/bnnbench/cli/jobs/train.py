@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from bnnbench import __version__
-from bnnbench.cli.jobs.dataset import CHANGED, require_as_planned
 from bnnbench.cli.jobs.monitor import JobMonitor
 from bnnbench.core.context import Context
+from bnnbench.core.digests import package_version
 from bnnbench.core.errors import DivergedError, UserError
 from bnnbench.core.files import locked
-from bnnbench.core.fingerprints import code_digest, package_digest
 from bnnbench.core.splits import Prepared
+from bnnbench.core.usercode import CHANGED, require_as_planned
 from bnnbench.core.wording import duration
 from bnnbench.datasets.kinds import kind_of
 from bnnbench.methods.fitting import Outcome, fit_and_predict
@@ -87,9 +87,11 @@ def prepared(plan: Plan, run: PlannedRun) -> Prepared:
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:
     """Both the user's and bnnbench's, whose digests are in the run's name."""
     require_as_planned(*run.spec.uses())
-    is_edited = package_digest() != plan.options.package_digest
-    if is_edited and not run.stem.endswith(code_digest(*run.code)):
-        raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
+    if package_version() != plan.options.package_version:
+        from bnnbench.core.fingerprints import code_digest
+
+        if not run.stem.endswith(code_digest(*run.code)):
+            raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
 
 
 def ensure_trained(plan: Plan, run: PlannedRun, machine: Machine) -> None:
