@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(workflow.basedir) / "src"))
 
 from bnnbench.cli.workflow import PLAN_VARIABLE, Invocation, command
-from bnnbench.datasets.kinds import FOLDERS, downloads
+from bnnbench.datasets.kinds import FOLDERS
 
 
 def on_cluster():

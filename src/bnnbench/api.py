@@ -38,14 +38,22 @@ def _restored(run: Run, spec: RunSpec, inputs: int, use: Any) -> Runner:
     named = [str(g) if isinstance(g, str | Path) else f"{g.__module__}:{g.__name__}" for g in given]
 
     def as_named(needed: Use) -> Use:
-        _, name = usercode.parse(needed.reference)
-        for source, wanted in map(usercode.parse, named):
-            if wanted == name or (not wanted and hasattr(usercode.load(source), name)):
-                usercode.load(reference := f"{source}:{name}".removesuffix(":"))
-                if user_digest(reference) != needed.code:
-                    logger.warning("%s is not the code that this run was trained with.", reference)
+        file, name = usercode.parse(needed.reference)
+        matches = [
+            f"{source}:{name}".removesuffix(":")
+            for source, wanted in map(usercode.parse, named)
+            if wanted == name or (not wanted and hasattr(usercode.load(source), name))
+        ]
+        if not matches:
+            return replace(needed, reference="", failure=needed.reference)
+        for reference in matches:
+            usercode.load(reference)
+            if user_digest(reference) == needed.code:
                 return replace(needed, reference=reference)
-        return replace(needed, reference="", failure=needed.reference)
+        # Several files may define the name, so the one that the run names comes first.
+        reference = max(matches, key=lambda m: Path(usercode.parse(m)[0]).name == Path(file).name)
+        logger.warning("%s is not the code that this run was trained with.", reference)
+        return replace(needed, reference=reference)
 
     spec = spec.with_uses(as_named)
     chosen = [spec]

@@ -38,8 +38,8 @@ def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
     rows = [next(r for r in text.splitlines() if "t-linear-sl " in r).split() for text in outputs]
     small, large = (float(row[4].replace(",", "")) for row in rows)
     assert small < 10 < 100 < large
-    assert all("Notice: t.csv" in output and "repeat" in output for output in outputs)
-    assert "Notice:</strong> t.csv" in Path("results/report.html").read_text()
+    assert all("Notice: Copies of earlier rows" in output for output in outputs)
+    assert "Notice:</strong> Copies of earlier rows" in Path("results/report.html").read_text()
     main(["clean", "--delete"])
     assert len(list(Path("results/runs").iterdir())) == 12
     main(["clean", "--forget", "compare", "--delete"])
@@ -83,6 +83,6 @@ def test_missing_codes_reach_the_table_from_the_config():
         " ".join(
             notices(build_study(make_plan("results", datasets={"t": table | codes}, grid=grid)))
         )
-        for codes in ({}, {"missing_codes": [-999, -9.5]})
+        for codes in ({}, {"missing_codes": [-200, -9.5]})
     )
-    assert "-999" in as_numbers and not as_missing
+    assert "-200" in as_numbers and not as_missing

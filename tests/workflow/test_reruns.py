@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from bnnbench.cli import main
 from tests.project import Project, job_counts, tiny
 
 
@@ -128,3 +129,21 @@ def test_files_of_the_users_among_the_results_stay_and_outdated_ones_of_ours_go(
     assert [path.read_text() for path in own] == ["mine"] * 3
     tables = {path.name for path in project.results.glob("mine/tables/errors-*")}
     assert tables == {"errors-renamed.tex"}
+
+
+def test_forceall_leaves_a_data_file_that_was_placed_by_hand(project):
+    (project.folder / "data/uci").mkdir(parents=True)
+    (project.folder / "data/uci/yacht.txt").write_text("mine")
+    project.configure(grid={"datasets": "yacht"})
+    jobs = job_counts(project.run("--dry-run", "--forceall"))
+    assert "dataset" in jobs and "fetch" not in jobs
+
+
+def test_clean_keeps_the_runs_that_the_tables_show_until_new_tables_are_built(project, monkeypatch):
+    before = project.runs()
+    project.configure(grid={"sigmas": [2]})
+    monkeypatch.chdir(project.folder)
+    for options, is_kept in ((["--until", "dataset"], True), ([], False)):
+        project.run(*options)
+        main(["clean", "--configfile", "my.yaml", "--delete"])
+        assert (before.items() <= project.runs().items()) == is_kept

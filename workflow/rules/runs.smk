@@ -32,7 +32,7 @@ rule fetch:
 
 rule dataset:
     input:
-        ancient(lambda wildcards: downloads(plan.datasets[wildcards.dataset].spec, plan.data_dir)),
+        ancient(lambda wildcards: call.missing_downloads(wildcards.dataset)),
     output:
         folder.dataset("{dataset}"),
     localrule: True

@@ -20,6 +20,7 @@ from bnnbench.core.specs import (
     RunSpec,
     Sampling,
     Sigma,
+    Size,
     SyntheticDataset,
     Training,
 )
@@ -90,6 +91,7 @@ def clauses(spec: RunSpec) -> Iterator[str]:
         runner = runner_for(spec)
         return runner, fit_and_predict(runner, data, spec, Context(monitor=monitor))
 
+    runner_for(spec).cost(spec, Size(_TRAIN_ROWS, _TRAIN_ROWS + _TEST_ROWS, x.shape[1]))  # warns
     runner, outcome = fitted(recorder := _Recorder())
     expected = _predicted(runner, x)
     yield "it fits, and predicts a finite distribution of the right shape"

@@ -15,7 +15,8 @@ _SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor
 def snakemake_command(options: list[str]) -> list[str]:
     """With all cores unless told otherwise. Snakemake also gets a cache that it can write."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    if not os.access(cache if os.path.lexists(cache) else cache.parent, os.W_OK):
+    nearest = cache if os.path.lexists(cache) else cache.parent
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         os.environ["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").resolve())
     if not Path(_SLURM_PROFILE).is_dir():
         packaged = str(WORKFLOW_ROOT / _SLURM_PROFILE)

@@ -18,6 +18,7 @@ from bnnbench.core.digests import PACKAGE, digest, files_digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import is_locked, locked, write_atomically
 from bnnbench.core.fingerprints import code_digest
+from bnnbench.datasets.kinds import downloads
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import Model, Study
@@ -143,23 +144,26 @@ class Invocation:
         os.environ[PLAN_VARIABLE] = str(self.plan_file)
 
     def _claim_outputs(self) -> None:
-        """Snakemake deletes a rule's declared outputs, so none may be a file of the user's.
-
-        The record of each study's runs is kept for each config that builds it.
-        """
-        from bnnbench.config.load import origin
-
-        folder, built_from = self.plan.folder, origin(self._files, self._config)
+        """Snakemake deletes a rule's declared outputs, so none may be a file of the user's."""
+        folder = self.plan.folder
         claim(folder, ".document", [folder.document, folder.page])
         for study, home, *_ in self.summaries:
             claim(folder, f"{study.name}/aggregate", [home / "metrics.nc", home / "metrics.csv"])
-            runs = [self.plan.runs[stem] for model in study.models for stem in model.runs.values()]
-            stems = [stem for run in runs for stem in (run.stem, *run.trials, *run.refits)]
-            if (
-                not self.plan.options.allow_missing
-                or not folder.record(study.name, built_from).exists()
-            ):
-                write_atomically(folder.record(study.name, built_from), "\n".join([*stems, ""]))
+            self._record(study, is_built=False)
+
+    def _record(self, study: Study, is_built: bool) -> None:
+        """List the runs that `clean` keeps for this config's study.
+
+        Until its tables are rebuilt they show the earlier runs, so those stay listed.
+        """
+        from bnnbench.config.load import origin
+
+        path = self.plan.folder.record(study.name, origin(self._files, self._config))
+        runs = [self.plan.runs[stem] for model in study.models for stem in model.runs.values()]
+        stems = {stem for run in runs for stem in (run.stem, *run.trials, *run.refits)}
+        if path.exists() and (not is_built or self.plan.options.allow_missing):
+            stems.update(path.read_text().split())
+        write_atomically(path, "\n".join([*sorted(stems), ""]))
 
     def _summaries(self) -> Iterator[Summary]:
         folder, options = self.plan.folder, self.plan.options
@@ -186,6 +190,11 @@ class Invocation:
         pending = [] if self.plan.options.allow_missing else self.plan.pending
         stamps = [s for each in self.summaries for s in (each.aggregate_stamp, each.report_stamp)]
         return [self.document_stamp, *stamps, *self.plan.receipts(*(run.stem for run in pending))]
+
+    def missing_downloads(self, dataset: str) -> list[Path]:
+        """Not those that are there, which --forceall would delete though they may be the user's."""
+        files = downloads(self.plan.datasets[dataset].spec, self.plan.data_dir)
+        return [file for file in files if not file.exists()]
 
     @cached_property
     def _scored(self) -> dict[str, tuple[Model, str]]:
@@ -219,6 +228,8 @@ class Invocation:
 
     def on_success(self) -> None:
         self.plan_file.unlink(missing_ok=True)
+        for summary in self.summaries:
+            self._record(summary.study, is_built=summary.report_stamp.exists())
         print(messages.success(self.plan, self._files), file=sys.stderr)
 
     def on_error(self) -> None:

@@ -17,7 +17,7 @@ from bnnbench.config.values import Arguments, Reference, Section, Text, advice_f
 from bnnbench.core.errors import ConfigError, UserCodeError
 from bnnbench.core.fingerprints import user_digest
 from bnnbench.core.specs import Params, Use
-from bnnbench.core.usercode import load
+from bnnbench.core.usercode import load, type_hints
 from bnnbench.core.wording import choices, listing
 
 SCALARS = (bool, int, float, str, type(None))
@@ -62,11 +62,8 @@ class Signature:
     @cached_property
     def _types(self) -> dict[str, TypeAdapter[Any]]:
         """Where an annotation can be checked. A dataclass field's metadata gives its limits."""
-        fields, hints = getattr(self.target, "__dataclass_fields__", {}), {}
+        fields, hints = getattr(self.target, "__dataclass_fields__", {}), type_hints(self.target)
         types: dict[str, TypeAdapter[Any]] = {}
-        with suppress(NameError, TypeError):
-            is_plain_class = isinstance(self.target, type) and not fields
-            hints = typing.get_type_hints(self.target.__init__ if is_plain_class else self.target)
         for name in self.arguments.keys() & hints:
             limits = fields[name].metadata if name in fields else {}
             is_union = typing.get_origin(hints[name]) in (typing.Union, UnionType)
@@ -85,7 +82,9 @@ class Signature:
 
     def _value(self, key: str, name: str, value: Any) -> Any:
         if name not in self._types or not isinstance(value, SCALARS):
-            return _as_number(value)
+            # Text in place of text stays so, unless it is the 1e-3 that YAML takes for text.
+            is_text = isinstance(self.defaults.get(name), str) and isinstance(value, str)
+            return value if is_text and "e" not in value.lower() else _as_number(value)
         if value is None and self.defaults.get(name, ...) is None:
             return None
         problems = []

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from bnnbench.core.digests import PACKAGE, digest, files_digest
-from bnnbench.core.usercode import is_installed, make_importable, parse
+from bnnbench.core.usercode import find_module, is_installed, make_importable, parse
 
 # These carry numbers about, or word messages, but cannot change a result.
 _NEUTRAL = re.compile(
@@ -26,7 +26,19 @@ _NEUTRAL = re.compile(
 _STACK = {"bnnbench", "numba", "numpy", "pandas", "pyro", "scipy", "torch", "xarray"}
 _UNSTABLE_FIELDS = {"ctx", "kind", "type_comment"}
 # Any other decorator may register its function somewhere, which then needs no mention.
-_PURE_DECORATORS = re.compile(r"(\w+\.)*(dataclass|(lru_)?cache|contextmanager|no_grad|n?jit)\b.*")
+_PURE_DECORATORS = re.compile(
+    r"(\w+\.)*"
+    r"(dataclass|(lru_)?cache|contextmanager|wraps|no_grad|inference_mode|compile|n?jit)\b.*"
+)
+# Code that uses these can reach any definition of its module without naming it.
+_BY_COMPUTED_NAME = {
+    "globals",
+    "eval",
+    "exec",
+    "sys.modules",
+    "__subclasses__",
+    "__init_subclass__",
+}
 _PLAIN_BASES = re.compile(r"NamedTuple|Protocol|ABC")
 # A sentence; or the name of an engine's part, which counts for the runs that could use it.
 _NO_NUMBER = re.compile(r"[^|\\]*\b[A-Za-z]+ [a-z]+ [a-z]+\b[^|\\]*|bnnbench\.[\w.]+:\w+")
@@ -65,13 +77,17 @@ class _Piece:
         else:
             if kind is ast.Attribute:
                 self.words.add(node.attr)
+            elif kind is ast.FunctionDef and node.name in _BY_COMPUTED_NAME:
+                self.paths.add((node.name,))
             elif kind is ast.Call:  # such as getattr
                 self.words.update(str(a.value) for a in node.args if type(a) is ast.Constant)
             emit(f"({kind.__name__}")
             for name in node._fields:
                 value: Any = getattr(node, name, None)
                 if type(value) is list:
-                    value = [item for item in value if not _is_inert(item, kind)]
+                    value = [
+                        item for item in value if not _is_inert(item, kind, self._ignores_prose)
+                    ]
                 if value is not None and value != [] and name not in _UNSTABLE_FIELDS:
                     emit(f"{name}:")
                     for item in value if type(value) is list else (value,):
@@ -85,13 +101,15 @@ def _dotted(node: Any) -> tuple[str, ...]:
     return (node.id,) if type(node) is ast.Name else ()
 
 
-def _is_inert(node: Any, parent: type = ast.Module) -> bool:
+def _is_inert(node: Any, parent: type = ast.Module, is_ours: bool = False) -> bool:
     """A docstring, a line for the log, or the empty text with which some Pythons pad a format."""
     if parent is ast.JoinedStr:
         return getattr(node, "value", None) == ""
     if type(node) is not ast.Expr:
         return False
     is_logged = type(node.value) is ast.Call and _dotted(node.value.func)[:1] == ("logger",)
+    if is_logged and not is_ours:  # a user's may do work in its arguments
+        return sum(type(part) in (ast.Call, ast.NamedExpr) for part in ast.walk(node)) == 1
     return is_logged or type(node.value) is ast.Constant
 
 
@@ -125,7 +143,8 @@ class _Module:
             for part in parts:
                 if isinstance(part, ast.Name):
                     self.definitions[part.id].append(node)
-            if any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts):
+            is_discarded = getattr(targets[0], "id", "") == "_"
+            if is_discarded or any(isinstance(p, ast.Attribute | ast.Subscript) for p in parts):
                 self.effects.append(node)
         elif isinstance(node, ast.If) and re.search(
             r"TYPE_CHECKING$|^__name__ == '__main__'$", ast.unparse(node.test)
@@ -181,7 +200,7 @@ def _their_module(path: tuple[str, ...]) -> _Module | None:
     """None for an installed package, and for what is not a module."""
     folders = None
     for part in path:
-        found = PathFinder.find_spec(part, folders)
+        found = find_module(part) if folders is None else PathFinder.find_spec(part, folders)
         if not found or path[0] in sys.stdlib_module_names:
             return None
         folders = list(found.submodule_search_locations or [])
@@ -212,6 +231,8 @@ class _Reach:
         self._words = {"__call__"}
         self._unmentioned: dict[str, list[tuple[_Module, ast.stmt]]] = defaultdict(list)
         self._waiting: list[tuple[_Module, ast.stmt]] = []
+        self._in_order: dict[_Module, list[tuple[int, int, str]]] = defaultdict(list)
+        self._root = ""  # the user's module, which counts alike whether named as a file or not
 
     def _is_new(self, *key: Any) -> bool:
         is_new = key not in self._seen
@@ -220,7 +241,7 @@ class _Reach:
 
     def _record(self, module: _Module, content: str) -> None:
         if module.is_ours == self.ours:
-            self.digests.add((module.name, content))
+            self.digests.add(("" if module.name == self._root else module.name, content))
 
     def _version(self, package: str) -> None:
         if not self.ours and package not in sys.stdlib_module_names and self._is_new(package):
@@ -286,17 +307,28 @@ class _Reach:
             package = source.partition(".")[0]
             if package != "bnnbench":
                 make_importable(source)
+                self._root = source
                 self._version(package)
-                self._follow((package, "__version__"))
+                if not self.ours and not _their_module(tuple(source.split("."))):
+                    self.digests.add(("installed", source))
+                if package != source:
+                    self._follow((package, "__version__"))
             self._follow((*source.split("."), *path))
         while self._waiting:
             self._take(*self._waiting.pop())
+        for module, statements in self._in_order.items():
+            self._record(module, digest([content for *_, content in sorted(statements)]))
 
     def _take(self, module: _Module, node: ast.stmt) -> None:
         if not self._is_new(node):
             return
         piece = _piece(node, module.is_ours and not self._with_prose)
         self._record(module, piece.digest)
+        if not module.is_ours:
+            if len(module.definitions.get(getattr(node, "name", ""), ())) != 1:
+                self._in_order[module].append((node.lineno, node.col_offset, piece.digest))
+            if _BY_COMPUTED_NAME & {*map(".".join, piece.paths), *(piece.words - {"eval"})}:
+                self._reach(module, ())
         for word in piece.words - self._words:
             self._waiting += self._unmentioned.pop(word, [])
         self._words |= piece.words

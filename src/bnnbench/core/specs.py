@@ -56,8 +56,8 @@ class Use:
         return self.reference.rpartition(":")[2]
 
     def identity(self) -> list[str]:
-        """Without its file's name, so that moving the file trains nothing."""
-        return [self.name, self.code, self.params.text()]
+        """Without its file's name, if it was loaded, so that moving the file trains nothing."""
+        return [self.name, self.code or self.reference, self.params.text()]
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any] | None) -> Any:

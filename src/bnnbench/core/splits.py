@@ -9,6 +9,8 @@ from bnnbench.core.errors import UserError
 Arrays = dict[str, np.ndarray]
 Scores = dict[str, dict[str, float]]  # split -> metric -> value
 WHOLE_RUN = ""  # the split under which metrics of the run as a whole are kept
+STANDARD_SETTINGS = ("dataset", "method", "architecture", "sigma_spec")
+FIXED_COLUMNS = ("model", *STANDARD_SETTINGS, "seed", "split", "metric", "value")  # of metrics.csv
 
 
 class Split(NamedTuple):

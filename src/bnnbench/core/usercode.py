@@ -1,16 +1,22 @@
 """Loading what `use:` names, and reporting its failures in the user's own terms."""
 
+import ast
 import importlib
 import inspect
 import os
 import sys
 import sysconfig
 import traceback
+import typing
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import is_dataclass
+from enum import Enum
 from functools import cache
-from pathlib import Path
-from types import ModuleType
+from importlib.machinery import ModuleSpec
+from pathlib import Path, PurePath
+from types import ModuleType, UnionType
 from typing import Any
 
 from bnnbench.core.digests import PACKAGE
@@ -23,6 +29,7 @@ CHANGED = (
     "has changed since this command made its plan, so this job did not run. Give the same command "
     "again, to plan for what is there now."
 )
+_names_taken: set[str] = set()  # in sys.modules, by files that were loaded here
 
 
 class _Explained(UserCodeError):
@@ -89,17 +96,56 @@ def blamed(subject: str, culprit: Any = None) -> Iterator[None]:
         cause = cause if isinstance(error, UserError) else f"{type(error).__name__}: {cause}"
         if isinstance(error, ModuleNotFoundError):
             cause += f". Check its name, or install it for {sys.executable}."
+        elif isinstance(error, ImportError) and "relative import" in cause:
+            cause += ". Name a file of a package as a module: package.module:Name."
         lines = _own_frames(error) or _definition(culprit)
         raise _Explained("\n".join([f"{subject}: {cause}", *lines])) from None
 
 
+def find_module(name: str) -> ModuleSpec | None:
+    """Where a top-level module would be imported from now. Nothing is imported."""
+    return next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
+
+
+def _is_found_as(name: str, path: Path) -> bool:
+    found = find_module(name)
+    return bool(found and found.origin and Path(found.origin).resolve() == path.resolve())
+
+
+def _require_own_neighbours(path: Path, tree: ast.Module) -> None:
+    """A file beside this one that it imports must not be hidden by another module of that name."""
+    names = [a.name for n in ast.walk(tree) if isinstance(n, ast.Import) for a in n.names]
+    names += [n.module or "" for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
+    for name in {name.partition(".")[0] for name in names} - {path.stem, ""}:
+        files = [path.parent / f"{name}.py", path.parent / name / "__init__.py"]
+        if (here := list(filter(Path.is_file, files))) and not any(
+            _is_found_as(name, file) for file in here
+        ):
+            raise UserCodeError(
+                f"`import {name}` would not give {here[0]}, since another module has that name. "
+                "Rename yours."
+            )
+
+
 @cache
 def _import_file(path: Path, content: bytes) -> ModuleType:
-    """By content, so that a notebook sees an edit. The name keeps it apart from any package."""
-    name = f"bnnbench_user_{len(sys.modules)}_{path.stem.replace('.', '_')}"
+    """By content, so that a notebook sees an edit.
+
+    It gets its own name where that hides nothing, so that worker processes can import it too.
+    """
+    _require_own_neighbours(path, tree := ast.parse(content, path))
+    is_free = path.stem not in sys.modules or path.stem in _names_taken
+    if is_free and _is_found_as(name := path.stem, path):
+        _names_taken.add(name)
+    else:
+        name = f"bnnbench_user_{len(sys.modules)}_{path.stem.replace('.', '_')}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    exec(compile(content, path, "exec"), vars(module))
+    try:
+        exec(compile(tree, path, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
     return module
 
 
@@ -139,6 +185,27 @@ def takes(function: Any, name: str) -> bool:
         return False
 
 
+def type_hints(target: Any) -> dict[str, Any]:
+    """Of a function's or a constructor's arguments; none if they cannot be evaluated."""
+    is_plain_class = isinstance(target, type) and not is_dataclass(target)
+    with suppress(Exception):
+        return typing.get_type_hints(target.__init__ if is_plain_class else target)
+    return {}
+
+
+def as_arguments(target: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """A copy of params that the user's code may change, with the enums and paths it asks for."""
+    arguments, hints = deepcopy(dict(params)), type_hints(target)
+    for name, value in params.items():
+        kinds: list[Any] = [hints.get(name)]
+        if typing.get_origin(kinds[0]) in (typing.Union, UnionType):
+            kinds = [kind for kind in typing.get_args(kinds[0]) if kind is not type(None)]
+        is_convertible = isinstance(kinds[0], type) and issubclass(kinds[0], Enum | PurePath)
+        if is_convertible and len(kinds) == 1 and value is not None:
+            arguments[name] = kinds[0](value)
+    return arguments
+
+
 @contextmanager
 def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
     """What a user's function returns. Failures of the call, and of the block, are blamed on it.
@@ -148,7 +215,7 @@ def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
     function = load(use.reference)
     wanted = {name: value for name, value in offered.items() if takes(function, name)}
     with blamed(f"{use.reference} failed", function):
-        yield function(*arguments, **wanted | use.params)
+        yield function(*arguments, **wanted | as_arguments(function, use.params))
 
 
 def require_as_planned(*uses: Use) -> None:

@@ -56,12 +56,38 @@ class Posterior(Protocol):
         """Metrics of the run as a whole, such as `sigma`."""
 
 
+class Classifier(Protocol):
+    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
+        """By member, row and class."""
+
+    def arrays(self) -> Arrays:
+        """All that `restore_classifier` needs."""
+
+
 class Fit(NamedTuple):
     posterior: Posterior
     curves: Arrays
 
 
-class _ModuleMethod:
+class MethodModule(Protocol):
+    def fit(self, data: TrainingData, spec: RunSpec, context: Context) -> Fit: ...
+
+    def restore(self, arrays: Arrays, spec: RunSpec, context: Context) -> Posterior: ...
+
+
+class ClassifierModule(Protocol):
+    """For annotations alone. A classifier of your own is a class that returns `Probabilities`."""
+
+    def fit_classifier(
+        self, data: TrainingData, spec: RunSpec, context: Context
+    ) -> tuple[Classifier, Arrays]: ...
+
+    def restore_classifier(self, arrays: Arrays, spec: RunSpec, context: Context) -> Classifier: ...
+
+
+class ModuleMethod:
+    """Runs a module's two functions through the interface of a method class."""
+
     module: str
     tasks = ("regression",)
 
@@ -94,4 +120,4 @@ def Method(
     declared = {"module": module, "uses_gpu": uses_gpu, "objection": staticmethod(objection)}
     declared["reads"] = ("architecture", "sigma", "evaluation", *shared)
     params = [param for param in _PARAMS if param[0] in settings]
-    return make_dataclass("ModuleMethod", params, bases=(_ModuleMethod,), namespace=declared)
+    return make_dataclass("ModuleMethod", params, bases=(ModuleMethod,), namespace=declared)

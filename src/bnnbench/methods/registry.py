@@ -9,7 +9,7 @@ from bnnbench.core.errors import UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.usercode import load
 from bnnbench.methods.interface import Method
-from bnnbench.methods.runner import Runner
+from bnnbench.methods.runner import Runner, settings_read_by
 
 # Each class is named and not imported, since a job needs only its own.
 METHODS: dict[str, str | type] = {
@@ -37,7 +37,9 @@ def built_in(name: str) -> Any:
 def load_method(reference: str) -> Callable[..., Any]:
     """What makes a user's method: a class or a function, or a module with `fit` and `restore`."""
     found = load(reference)
-    return Method(reference) if isinstance(found, ModuleType) else found
+    if isinstance(found, ModuleType):
+        return Method(reference, tuple(getattr(found, "reads", None) or settings_read_by(found)))
+    return found
 
 
 def runner_for(spec: RunSpec) -> Runner:

@@ -8,9 +8,10 @@ params. All else is optional, and docs/extending.md describes it: the `context` 
 
 import ast
 import inspect
+import logging
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,10 +22,10 @@ import numpy as np
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.context import Context, seeded
 from bnnbench.core.errors import UserCodeError
-from bnnbench.core.predictive import Normal, Predictive, Probabilities, as_array
+from bnnbench.core.predictive import Draws, Normal, Predictive, Probabilities, as_array
 from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, RunSpec, Size, Training
 from bnnbench.core.splits import Arrays, Split
-from bnnbench.core.usercode import blamed, takes
+from bnnbench.core.usercode import as_arguments, blamed, takes
 from bnnbench.core.wording import choices
 from bnnbench.engines import choice
 from bnnbench.methods.costs import UNKNOWN, Cost
@@ -33,13 +34,21 @@ from bnnbench.models.networks import Network
 if TYPE_CHECKING:
     import torch
 
+logger = logging.getLogger(__name__)
+
 CHUNK_ROWS = 512  # memory is this many rows × draws, however long the split
 # The settings of a grid that a method may read. `particles` and `estimator` are under `training`.
 SHARED_SETTINGS = (
     *("architecture", "sigma", "prior", "training", "particles", "estimator"),
     *("evaluation", "sampling"),
 )
-_READ_THROUGH = {"network": "architecture", "sigma": "sigma", "training": "training"}
+# How source code gets at them: by the end of an object's name, then by its attribute.
+_READ_THROUGH = {
+    "context": {"network": "architecture", "sigma": "sigma", "training": "training"},
+    "spec": {"activation": "architecture"} | {name: name for name in SHARED_SETTINGS},
+    "training": {"particles": "particles", "estimator": "estimator"},
+}
+_TASKS = ("regression", "classes")
 
 Predictor = Callable[[np.ndarray, int], Predictive]  # of a chunk's rows, and its first row's number
 
@@ -99,15 +108,17 @@ class FitContext(Context):
         self.monitor.report(done, total, float(loss))
 
 
-def _read_from_context(kind: type) -> Iterator[str]:
-    for base in kind.__mro__[:-1]:
+def settings_read_by(*definitions: Any) -> Iterator[str]:
+    """The shared settings that the source of these classes or modules looks up."""
+    for definition in definitions:
         try:
-            tree = ast.parse(textwrap.dedent(inspect.getsource(base)))
+            tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))
         except (OSError, TypeError, SyntaxError):
             continue
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("context"):
-                yield from filter(None, [_READ_THROUGH.get(node.attr)])
+        for node in (node for node in ast.walk(tree) if isinstance(node, ast.Attribute)):
+            for ending, settings in _READ_THROUGH.items():
+                if node.attr in settings and ast.unparse(node.value).endswith(ending):
+                    yield settings[node.attr]
 
 
 def _network_objection(spec: RunSpec) -> str | None:
@@ -148,7 +159,7 @@ class Runner:
     ) -> None:
         self._blame, self._seed, self._classes = blame, 0, 0
         with self.blamed(factory):
-            self.method = factory(**params)
+            self.method = factory(**(as_arguments(factory, params) if blame else params))
             for name in ("fit", "predict"):
                 if not self._has(name):
                     raise UserCodeError(
@@ -175,7 +186,7 @@ class Runner:
         reads = getattr(self.method, "reads", None)
         if reads is None:
             looks = takes(self.method.fit, "context")
-            return tuple(_read_from_context(type(self.method))) if looks else ()
+            return tuple(settings_read_by(*type(self.method).__mro__[:-1])) if looks else ()
         with self.blamed(type(self.method)):
             for name in (reads := (reads,) if isinstance(reads, str) else tuple(reads)):
                 if name not in SHARED_SETTINGS:
@@ -184,11 +195,13 @@ class Runner:
 
     @property
     def tasks(self) -> Sequence[str]:
-        return getattr(self.method, "tasks", ("regression", "classes"))
+        stated = getattr(self.method, "tasks", ())  # a user's may mean something else by the word
+        return [t for t in _TASKS if isinstance(stated, Container) and t in stated] or _TASKS
 
     @property
     def engines(self) -> Sequence[choice.Engine]:
-        return getattr(self.method, "engines", ())
+        stated = getattr(self.method, "engines", ())
+        return [e for e in stated if isinstance(e, choice.Engine)] if type(stated) is tuple else ()
 
     @property
     def uses_gpu(self) -> bool:
@@ -201,7 +214,17 @@ class Runner:
         return reason or (self._call("objection", spec) if self._has("objection") else None)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        return self._call("cost", spec, size) if self._has("cost") else UNKNOWN
+        """A user's that fails must not stop the plan: it only sizes a request."""
+        if not self._has("cost"):
+            return UNKNOWN
+        try:
+            with self.blamed(self.method.cost):
+                if not isinstance(cost := self.method.cost(spec, size), Cost):
+                    raise UserCodeError("cost(spec, size) must return a bnnbench.Cost.")
+                return cost
+        except UserCodeError as error:
+            logger.warning("The default cost is assumed, because %s", error)
+            return UNKNOWN
 
     # What a job asks.
 
@@ -243,12 +266,13 @@ class Runner:
         if not self._has("summary"):
             return {}
         with self.blamed(self.method.summary):
-            return {str(name): float(value) for name, value in self.method.summary().items()}
+            return {str(name): float(v) for name, v in (self.method.summary() or {}).items()}
 
     def curves(self) -> Arrays:
         """`loss` for each epoch, and any scores for each `evaluated_epoch`."""
         with self.blamed(type(self.method)):
             curves = {n: _stored(n, v) for n, v in getattr(self.method, "curves", {}).items()}
+            curves = {name: values for name, values in curves.items() if values.size}
             for name, values in curves.items():
                 epochs = values if name == "loss" else curves.get("evaluated_epoch", ())
                 if values.shape != (len(epochs),):
@@ -260,12 +284,12 @@ class Runner:
         method = self.method
         if self._classes and self._has("predict_proba"):
             return Probabilities(method.predict_proba(x))
-        last = (
-            method.steps[-1][1] if self._has("get_params") and hasattr(method, "steps") else method
-        )
+        last = method
+        while hasattr(last, "named_steps"):  # a pipeline
+            last = last.steps[-1][1]
         if takes(last.predict, "return_std"):
-            mean, sd = method.predict(x, return_std=True)
-            return Normal(mean, sd)
+            found = method.predict(x, return_std=True)
+            return Normal(*found) if isinstance(found, tuple) else found
         return self._call("predict", x, first_row=first_row)
 
     def _check(self, found: Any, rows: int) -> Predictive:
@@ -278,6 +302,8 @@ class Runner:
             raise UserCodeError(
                 f"predict must return a distribution, {wanted}, not {type(found).__name__}."
             )
+        if self._blame and isinstance(found, Draws) and any((v < 0).any() for v in found.parts[1:]):
+            raise UserCodeError("the variances of Draws must not be negative.")
         shape = (rows, self._classes) if self._classes else (rows,)
         if found.mean.shape != shape:
             raise UserCodeError(

@@ -1,8 +1,10 @@
 """A run's stored predictions to its scores, under the built-in metrics and the user's."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,8 @@ from bnnbench.core.errors import UndefinedError, UserCodeError
 from bnnbench.core.points import from_points, has_form, total_sd
 from bnnbench.core.predictive import Predictive, Probabilities, as_array
 from bnnbench.core.specs import OwnMetric
-from bnnbench.core.splits import WHOLE_RUN, Arrays, Scores
-from bnnbench.core.usercode import blamed, load
+from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Arrays, Scores
+from bnnbench.core.usercode import as_arguments, blamed, load
 from bnnbench.metrics import classification, regression
 from bnnbench.metrics.regression import Metric
 
@@ -21,7 +23,9 @@ from bnnbench.metrics.regression import Metric
 BUILT_IN_NAMES = {
     *(regression.METRICS | regression.SHAPE_METRICS),
     *(classification.METRICS | classification.CONFIDENCE_METRICS),
-    *("ood_auroc", "training_rows", "sigma", "sigma_sd", "r_hat", "rows_used"),
+    *("ood_auroc", "training_rows", "sigma", "sigma_sd", "sigma_at_bound", "rows_used"),
+    *("r_hat", "effective_sample_size", "tail_effective_sample_size", "divergences"),
+    *("weight_sd_mean", "weight_sd_min", "weight_sd_max", "chosen_dropout_rate"),
 }
 
 
@@ -30,7 +34,9 @@ def _of_the_user(own: OwnMetric) -> Metric:
         function, missing = load(own.use.reference), None
         with seeded(0), blamed(f"{own.use.reference} failed", function):
             try:
-                value = as_array(function(predictive, y.copy(), **own.use.params))
+                # Copies, since it may change them in place and other metrics follow.
+                given = deepcopy(predictive), y.copy()
+                value = as_array(function(*given, **as_arguments(function, own.use.params)))
             except UndefinedError as error:
                 missing = error
             else:
@@ -78,7 +84,9 @@ def score_run(
         metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
     scores = {name: score(from_points(p), p["y"], metrics) for name, p in predictions.items()}
     # A name is that of a split's metric or of a whole run's, never both.
-    whole = {f"summary_{n}" if n in metrics else n: value for n, value in summary.items()}
+    taken = {*metrics, *FIXED_COLUMNS}
+    whole = {re.sub(r"[^\w.-]", "_", name): value for name, value in summary.items()}
+    whole = {f"summary_{n}" if n in taken else n: value for n, value in whole.items()}
     scores[WHOLE_RUN] = whole | {"training_rows": len(predictions["train"]["y"])}
     if "out_of_domain" in predictions:
         sds = (total_sd(predictions[name]) for name in ("in_domain", "out_of_domain"))
@@ -90,13 +98,13 @@ def score_probe(sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Sco
     """Of a classifier. Unlabelled inputs are scored by how well they are told from test rows."""
     beliefs = {name: Probabilities(s["log_probabilities"], logs=True) for name, s in sets.items()}
     inside, scores = beliefs["in_domain"], {}
-    measures = ["entropy", "mutual_information"][: min(len(inside.members), 2)]
     for name, held in beliefs.items():
         scores[name] = score(held, None, classification.CONFIDENCE_METRICS)
         if "y" in sets[name]:
             scores[name] |= score(held, sets[name]["y"], metrics_for(True, own))
         else:
-            scores[name] |= {
-                f"auroc_{m}": auroc(getattr(inside, m), getattr(held, m)) for m in measures
-            }
+            scores[name]["auroc_entropy"] = auroc(inside.entropy, held.entropy)
+            if len(inside.members) > 1:
+                disagreements = (inside.mutual_information, held.mutual_information)
+                scores[name]["auroc_mutual_information"] = auroc(*disagreements)
     return scores

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -11,6 +12,7 @@ from bnnbench.config.dataset_schema import DatasetSettings
 from bnnbench.config.schema import MethodSettings, Settings
 from bnnbench.config.uses import SCALARS, Definition, Signature
 from bnnbench.config.values import Variant
+from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError, UserCodeError
 from bnnbench.core.specs import (
     FORMAT_1_PARAMS,
@@ -21,6 +23,7 @@ from bnnbench.core.specs import (
     RunSpec,
     Use,
 )
+from bnnbench.core.splits import FIXED_COLUMNS
 from bnnbench.core.wording import choices
 from bnnbench.methods.registry import METHODS, built_in, load_method
 from bnnbench.methods.runner import Runner
@@ -44,10 +47,20 @@ def swept_columns(variant: Variant[Any], values: Any = None) -> Columns:
     return columns
 
 
-def suffix(columns: Columns, separator: str = "-") -> str:
-    """For the name of a variant, which becomes a file name."""
-    words = (f"{key}={value}" for key, value in columns.items())
-    return "".join(separator + re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII) for word in words)
+def _name_endings(variants: Sequence[Columns]) -> list[str]:
+    """These become file names, so values that read alike there, as a*b and a/b, get a digest."""
+    words = ([f"{key}={value}" for key, value in columns.items()] for columns in variants)
+    safe = ([re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII) for word in each] for each in words)
+    names = ["-".join(["", *each]) for each in safe]
+    counts = Counter(map(str.lower, names))
+    return [
+        each if counts[each.lower()] == 1 else f"{each}-{digest(columns)}"
+        for each, columns in zip(names, variants, strict=True)
+    ]
+
+
+def _variant_label(label: str | None, columns: Columns) -> str | None:
+    return label and ", ".join([label, *(f"{key}={value}" for key, value in columns.items())])
 
 
 def require_known(key: str, given: Iterable[str], known: Iterable[str]) -> None:
@@ -169,13 +182,16 @@ class Entries:
         self.metrics = dict(self._metrics())
 
     def _data(self, name: str) -> list[Data]:
-        found = []
-        for variant in self.settings.datasets[name]:
-            entry = variant.value
-            spec = entry.resolve(f"datasets.{name}")
-            columns = swept_columns(variant, spec.use.params if hasattr(spec, "use") else None)
-            names = (name + suffix(columns), (entry.short_name or name) + suffix(columns))
-            label = entry.label and entry.label + suffix(columns, ", ")
+        variants = self.settings.datasets[name]
+        specs = [variant.value.resolve(f"datasets.{name}") for variant in variants]
+        swept = [
+            swept_columns(variant, spec.use.params if hasattr(spec, "use") else None)
+            for variant, spec in zip(variants, specs, strict=True)
+        ]
+        endings, found = _name_endings(swept), []
+        for (entry, _), spec, columns, ending in zip(variants, specs, swept, endings, strict=True):
+            names = (name + ending, (entry.short_name or name) + ending)
+            label = _variant_label(entry.label, columns)
             found.append(Data(name, *names, label, spec, entry, columns))
         return found
 
@@ -202,12 +218,13 @@ class Entries:
         for name, variants in self.settings.metrics.items():
             from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy
 
-            if name in BUILT_IN_NAMES | {"model", "seed", "split"}:
+            if name in BUILT_IN_NAMES.union(FIXED_COLUMNS):
                 raise ConfigError(f"metrics.{name}: bnnbench uses that name. Choose another.")
-            for variant in variants:
-                entry = variant.value
-                use = entry.resolve_use(f"metrics.{name}", given=2)
-                columns = swept_columns(variant, use.params)
-                label = entry.label and entry.label + suffix(columns, ", ")
-                metric = OwnMetric(use, entry.better, label, entry.task == "classes")
-                yield name + suffix(columns), metric
+            uses = [variant.value.resolve_use(f"metrics.{name}", given=2) for variant in variants]
+            swept = [swept_columns(v, use.params) for v, use in zip(variants, uses, strict=True)]
+            endings = _name_endings(swept)
+            for (entry, _), use, columns, ending in zip(
+                variants, uses, swept, endings, strict=True
+            ):
+                label = _variant_label(entry.label, columns)
+                yield name + ending, OwnMetric(use, entry.better, label, entry.task == "classes")

@@ -1,16 +1,15 @@
 """The names, titles and coordinates of a study's models, and of a model's candidates."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bnnbench.core.specs import FORMAT_1_PARAMS, Prior, Sampling, Sigma
+from bnnbench.core.splits import FIXED_COLUMNS, STANDARD_SETTINGS
 from bnnbench.planning.entries import Columns
 from bnnbench.planning.grids import Cell
 
-_ALWAYS = ("dataset", "method", "architecture", "sigma_spec")
-_OTHER_COLUMNS = ("model", "seed", "split", "metric", "value")  # of metrics.csv
 _LONGEST = 150  # of the part of a file's name that is for reading
 
 
@@ -33,7 +32,7 @@ def _sigma_code(sigma: Sigma) -> str:
 def nested_members(cell: Cell) -> int | None:
     """The size of a classifier whose method trains the smaller ones along with it."""
     param = getattr(cell.contender.runner.method, "nested", None)
-    return cell.contender.shown[param] if param and cell.spec.classifies else None
+    return cell.contender.shown.get(str(param)) if cell.spec.classifies else None
 
 
 def _parts(cell: Cell, network: str | None = None) -> list[str]:
@@ -57,9 +56,9 @@ def base_name(cell: Cell) -> str:
     return "-".join(filter(None, [cell.data.short_name, method, *_parts(cell)]))[:_LONGEST]
 
 
-def _settings(cell: Cell, stated: set[str]) -> Columns:
-    """Every setting that could tell this model from another. None is one that it does not read."""
-    spec, reads, params = cell.spec, cell.contender.runner.reads, cell.contender.shown
+def _shared_settings(cell: Cell) -> Columns:
+    """None is one that the model does not read."""
+    spec, reads = cell.spec, cell.contender.runner.reads
     has_network, has_sigma = "architecture" in reads, "sigma" in reads
     settings: Columns = {
         "dataset": cell.data.entry,
@@ -78,51 +77,59 @@ def _settings(cell: Cell, stated: set[str]) -> Columns:
     }
     for name, section in sections.items():
         settings |= vars(section) if name in reads else dict.fromkeys(vars(section))
-    settings |= {name: None for name in ("particles", "estimator") if name not in reads}
+    return settings | {name: None for name in ("particles", "estimator") if name not in reads}
+
+
+def _settings(cells: Sequence[Cell]) -> tuple[list[Columns], list[str]]:
+    """Every setting that could tell the models apart; and the keys that the config spells out.
+
+    A key means one thing in all rows, so one that is taken in any gets its owner's name before it.
+    """
+    rows, spelt_out = [_shared_settings(cell) for cell in cells], []
+    stated = {name for cell in cells for name in cell.contender.stated}.union(FORMAT_1_PARAMS)
     owned = {
-        "param": {n: v for n, v in params.items() if n in stated or n in FORMAT_1_PARAMS},
-        "architecture": cell.net.columns,
-        "prior": cell.prior_columns,
-        "dataset": cell.data.columns,
+        "param": [{n: v for n, v in c.contender.shown.items() if n in stated} for c in cells],
+        "architecture": [cell.net.columns for cell in cells],
+        "prior": [cell.prior_columns for cell in cells],
+        "dataset": [cell.data.columns for cell in cells],
     }
-    for owner, columns in owned.items():
-        for name, value in columns.items():
-            is_taken = settings.get(name) is not None or name in (*_ALWAYS, *_OTHER_COLUMNS)
-            settings[f"{owner}_{name}" if is_taken else name] = value
-    return settings
+    for owner, values in owned.items():
+        taken = {key for row in rows for key in row if row[key] is not None}.union(FIXED_COLUMNS)
+        for cell, row, columns in zip(cells, rows, values, strict=True):
+            for name, value in columns.items():
+                row[key := f"{owner}_{name}" if name in taken else name] = value
+                if owner != "param" or (cell.spec.use and name in cell.contender.stated):
+                    spelt_out.append(key)
+    return rows, spelt_out
 
 
-def _varying(rows: Sequence[Columns]) -> list[str]:
+def _varying(rows: Sequence[Columns], ignored: Collection[str] = ("None",)) -> list[str]:
     keys = dict.fromkeys(key for row in rows for key in row)
-    return [key for key in keys if len({repr(row.get(key)) for row in rows} - {"None"}) > 1]
+    return [
+        key for key in keys if len({repr(row.get(key)) for row in rows}.difference(ignored)) > 1
+    ]
 
 
 def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[str]]:
     """For models that share a base name, the settings that tell them apart."""
-    keys = _varying(rows)
-    others = [key for key in keys if key != "prior"]
-    is_spelt_out = len({repr([row.get(key) for key in others]) for row in rows}) == len(rows)
-    if is_spelt_out and all(cell.prior_columns for cell in cells):
-        keys = others
 
     def word(key: str, value: Any) -> str:
         is_word = isinstance(value, str) and value[:1].isalpha() and value != "null"
         return str(value) if is_word or key == "dataset" else f"{key}={value}"
 
-    return [[word(key, row.get(key)) for key in keys] for row in rows]
+    keys = _varying(rows)
+    briefest = [k for k in keys if k != "prior" or not all(cell.prior_columns for cell in cells)]
+    for chosen in (briefest, keys, _varying(rows, ignored=())):
+        words = [[word(k, row[k]) for k in chosen if row.get(k) is not None] for row in rows]
+        if len({"-".join(each) for each in words}) == len(rows):
+            return words
+    return [[*each, f"#{number}"] for number, each in enumerate(words, 1)]
 
 
 def namings(cells: Sequence[Cell]) -> list[Naming]:
     """The coordinates are the four standard ones, and every other that varies or was swept."""
-    stated = {name for cell in cells for name in cell.contender.stated}
-    rows = [_settings(cell, stated) for cell in cells]
-    swept = [
-        k for cell in cells for k in (*cell.net.columns, *cell.prior_columns, *cell.data.columns)
-    ]
-    own = [name for cell in cells for name in sorted(cell.contender.stated) if cell.spec.use]
-    keys = dict.fromkeys(
-        [*_ALWAYS, *_varying(rows), *(k for k in (*own, *swept) if k not in _OTHER_COLUMNS)]
-    )
+    rows, spelt_out = _settings(cells)
+    keys = dict.fromkeys([*STANDARD_SETTINGS, *_varying(rows), *spelt_out])
     namesakes, more = defaultdict(list), dict[int, list[str]]()
     for index, cell in enumerate(cells):
         namesakes[base_name(cell)].append(index)

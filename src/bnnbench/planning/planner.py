@@ -11,10 +11,11 @@ from bnnbench.config.schema import Settings
 from bnnbench.core.digests import digest, package_version
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.fingerprints import code_digest
-from bnnbench.core.specs import GeneratedDataset, Params, RunSpec, dataset_identity
+from bnnbench.core.specs import Dataset, GeneratedDataset, Params, RunSpec, dataset_identity
 from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
 from bnnbench.engines.choice import possible
+from bnnbench.methods.interface import ModuleMethod
 from bnnbench.planning.entries import Data, Entries
 from bnnbench.planning.grids import Cell, Grids
 from bnnbench.planning.names import base_name, namings, nested_members
@@ -37,6 +38,8 @@ def _code(cell: Cell) -> Iterator[str]:
     yield from code_of(spec.dataset, "build", "prepare")
     ours = (kind for kind in type(runner.method).__mro__ if kind.__module__.startswith("bnnbench."))
     yield from (f"{kind.__module__}:{kind.__name__}" for kind in ours)
+    if isinstance(runner.method, ModuleMethod):
+        yield runner.method.module
     yield from (part for engine in possible(runner.engines, spec) for part in engine.parts.values())
     # The user's code is part of the settings, but what it calls in bnnbench belongs here.
     yield from (use.reference for use in spec.uses() if not use.failure)
@@ -60,7 +63,7 @@ class _Planner:
         self._runs: dict[str, PlannedRun] = {}  # by settings digest
         self._probings: dict[str, Probing] = {}
         self._costs: dict[RunSpec, tuple[Needs, list[str]]] = {}
-        self._dataset_stems: dict[tuple[str, int], str] = {}
+        self._dataset_stems: dict[tuple[str, Dataset, int], str] = {}
         self._cells = Grids(self._entries).studies()
         # Settings digest -> code digest -> file. The readable part of a name does not count.
         self._stored: dict[str, dict[str, Path]] = defaultdict(dict)
@@ -75,7 +78,7 @@ class _Planner:
     def _dataset(self, data: Data, seed: int) -> str:
         """Only a user's function gives other rows for each seed."""
         seeds = [seed] if isinstance(data.spec, GeneratedDataset) else []
-        if (key := (data.name, sum(seeds))) not in self._dataset_stems:
+        if (key := (data.name, data.spec, sum(seeds))) not in self._dataset_stems:
             code = code_digest(*code_of(data.spec, "build"))
             stem = f"{data.name[:150]}-{digest(dataset_identity(data.spec), code, *seeds)}"
             megabytes = dataset_megabytes(f"datasets.{data.entry}", data.spec)

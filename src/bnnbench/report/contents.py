@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from bnnbench.core.specs import SyntheticDataset, TableDataset
+from bnnbench.core.specs import GeneratedDataset, SyntheticDataset, TableDataset
+from bnnbench.core.splits import ReadySplits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.tables import notices as table_notices
 from bnnbench.datasets.tables.table import Table as DataTable
@@ -127,6 +128,10 @@ def notices(results: StudyResults) -> list[str]:
             table = results.content(first)
             assert isinstance(table, DataTable)
             found += table_notices.notices(table, spec)
+        elif isinstance(spec, GeneratedDataset):
+            content = results.content(first)
+            assert isinstance(content, ReadySplits)
+            found += table_notices.generated_notices(content.splits, spec.use.reference)
     if bounded := [model.title for model in models if len(results.values(model, "sigma_at_bound"))]:
         found.append(
             f"The fitted σ of {listing(bounded)} is at an end of the range that is searched, for "

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from bnnbench.core.splits import WHOLE_RUN
+from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN
 from bnnbench.store.formats import METRICS
 
 
@@ -18,8 +18,7 @@ def tidy(metrics: xr.Dataset) -> pd.DataFrame:
     rows = pd.concat(parts).reindex(columns=["model", "seed", "split", "metric", "value"])
     models = metrics["model"].coords.to_dataset().reset_coords().to_dataframe().reset_index()
     table = models.merge(rows.fillna({"split": WHOLE_RUN}), on="model")
-    first = ["model", "dataset", "method", "architecture", "sigma_spec", *rows.columns[1:]]
-    return table[[*first, *(column for column in models if column not in first)]]
+    return table[[*FIXED_COLUMNS, *(column for column in models if column not in FIXED_COLUMNS)]]
 
 
 def metrics_files(metrics: xr.Dataset) -> dict[str, bytes | str]:

@@ -1,11 +1,13 @@
 """What would make a table's scores mislead. Loading does not import this, so it reruns nothing."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from bnnbench.core.specs import TableDataset
+from bnnbench.core.splits import Splits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.tables.names import name_rows
 from bnnbench.datasets.tables.splitting import middle_third
@@ -16,11 +18,38 @@ _SAMPLE = 5000
 _EXACT = 1e-3  # of the target's spread, which leaves room for rounded cells
 
 
+def _hashes(columns: Iterable[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row's inputs and of its target. Their sum stands for the row."""
+    cells = pd.DataFrame({i: values + 0.0 for i, values in enumerate(columns)})  # no -0.0 then
+    inputs = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    return inputs, pd.util.hash_array(y + 0.0) * np.uint64(3)
+
+
+def _beyond_chance(
+    repeated: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, targets: np.ndarray, rows: int
+) -> np.ndarray:
+    """Columns with few values give equal rows by chance, and as often with the targets shuffled."""
+    marked = repeated(inputs + targets)
+    by_chance = repeated(inputs + np.random.default_rng(0).permuted(targets))
+    return marked & (marked.sum() > max(_FEW_REPEATS * rows, 1.5 * by_chance.sum()))
+
+
+def generated_notices(splits: Splits, reference: str) -> list[str]:
+    """For the splits that a function of the user's gave."""
+    train, test = splits["train"], splits["in_domain"]
+    hashes = _hashes(np.concatenate([train.x, test.x]).T, np.concatenate([train.y, test.y]))
+    first = len(train.y)
+    marked = _beyond_chance(lambda keys: np.isin(keys[first:], keys[:first]), *hashes, len(test.y))
+    notice = (
+        f"{marked.sum():,} of the {len(marked):,} `in_domain` rows of {reference} are also "
+        "training rows, which makes the scores too good. Return other rows for testing."
+    )
+    return [notice] if marked.any() else []
+
+
 def notices(table: Table, spec: TableDataset) -> list[str]:
     """Sentences that name the rows or columns and the fix. An ordinary table has none."""
-    cells = pd.DataFrame({i: feature.values + 0.0 for i, feature in enumerate(table.features)})
-    inputs = pd.util.hash_pandas_object(cells, index=False).to_numpy()
-    targets = pd.util.hash_array(table.y + 0.0) * np.uint64(3)  # + 0.0 makes -0.0 equal to 0.0
+    inputs, targets = _hashes([feature.values for feature in table.features], table.y)
     distinct = np.flatnonzero(~pd.Index(inputs + targets).duplicated())
     found = [
         _repeats(table, spec, inputs, targets),
@@ -59,12 +88,7 @@ def _repeats(table: Table, spec: TableDataset, inputs: np.ndarray, targets: np.n
         groups = pd.Series(np.arange(len(keys)) if table.groups is None else table.groups)
         return counts & (groups != groups.groupby(keys).transform("first")).to_numpy()
 
-    # Columns with few values give equal rows by chance, and as often with the targets shuffled.
-    marked, by_chance = (
-        repeated(keys),
-        repeated(inputs + np.random.default_rng(0).permuted(targets)),
-    )
-    if marked.sum() <= max(_FEW_REPEATS * counts.sum(), 1.5 * by_chance.sum()):
+    if not (marked := _beyond_chance(repeated, inputs, targets, counts.sum())).any():
         return ""
     if is_test is not None:
         what, fix = "training rows", "Delete them from one of the files"
