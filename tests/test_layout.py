@@ -39,7 +39,7 @@ def test_a_hyperparameter_of_a_built_in_method_is_a_change_to_one_file(tmp_path)
         "    max_rows: int",
         "    widen: float = setting(1.0, gt=0)\n    max_rows: int",
     )
-    project.edit("methods/gp.py", "0), self._sigma**2)", "0), (self.widen * self._sigma) ** 2)")
+    project.edit("methods/gp.py", "rows, self._sigma)", "rows, self.widen * self._sigma)")
     project.configure(grid={"methods": "gp", "params": {"widen": [1, 4]}})
     project.run("--until", "aggregate_mine")
     noise = project.metrics()["noise_sd_mean"].sel(split="train", seed=0)

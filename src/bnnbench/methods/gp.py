@@ -6,7 +6,7 @@ training row i that variance equals σ² − σ⁴ (A⁻¹)_ii, which costs n op
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bnnbench.core.context import Monitor
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays
+from bnnbench.core.splits import Arrays, Split
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_kernel import EXPECTATIONS, Kernel
 from bnnbench.methods.runner import FitContext, setting
@@ -71,8 +71,56 @@ class Covariance:
         return weights, _lapack().dtrtri(self._matrix, lower=True, overwrite_c=True)[0]
 
 
-def _log_sigma_bounds(y: np.ndarray) -> np.ndarray:
+class CovarianceFunction(Protocol):
+    def matrix(self, left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
+        """In Fortran order. Without `right`, only the upper triangle need be filled."""
+
+    def diagonal(self, x: np.ndarray) -> np.ndarray: ...
+
+
+class Posterior:
+    """Of a zero-mean process, given rows whose `covariance` it overwrites."""
+
+    def __init__(
+        self, kernel: CovarianceFunction, covariance: Covariance, rows: Split, sigma: float
+    ) -> None:
+        self._kernel, self._x, self._sigma = kernel, rows.x, sigma
+        self._weights, self._whitener = covariance.into_solution(rows.y, sigma)
+        precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        variances = sigma**2 - sigma**4 * precisions
+        self._known_variances = dict(zip(map(bytes, rows.x), variances.tolist(), strict=True))
+
+    def predict(self, x: np.ndarray, offset: float = 0) -> Draws:
+        from scipy.linalg import blas
+
+        x = np.ascontiguousarray(x, np.float64)
+        cross = self._kernel.matrix(self._x, x)
+        mean = self._weights @ cross + offset
+        variance = np.array([self._known_variances.get(bytes(row), math.nan) for row in x])
+        if (new := np.isnan(variance)).any():
+            white = blas.dtrmm(1.0, self._whitener, cross[:, new], lower=True, overwrite_b=True)
+            variance[new] = self._kernel.diagonal(x[new]) - np.einsum("ij,ij->j", white, white)
+        return Draws(mean, np.maximum(variance, 0), self._sigma**2)
+
+
+def subsample(x: np.ndarray, y: np.ndarray, most: int, seed: int) -> Split:
+    """At most so many rows, in their own order and in float64."""
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(y))[:most])
+    return Split(*(np.ascontiguousarray(values[chosen], np.float64) for values in (x, y)))
+
+
+def log_sigma_bounds(y: np.ndarray) -> np.ndarray:
+    """Within which an inferred σ is searched for."""
     return np.log(np.multiply(_SIGMA_RANGE, math.sqrt(np.mean(y**2)) or 1))
+
+
+def sigma_summary(sigma: float, y: np.ndarray, is_inferred: bool) -> dict[str, float]:
+    """With `sigma_at_bound` if the search ended at either end of its range."""
+    summary = {"sigma": sigma, "sigma_sd": 0.0, "rows_used": len(y)}
+    distance = np.abs(log_sigma_bounds(y) - math.log(sigma)).min()
+    if is_inferred and distance < 5 * _LOG_SIGMA_TOLERANCE:
+        summary["sigma_at_bound"] = 1
+    return summary
 
 
 def _likeliest_sigma(covariance: Covariance, y: np.ndarray, monitor: Monitor) -> float:
@@ -91,7 +139,7 @@ def _likeliest_sigma(covariance: Covariance, y: np.ndarray, monitor: Monitor) ->
             monitor.report(len(losses), _MOST_TRIALS, losses[log_sigma], snapshot)
         return losses[log_sigma]
 
-    bounds = _log_sigma_bounds(y)
+    bounds = log_sigma_bounds(y)
     options = {"xatol": _LOG_SIGMA_TOLERANCE, "maxiter": _MOST_TRIALS}
     with np.errstate(invalid="ignore"):  # an infinite loss spoils a parabola, not the search
         return math.exp(minimize_scalar(loss, bounds=bounds, method="bounded", options=options).x)
@@ -123,44 +171,24 @@ class GaussianProcess:
         return Cost(bytes=32 * rows**2, flops=(10 * rows + size.rows) * rows**2, rows=rows)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        chosen = np.sort(np.random.default_rng(context.seed).permutation(len(y))[: self.max_rows])
-        x, y = (np.ascontiguousarray(values[chosen], np.float64) for values in (x, y))
-        self._solve(x, y, context.sigma, context)
+        self._solve(subsample(x, y, self.max_rows, context.seed), context.sigma, context)
 
-    def _solve(
-        self, x: np.ndarray, y: np.ndarray, sigma: float | None, context: FitContext
-    ) -> None:
-        self._kernel = Kernel(Network.of(context.spec, context.inputs))
-        covariance = Covariance(self._kernel.matrix(x))
-        self._x, self._y, self._is_inferred = x, y, context.sigma is None
-        self._sigma = sigma = sigma or _likeliest_sigma(covariance, y, context.monitor)
-        self._weights, self._whitener = covariance.into_solution(y, sigma)
-        precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
-        variances = sigma**2 - sigma**4 * precisions
-        self._known_variances = dict(zip(map(bytes, x), variances.tolist(), strict=True))
+    def _solve(self, rows: Split, sigma: float | None, context: FitContext) -> None:
+        kernel = Kernel(Network.of(context.spec, context.inputs))
+        covariance = Covariance(kernel.matrix(rows.x))
+        self._rows, self._is_inferred = rows, context.sigma is None
+        self._sigma = sigma or _likeliest_sigma(covariance, rows.y, context.monitor)
+        self._posterior = Posterior(kernel, covariance, rows, self._sigma)
 
     def predict(self, x: np.ndarray) -> Draws:
-        from scipy.linalg import blas
-
-        x = np.ascontiguousarray(x, np.float64)
-        cross = self._kernel.matrix(self._x, x)
-        mean = self._weights @ cross
-        variance = np.array([self._known_variances.get(bytes(row), math.nan) for row in x])
-        if (new := np.isnan(variance)).any():
-            white = blas.dtrmm(1.0, self._whitener, cross[:, new], lower=True, overwrite_b=True)
-            variance[new] = self._kernel.diagonal(x[new]) - np.einsum("ij,ij->j", white, white)
-        return Draws(mean, np.maximum(variance, 0), self._sigma**2)
+        return self._posterior.predict(x)
 
     def state(self) -> Arrays:
         """The rows but not the factor, which is their number squared."""
-        return {"x": self._x, "y": self._y, "sigma": np.array(self._sigma)}
+        return {"x": self._rows.x, "y": self._rows.y, "sigma": np.array(self._sigma)}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._solve(state["x"], state["y"], float(state["sigma"]), context)
+        self._solve(Split(state["x"], state["y"]), float(state["sigma"]), context)
 
     def summary(self) -> dict[str, float]:
-        summary = {"sigma": self._sigma, "sigma_sd": 0.0, "rows_used": len(self._y)}
-        distance = np.abs(_log_sigma_bounds(self._y) - math.log(self._sigma)).min()
-        if self._is_inferred and distance < 5 * _LOG_SIGMA_TOLERANCE:
-            summary["sigma_at_bound"] = 1
-        return summary
+        return sigma_summary(self._sigma, self._rows.y, self._is_inferred)

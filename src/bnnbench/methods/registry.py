@@ -20,6 +20,7 @@ METHODS: dict[str, str | type] = {
     "deep-ensemble": "ensembles:DeepEnsemble",
     "dropout": "ensembles:Dropout",
     "gp": "gp:GaussianProcess",
+    "gp-ard": "gp_ard:ArdGaussianProcess",
     "nuts": "mcmc:Nuts",
     "metropolis": "mcmc:Metropolis",
 }

@@ -135,8 +135,8 @@ def notices(results: StudyResults) -> list[str]:
     if bounded := [model.title for model in models if len(results.values(model, "sigma_at_bound"))]:
         found.append(
             f"The fitted σ of {listing(bounded)} is at an end of the range that is searched, for "
-            "some seed. The prior probably does not suit the data: give it variances "
-            "`per_input`, or fix σ."
+            "some seed. Unless the data has no noise, the prior does not suit it: fix σ, or give "
+            "a network's prior variances `per_input`."
         )
     for (dataset, method), rows in results.choices[results.choices.score.isna()].groupby(
         ["dataset", "method"]

@@ -1,0 +1,164 @@
+"""A stationary Gaussian process with a length scale for each input, by marginal likelihood.
+
+k(x, x') = s² g(r²), with r² = ‖z − z'‖² and z = x / ℓ. For A = K + σ² I and α = A⁻¹ y, the loss has
+the derivative Σ W ∘ dA, with W = (A⁻¹ − α αᵀ) / 2 (Rasmussen and Williams 2006, eq. 5.9). Summing
+over pairs before inputs gives all length scales from one product, with no array of n² × inputs.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from bnnbench.core.context import Monitor
+from bnnbench.core.errors import DivergedError
+from bnnbench.core.predictive import Draws
+from bnnbench.core.specs import RunSpec, Size
+from bnnbench.core.splits import Arrays, Split
+from bnnbench.methods.costs import Cost
+from bnnbench.methods.gp import Covariance, Posterior, log_sigma_bounds, sigma_summary, subsample
+from bnnbench.methods.runner import FitContext, setting
+
+Shape = Literal["matern32", "matern52", "rbf"]
+
+_LENGTH_RANGE = (1e-2, 1e4)  # in SDs of the input
+_AMPLITUDE_RANGE = (1e-3, 1e2)  # in SDs of the target
+_FIRST_SIGMA = 0.3  # likewise
+_JITTER = 1e-10  # of s², on the diagonal, so that any σ can be factored
+_MOST_TRIALS = 150
+_TOLERANCE = 1e-7  # on the loss of a row, in nats
+
+
+def _profile(shape: Shape, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """g, and its derivative by r²."""
+    if shape == "rbf":
+        values = np.exp(-0.5 * squares)
+        return values, -0.5 * values
+    r = np.sqrt((3 if shape == "matern32" else 5) * squares)
+    decay = np.exp(-r)
+    first_terms = (1 + r) * decay
+    if shape == "matern32":
+        return first_terms, -1.5 * decay
+    return first_terms + 5 / 3 * squares * decay, -5 / 6 * first_terms
+
+
+class Stationary(NamedTuple):
+    shape: Shape
+    lengths: np.ndarray
+    variance: float
+
+    @classmethod
+    def of(cls, shape: Shape, logs: np.ndarray) -> Self:
+        """`logs` has the logarithms of each ℓ, then of s and of σ."""
+        return cls(shape, np.exp(logs[:-2]), math.exp(2 * logs[-2]))
+
+    def squares(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        from scipy.spatial.distance import cdist  # slow to load, and planning does without
+
+        return cdist(left / self.lengths, right / self.lengths, "sqeuclidean")
+
+    def matrix(self, left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
+        others = left if right is None else right
+        matrix = np.empty((len(left), len(others)), order="F")
+        for start in range(0, len(others), 256):  # in blocks, to need no second matrix
+            squares = self.squares(others[start : start + 256], left)
+            matrix[:, start : start + 256] = self.variance * _profile(self.shape, squares)[0].T
+        if right is None:
+            np.fill_diagonal(matrix, self.variance * (1 + _JITTER))
+        return matrix
+
+    def diagonal(self, x: np.ndarray) -> np.ndarray:
+        return np.full(len(x), self.variance)
+
+
+def marginal_loss(logs: np.ndarray, shape: Shape, rows: Split) -> tuple[float, np.ndarray]:
+    """−log N(y | 0, K + σ² I), and its gradient."""
+    from scipy.linalg import lapack
+
+    (x, y), kernel, noise = rows, Stationary.of(shape, logs), math.exp(2 * logs[-1])
+    matrix, slopes = _profile(shape, kernel.squares(x, x))
+    matrix *= kernel.variance
+    np.fill_diagonal(matrix, kernel.variance * (1 + _JITTER) + noise)
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed:
+        raise DivergedError("the kernel's matrix cannot be factored. Check the inputs' range.")
+    weights = lapack.dpotrs(factor, y, lower=True)[0]
+    loss = 0.5 * (y @ weights + len(y) * math.log(2 * math.pi)) + np.log(factor.diagonal()).sum()
+    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    by_sigma = noise * (lower.trace() - weights @ weights)
+    by_amplitude = len(y) - y @ weights - by_sigma  # since Σ 2W ∘ A = n − yᵀα
+    pairs = (lower + lower.T - np.outer(weights, weights)) * slopes
+    np.fill_diagonal(pairs, 0)  # a row's distance from itself does not change
+    z = (x - x.mean(axis=0)) / kernel.lengths
+    by_length = -2 * kernel.variance * (pairs.sum(axis=0) @ z**2 - (z * (pairs @ z)).sum(axis=0))
+    return loss, np.append(by_length, [by_amplitude, by_sigma])
+
+
+def _likeliest(
+    shape: Shape, rows: Split, sigma: float | None, sigma_bounds: np.ndarray, monitor: Monitor
+) -> np.ndarray:
+    """L-BFGS from one smooth start. A resumed search retraces its steps from the saved trials."""
+    from scipy.optimize import minimize
+
+    spreads, scale = rows.x.std(axis=0), rows.y.std() or 1
+    spreads[np.ptp(rows.x, axis=0) == 0] = 1
+    start = np.log([*spreads * math.sqrt(len(spreads)), scale, sigma or _FIRST_SIGMA * scale])
+    bounds = [*np.log([*np.outer(spreads, _LENGTH_RANGE), np.multiply(scale, _AMPLITUDE_RANGE)])]
+    bounds.append(start[[-1, -1]] if sigma else sigma_bounds)
+    saved = monitor.resume()
+    trials = list(saved["trials"]) if saved else []  # each is a point, its gradient and its loss
+
+    def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        found = next((t for t in trials if np.array_equal(t[: len(logs)], logs)), None)
+        if found is None:
+            loss, gradient = marginal_loss(logs, shape, rows)
+            trials.append(found := np.hstack([logs, gradient, loss]))
+            done = min(len(trials), _MOST_TRIALS)
+            monitor.report(done, _MOST_TRIALS, loss, lambda: {"trials": np.array(trials)})
+        # For one row, so that the first step, which is the gradient, has a sensible length.
+        return found[-1] / len(rows.y) - math.log(scale), found[len(logs) : -1] / len(rows.y)
+
+    options = {"maxfun": _MOST_TRIALS, "ftol": _TOLERANCE, "maxcor": 30}
+    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+
+
+@dataclass
+class ArdGaussianProcess:
+    kernel: Shape = "matern52"
+    max_rows: int = setting(5000, ge=2, le=50_000)  # beyond this, the seed picks a subsample
+    search_rows: int = setting(2000, ge=2, le=20_000)  # those that ℓ, s and σ are fitted to
+
+    reads = ("sigma",)
+    tasks = ("regression",)
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        rows = min(self.max_rows, size.train_rows)
+        searched = min(self.search_rows, rows)
+        search = _MOST_TRIALS * (searched + 10 * size.inputs + 2000) * searched**2
+        flops = search + (rows + size.rows) * rows**2
+        return Cost(bytes=16 * rows**2 + 64 * searched**2, flops=flops, rows=searched)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        rows = subsample(x, y, self.max_rows, context.seed)
+        centred = rows.y - rows.y.mean()
+        few = subsample(rows.x, centred, self.search_rows, context.seed)
+        bounds = log_sigma_bounds(centred)
+        logs = _likeliest(self.kernel, few, context.sigma, bounds, context.monitor)
+        self.restore({"x": rows.x, "y": rows.y, "logs": logs}, context)
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._state, self._mean = state, state["y"].mean()
+        kernel, sigma = Stationary.of(self.kernel, state["logs"]), math.exp(state["logs"][-1])
+        rows = Split(state["x"], state["y"] - self._mean)
+        self._posterior = Posterior(kernel, Covariance(kernel.matrix(rows.x)), rows, sigma)
+        self._summary = sigma_summary(sigma, rows.y, context.sigma is None)
+
+    def predict(self, x: np.ndarray) -> Draws:
+        return self._posterior.predict(x, self._mean)
+
+    def state(self) -> Arrays:
+        return self._state
+
+    def summary(self) -> dict[str, float]:
+        return self._summary

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+from bnnbench.core.specs import RunSpec, Sigma, SyntheticDataset
+from bnnbench.core.splits import Split
+from bnnbench.methods.gp_ard import ArdGaussianProcess, marginal_loss
+from bnnbench.methods.runner import FitContext
+
+ORDERS = {"matern32": 1.5, "matern52": 2.5, "rbf": np.inf}
+
+
+def rows(count, seed=0):
+    """The last input is irrelevant, and the noise has an SD of 0.1."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(count, 3))
+    return Split(x, np.sin(2 * x[:, 0]) + 0.5 * x[:, 1] + 0.1 * random.normal(size=count))
+
+
+def fitted(x, y, sigma=None, **params):
+    spec = RunSpec(SyntheticDataset("multisin", x.shape[1], len(y), 1.0, 0.1), sigma=Sigma(sigma))
+    method = ArdGaussianProcess(**params)
+    method.fit(x, y, FitContext(spec=spec, inputs=x.shape[1]))
+    return method
+
+
+def scikit_learns(shape, logs, **options):
+    *lengths, amplitude, sigma = np.exp(logs)
+    signal = kernels.Matern(lengths, nu=ORDERS[shape]) * kernels.ConstantKernel(amplitude**2)
+    return GaussianProcessRegressor(signal + kernels.WhiteKernel(sigma**2), **options)
+
+
+@pytest.mark.parametrize("shape", ORDERS)
+def test_the_loss_and_its_gradient_are_scikit_learns(shape):
+    logs, data = np.log([0.7, 2, 5, 1.3, 0.2]), rows(60)
+    theirs = scikit_learns(shape, logs, optimizer=None).fit(*data)
+    value, gradient = theirs.log_marginal_likelihood(theirs.kernel_.theta, eval_gradient=True)
+    loss, ours = marginal_loss(logs, shape, data)
+    assert_allclose(loss, -value, rtol=1e-6)
+    assert_allclose(ours, -gradient * [1, 1, 1, 2, 2], rtol=1e-6)  # theirs are by variances
+
+
+@pytest.mark.parametrize("shape", ORDERS)
+def test_it_predicts_as_scikit_learn_does_at_new_and_at_training_rows(shape):
+    x, y = rows(300)
+    method, asked = fitted(x, y + 5, kernel=shape, search_rows=80), np.vstack([x[:5], rows(9, 1).x])
+    theirs = scikit_learns(shape, method.state()["logs"], optimizer=None).fit(x, y - y.mean())
+    mean, sd = theirs.predict(asked, return_std=True)
+    assert_allclose(method.predict(asked).mean, mean + y.mean() + 5, rtol=1e-5)
+    assert_allclose(method.predict(asked).sd, sd, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_it_finds_scikit_learns_optimum_the_noise_and_the_irrelevant_input():
+    x, y = rows(150)
+    logs, centred = fitted(x, y).state()["logs"], Split(x, y - y.mean())
+    best = scikit_learns("matern52", np.zeros(5)).fit(*centred).log_marginal_likelihood_value_
+    assert marginal_loss(logs, "matern52", centred)[0] < -best + 0.05
+    assert np.exp(logs[2] - logs[0]) > 30 and np.exp(logs[-1]) == pytest.approx(0.1, rel=0.2)
+
+
+def test_the_units_of_inputs_and_target_change_nothing():
+    (x, y), asked, units = rows(80), rows(9, 1).x, np.array([1e-3, 1, 1e4])
+    plain = fitted(x, y).predict(asked)
+    scaled = fitted(x * units + 7, 100 * y).predict(asked * units + 7)
+    assert_allclose([scaled.mean, scaled.sd], [100 * plain.mean, 100 * plain.sd], rtol=1e-3)
+
+
+def test_a_fixed_sigma_stays_and_one_without_noise_is_flagged():
+    x, y = rows(40)
+    assert fitted(x, y, sigma=0.7).summary()["sigma"] == pytest.approx(0.7)
+    x = np.tile(np.column_stack([x, np.full(40, 0.1)]), (2, 1))  # repeated, with a constant input
+    exact = fitted(x, x[:, 0] ** 2)
+    assert exact.summary()["sigma_at_bound"]
+    assert_allclose(exact.predict(x).mean, x[:, 0] ** 2, atol=1e-2)
