@@ -67,6 +67,12 @@ def test_the_units_of_inputs_and_target_change_nothing():
     assert_allclose([scaled.mean, scaled.sd], [100 * plain.mean, 100 * plain.sd], rtol=1e-3)
 
 
+def test_copies_of_rows_do_not_pass_for_an_absence_of_noise():
+    x, y = rows(100)
+    twice = fitted(np.tile(x, (2, 1)), np.tile(y, 2))
+    assert twice.summary()["sigma"] == pytest.approx(fitted(x, y).summary()["sigma"], rel=1e-3)
+
+
 def test_a_fixed_sigma_stays_and_one_without_noise_is_flagged():
     x, y = rows(40)
     assert fitted(x, y, sigma=0.7).summary()["sigma"] == pytest.approx(0.7)

@@ -142,7 +142,9 @@ class ArdGaussianProcess:
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         rows = subsample(x, y, self.max_rows, context.seed)
         centred = rows.y - rows.y.mean()
-        few = subsample(rows.x, centred, self.search_rows, context.seed)
+        # Exact copies of a row would make the likelihood grow without limit as σ falls to 0.
+        _, firsts = np.unique(np.column_stack(rows), axis=0, return_index=True)
+        few = subsample(rows.x[firsts], centred[firsts], self.search_rows, context.seed)
         bounds = log_sigma_bounds(centred)
         logs = _likeliest(self.kernel, few, context.sigma, bounds, context.monitor)
         self.restore({"x": rows.x, "y": rows.y, "logs": logs}, context)
