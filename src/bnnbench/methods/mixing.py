@@ -25,3 +25,26 @@ def mixing(draws: np.ndarray) -> dict[str, float]:
         "effective_sample_size": float(np.fmax(bulk, 1)),
         "tail_effective_sample_size": float(np.fmax(tail, 1)),
     }
+
+
+def _r_hats(draws: np.ndarray) -> np.ndarray:
+    """Of each quantity that varies, between the quarters of a run whose chains are pooled."""
+    from arviz_stats.base import array_stats
+
+    draws = draws[:, draws.shape[1] % 4 :, np.ptp(draws, axis=(0, 1)) != 0]
+    if not draws.size:
+        return np.array([_STUCK])
+    halves = draws.T.reshape(draws.shape[2], 2, -1)  # ArviZ splits each once more
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmin(array_stats.rhat(halves, method="rank"), _STUCK)
+
+
+def settling(predictions: np.ndarray, overall: np.ndarray) -> dict[str, float]:
+    """As `mixing`, for an ensemble of chains that may each stay in a mode of its own.
+
+    `r_hat` then asks whether the ensemble changes as it runs: it is the worst of the `overall`
+    quantities' and the median of the predictions'. `r_hat_between_chains` is the usual one.
+    """
+    found = mixing(np.dstack([predictions, overall]))
+    worst = max(np.median(_r_hats(predictions)), _r_hats(overall).max())
+    return found | {"r_hat": float(worst), "r_hat_between_chains": found["r_hat"]}

@@ -22,6 +22,7 @@ METHODS: dict[str, str | type] = {
     "gp": "gp:GaussianProcess",
     "nuts": "mcmc:Nuts",
     "metropolis": "mcmc:Metropolis",
+    "mclmc": "mclmc:Microcanonical",
 }
 DEFAULT_METHOD = "mfvi"
 COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}

@@ -1,16 +1,18 @@
 """Likelihoods: how a network's outputs give a loss to train on, and a distribution to predict.
 
 A `misfit` takes tensors: outputs as (networks, outputs, rows), and targets as (networks, rows).
-A `predictive` takes NumPy outputs as (networks, rows, outputs).
+So does a `log_density`, which has its constants too. A `predictive` takes NumPy outputs as
+(networks, rows, outputs). The last two are given the likelihood's `unknowns` by name, each as
+(networks, 1).
 """
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Probabilities
+from bnnbench.core.predictive import Draws, Mixture, Probabilities
 from bnnbench.core.specs import RunSpec
 
 if TYPE_CHECKING:
@@ -20,6 +22,19 @@ VARIANCE_FLOOR = 1e-6  # added to a predicted variance
 # A misfit is 2 σ² times the negative log-likelihood, less its constant. One that is the negative
 # log-likelihood itself behaves as if it had this σ.
 _UNIT_SIGMA = math.sqrt(0.5)
+_LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Unknown(NamedTuple):
+    """A number that all rows share. Its excess over `least` has the prior Gamma(shape, rate)."""
+
+    least: float
+    shape: float
+    rate: float
+
+
+# Above 2 degrees of freedom, a prediction has an SD.
+UNKNOWNS = {"sigma": Unknown(0.0, 1.0, 1.0), "df": Unknown(2.0, 2.0, 0.1)}
 
 
 @dataclass(frozen=True)
@@ -32,26 +47,75 @@ class Gaussian:
     def misfit(self, f: "Tensor", y: "Tensor") -> "Tensor":
         return (f.squeeze(1) - y).square()
 
-    def predictive(self, f: np.ndarray) -> Draws:
-        return Draws(f[..., 0], 0.0, (self.sigma or 0.0) ** 2)
+    @property
+    def unknowns(self) -> tuple[str, ...]:
+        return () if self.sigma else ("sigma",)
+
+    def log_density(self, f: "Tensor", y: "Tensor", sigma: Any = None) -> "Tensor":
+        sigma = f.new_tensor(self.sigma) if sigma is None else sigma
+        return -0.5 * self.misfit(f, y) / sigma**2 - (sigma.log() + _LOG_ROOT_2_PI)
+
+    def predictive(self, f: np.ndarray, sigma: Any = None) -> Draws:
+        return Draws(f[..., 0], 0.0, ((self.sigma or 0.0) if sigma is None else sigma) ** 2)
+
+
+@dataclass(frozen=True)
+class Student:
+    """One output, the centre of a Student-t. σ is its scale, which is less than its SD."""
+
+    sigma: float | None
+    outputs = 1
+
+    @property
+    def unknowns(self) -> tuple[str, ...]:
+        return ("df",) if self.sigma else ("sigma", "df")
+
+    def log_density(self, f: "Tensor", y: "Tensor", df: Any, sigma: Any = None) -> "Tensor":
+        spread, power = df * (self.sigma if sigma is None else sigma) ** 2, (df + 1) / 2
+        peak = power.lgamma() - (df / 2).lgamma() - 0.5 * (math.pi * spread).log()
+        return peak - power * ((f.squeeze(1) - y).square() / spread).log1p()
+
+    def predictive(self, f: np.ndarray, df: Any, sigma: Any = None) -> Mixture:
+        scale = self.sigma if sigma is None else sigma
+        moments = Draws(f[..., 0], 0.0, scale**2 * df / (df - 2))
+        parts: Any = (moments.epistemic_sd, moments.noise_sd)
+        return Mixture(f[..., 0], scale, df=df).with_moments(moments.mean, None, parts)
 
 
 @dataclass(frozen=True)
 class Heteroscedastic:
-    """A Gaussian whose variance is the softplus of a second output."""
+    """A Gaussian whose variance is the softplus of a second output, plus a floor."""
 
+    floor: float = VARIANCE_FLOOR
     sigma = _UNIT_SIGMA
     outputs = 2
+    unknowns = ()
+
+    @classmethod
+    def for_targets(cls, y: np.ndarray) -> Self:
+        """With a floor of the variance that rounding to the targets' resolution adds.
+
+        Without one, the density at a value that many rows share could grow without bound. The
+        resolution is the median, over the rows, of the distance to the nearest other value.
+        """
+        values, counts = np.unique(y, return_counts=True)
+        gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
+        nearest = np.repeat(np.minimum(gaps[:-1], gaps[1:]), counts)
+        resolution = float(np.median(nearest)) if len(values) > 1 else 0.0
+        return cls(max(resolution**2 / 12, VARIANCE_FLOOR))
 
     def misfit(self, f: "Tensor", y: "Tensor") -> "Tensor":
         from torch.nn.functional import softplus
 
         mean, raw = f.unbind(1)
-        variance = softplus(raw) + VARIANCE_FLOOR
+        variance = softplus(raw) + self.floor
         return 0.5 * ((mean - y).square() / variance + variance.log())
 
+    def log_density(self, f: "Tensor", y: "Tensor") -> "Tensor":
+        return -self.misfit(f, y) - _LOG_ROOT_2_PI
+
     def predictive(self, f: np.ndarray) -> Draws:
-        return Draws(f[..., 0], 0.0, np.logaddexp(0, f[..., 1]) + VARIANCE_FLOOR)
+        return Draws(f[..., 0], 0.0, np.logaddexp(0, f[..., 1]) + self.floor)
 
 
 @dataclass(frozen=True)
@@ -60,15 +124,20 @@ class Categorical:
 
     outputs: int
     sigma = _UNIT_SIGMA
+    unknowns = ()
 
     def misfit(self, f: "Tensor", y: "Tensor") -> "Tensor":
         return -f.log_softmax(1).gather(1, y.unsqueeze(1)).squeeze(1)
+
+    def log_density(self, f: "Tensor", y: "Tensor") -> "Tensor":
+        return -self.misfit(f, y)
 
     def predictive(self, f: np.ndarray) -> Probabilities:
         return Probabilities(f - np.logaddexp.reduce(f, axis=-1, keepdims=True), logs=True)
 
 
-Likelihood = Gaussian | Heteroscedastic | Categorical
+Likelihood = Gaussian | Heteroscedastic | Categorical  # those with a `misfit`
+AnyLikelihood = Likelihood | Student
 
 
 def likelihood_of(spec: RunSpec) -> Likelihood:

@@ -1,0 +1,1 @@
+"""Microcanonical Langevin chains on a perceptron, in compiled code."""

@@ -1,0 +1,59 @@
+"""The `native` engine: whole stretches of each chain in compiled code, on one core."""
+
+import math
+
+import numpy as np
+
+from bnnbench.core.context import Context
+from bnnbench.engines.compiled.compiler import aligned
+from bnnbench.engines.compiled.microcanonical.layout import (
+    empty_rows,
+    make_net,
+    neighbours_together,
+)
+from bnnbench.engines.compiled.microcanonical.loops import evaluate, gather, run_steps
+from bnnbench.engines.compiled.microcanonical.potential import (
+    GAUSSIAN,
+    HETEROSCEDASTIC,
+    STUDENT,
+    Noise,
+)
+from bnnbench.engines.compiled.random import BLOCK
+from bnnbench.engines.microcanonical.problem import Chains, Problem
+from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, Student
+
+
+def _noise(problem: Problem) -> Noise:
+    likelihood, rest = problem.likelihood, (problem.unknowns, len(problem.y) / problem.temperature)
+    if isinstance(likelihood, Heteroscedastic):
+        return Noise(HETEROSCEDASTIC, 1.0, likelihood.floor, *rest)
+    kind = {Gaussian: GAUSSIAN, Student: STUDENT}[type(likelihood)]
+    return Noise(kind, float(likelihood.sigma or 0), 0.0, *rest)
+
+
+class NativeEngine:
+    def __init__(self, problem: Problem, context: Context) -> None:
+        self._x, self._y = (np.array(v, np.float32, order="C") for v in (problem.x, problem.y))
+        self._net, self._noise = make_net(problem.network, problem.prior_sds), _noise(problem)
+        self._rows, self._batch = empty_rows(*self._x.shape), empty_rows(0, self._x.shape[1])
+        gather(self._x, self._y, neighbours_together(problem.x), self._rows)
+        self._seed, self._before = problem.spec.seed, np.zeros((3, problem.dimensions))
+        self._normals = aligned(math.ceil(problem.dimensions / BLOCK) * BLOCK)
+
+    def potential(
+        self, positions: np.ndarray, rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if rows is not None:
+            if self._batch.size != len(rows):
+                self._batch = empty_rows(len(rows), self._x.shape[1])
+            gather(self._x, self._y, rows, self._batch)
+        values, gradients = np.empty(len(positions)), np.empty_like(positions)
+        chosen = self._rows if rows is None else self._batch
+        evaluate(self._net, chosen, self._noise, positions, values, gradients)
+        return values, gradients
+
+    def advance(self, chains: Chains, steps: range, limit: float) -> np.ndarray:
+        errors = np.empty((len(chains.positions), len(steps)))
+        model, room = (self._net, self._rows, self._noise), (self._before, self._normals)
+        run_steps(*model, chains, *room, self._seed, steps.start, float(limit), errors)
+        return errors

@@ -1,0 +1,114 @@
+"""The compiled loops that Python calls."""
+
+import math
+
+import numpy as np
+
+from bnnbench.engines.compiled.compiler import (
+    FLUSH_DENORMALS,
+    entry_point,
+    kernel,
+    swap_denormal_mode,
+)
+from bnnbench.engines.compiled.mcmc.energy import add, assign, dot
+from bnnbench.engines.compiled.microcanonical.layout import PANEL, ROWS, Net, Rows
+from bnnbench.engines.compiled.microcanonical.potential import Noise, potential
+from bnnbench.engines.compiled.random import TRAINING, fill_normal
+from bnnbench.engines.compiled.simd import LANES
+from bnnbench.engines.microcanonical.problem import OUTER_KICK, Chains
+
+
+@entry_point
+def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: Rows) -> None:
+    """Lay out the rows that `order` names."""
+    for place in range(len(order)):
+        block, at = place // ROWS, place % ROWS * LANES
+        rows.y[place] = y[order[place]]
+        for k in range(x.shape[1]):
+            rows.x[block, k // LANES * PANEL + at + k % LANES] = x[order[place], k]
+
+
+@entry_point
+def refreshment(normals: np.ndarray, seed: int, chain: int, step: int, half: int) -> None:
+    """The standard normal numbers of one half of a step. Their count is a whole BLOCK."""
+    fill_normal(normals, len(normals), (seed, TRAINING, step, chain), half)
+
+
+@kernel
+def _refresh(velocity: np.ndarray, normals: np.ndarray, sd: float) -> None:
+    add(velocity, sd, normals)
+    factor = 1 / math.sqrt(dot(velocity, velocity))
+    for i in range(len(velocity)):
+        velocity[i] *= factor
+
+
+@kernel
+def _kick(velocity: np.ndarray, gradient: np.ndarray, time: float) -> float:
+    """Returns the change in kinetic energy. The new length is known, which spares a pass."""
+    freedom, size = len(velocity) - 1, max(math.sqrt(dot(gradient, gradient)), 1e-300)
+    delta, c = time * size / freedom, -dot(velocity, gradient) / size
+    zeta = math.exp(-delta)
+    length = 1 + c + (1 - c) * zeta * zeta
+    kept, turned = 2 * zeta / length, (1 - zeta) * (1 + zeta + c * (1 - zeta)) / (length * size)
+    for i in range(len(velocity)):
+        velocity[i] = kept * velocity[i] - turned * gradient[i]
+    return freedom * (delta + math.log(length / 2))
+
+
+@entry_point
+def run_steps(
+    net: Net,
+    rows: Rows,
+    noise: Noise,
+    chains: Chains,
+    before: np.ndarray,
+    normals: np.ndarray,
+    seed: int,
+    first_step: int,
+    limit: float,
+    errors: np.ndarray,
+) -> None:
+    """Fill `errors`, which is (chains, steps). `before` is room to undo a step from."""
+    mode = swap_denormal_mode(FLUSH_DENORMALS)
+    for chain in range(len(errors)):
+        position, velocity = chains.positions[chain], chains.velocities[chain]
+        gradient, size = chains.gradients[chain], chains.step_sizes[chain]
+        sd = math.sqrt(math.expm1(size / chains.lengths[chain]) / len(position))
+        for index in range(errors.shape[1]):
+            assign(before[0], 1.0, position)
+            assign(before[1], 1.0, velocity)
+            assign(before[2], 1.0, gradient)
+            refreshment(normals, seed, chain, first_step + index, np.int64(0))
+            _refresh(velocity, normals, sd)
+            error, value = _kick(velocity, gradient, OUTER_KICK * size), 0.0
+            for share in (1 - 2 * OUTER_KICK, OUTER_KICK):
+                add(position, size / 2, velocity)
+                value = potential(net, rows, noise, position, gradient)
+                error += _kick(velocity, gradient, share * size)
+            error += value - chains.potentials[chain]
+            if abs(error) <= limit:
+                refreshment(normals, seed, chain, first_step + index, np.int64(1))
+                _refresh(velocity, normals, sd)
+                chains.potentials[chain], errors[chain, index] = value, error
+            else:
+                assign(position, 1.0, before[0])
+                assign(velocity, -1.0, before[1])
+                assign(gradient, 1.0, before[2])
+                errors[chain, index] = math.inf
+    swap_denormal_mode(mode)
+
+
+@entry_point
+def evaluate(
+    net: Net,
+    rows: Rows,
+    noise: Noise,
+    positions: np.ndarray,
+    values: np.ndarray,
+    gradients: np.ndarray,
+) -> None:
+    """U and its gradient, for each position."""
+    mode = swap_denormal_mode(FLUSH_DENORMALS)
+    for chain in range(len(positions)):
+        values[chain] = potential(net, rows, noise, positions[chain], gradients[chain])
+    swap_denormal_mode(mode)

@@ -1,0 +1,163 @@
+"""One block of rows, forwards through a perceptron and backwards."""
+
+import math
+
+import numpy as np
+
+from bnnbench.engines.compiled.compiler import inline, kernel
+from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
+from bnnbench.engines.compiled.microcanonical.layout import (
+    ACTIVATIONS_AT,
+    MASKS_AT,
+    PANEL,
+    PANELS,
+    ROWS,
+    TRANSPOSED_AT,
+    UNITS,
+    WEIGHTS_AT,
+    Net,
+)
+from bnnbench.engines.compiled.microcanonical.products import (
+    AS_IT_IS,
+    GATED,
+    RECTIFIED,
+    add_gradients,
+    multiply,
+)
+from bnnbench.engines.compiled.microcanonical.tiles import (
+    TILE,
+    add_products,
+    add_scaled,
+    gated,
+    load_tile,
+    repeated,
+    spread_run,
+    store_tile,
+)
+from bnnbench.engines.compiled.simd import (
+    LANES,
+    item,
+    load,
+    row_totals,
+    shifted,
+    splat,
+    store,
+    total,
+    where,
+)
+from bnnbench.engines.compiled.special import clip, exp, normal_tail
+
+_RELU, _ERF, _TANH, _SIGMOID, _GELU = map(
+    ACTIVATIONS.index, ("relu", "erf", "tanh", "sigmoid", "gelu")
+)
+_ROOT_2 = math.sqrt(2)
+
+
+@kernel
+def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> None:
+    """The smooth activations, in place. Each is made of the normal or the logistic function."""
+    for at in range(0, count, LANES):
+        z = load(values, at)
+        if kind == _ERF or kind == _GELU:  # noqa: SIM109
+            scaled = z * (_ROOT_2 if kind == _ERF else 1.0)
+            rise, tail = normal_tail(where(scaled > 0, scaled, 0 - scaled))
+            gate = where(z > 0, 1 - tail, tail)
+        else:
+            gate = 1 / (1 + exp(clip(z * (-2.0 if kind == _TANH else -1.0), -80, 80)))
+            rise = gate * (1 - gate)
+        if kind == _ERF or kind == _TANH:  # noqa: SIM109
+            gate, rise = 2 * gate - 1, rise * (2 * _ROOT_2 if kind == _ERF else 4.0)
+        elif kind != _SIGMOID:
+            gate, rise = z * gate, gate + z * rise
+        store(values, at, gate)
+        store(slopes, at, rise)
+
+
+@inline
+def forward(net: Net, x: np.ndarray) -> None:
+    """From a block's inputs to `net.f`."""
+    levels, is_relu, given = net.levels, net.activation == _RELU, x
+    last = len(levels) - 1
+    for level in range(last):
+        at, panels = levels[level + 1, ACTIVATIONS_AT], levels[level + 1, PANELS]
+        out = shifted(net.activations, at)
+        multiply(
+            given,
+            shifted(net.masks, levels[level, MASKS_AT]),
+            levels[level, UNITS],
+            shifted(net.weights, levels[level, WEIGHTS_AT]),
+            panels,
+            out,
+            shifted(net.masks, levels[level + 1, MASKS_AT]),
+            RECTIFIED if is_relu else AS_IT_IS,
+        )
+        if not is_relu:
+            _activate(net.activation, out, shifted(net.slopes, at), panels * PANEL)
+        given = out
+    panels = levels[last, PANELS]
+    for output in range(net.outputs):
+        weights = shifted(net.weights, levels[last, WEIGHTS_AT] + output * (panels + 1) * LANES)
+        for at in range(0, PANEL, TILE * LANES):
+            sums = repeated(splat(0))
+            for panel in range(panels):
+                h = load_tile(given, panel * PANEL + at)
+                sums = add_scaled(sums, h, load(weights, panel * LANES))
+            store_tile(net.partial_sums, at, sums)
+        bias = item(weights, panels * LANES)
+        for row in range(0, ROWS, LANES):
+            store(net.f, output * ROWS + row, row_totals(net.partial_sums, row * LANES, LANES) + bias)
+
+
+@inline
+def _leave_outputs(net: Net, given: np.ndarray) -> None:
+    """The output layer's gradient, and ∂U/∂activations of any level below it."""
+    last = len(net.levels) - 1
+    start, panels = net.levels[last, WEIGHTS_AT], net.levels[last, PANELS]
+    pitch = (panels + 1) * LANES
+    for output in range(net.outputs):
+        sums = splat(0)
+        for row in range(0, ROWS, LANES):
+            sums += load(net.f, output * ROWS + row)
+        net.gradients[np.uint64(start + output * pitch + panels * LANES)] += total(sums)
+    for panel in range(panels):
+        for row in range(0, ROWS, TILE):
+            h, deltas = load_tile(given, panel * PANEL + row * LANES), repeated(splat(0))
+            for output in range(net.outputs):
+                at = start + output * pitch + panel * LANES
+                errors = spread_run(net.f, output * ROWS + row)
+                store(net.gradients, at, load(net.gradients, at) + add_products(splat(0), errors, h))
+                deltas = add_scaled(deltas, errors, load(net.weights, at))
+            if last:
+                deltas = gated(deltas, h) if net.activation == _RELU else deltas
+                store_tile(given, panel * PANEL + row * LANES, deltas)
+
+
+@inline
+def backward(net: Net, x: np.ndarray) -> None:
+    """From ∂U/∂outputs in `net.f`, add the block's share to `net.gradients`."""
+    levels, is_relu = net.levels, net.activation == _RELU
+    last = len(levels) - 1
+    deltas = shifted(net.activations, levels[last, ACTIVATIONS_AT]) if last else x
+    _leave_outputs(net, deltas)
+    for level in range(last - 1, -1, -1):
+        panels = levels[level + 1, PANELS]
+        if not is_relu:
+            slopes = shifted(net.slopes, levels[level + 1, ACTIVATIONS_AT])
+            for at in range(0, panels * PANEL, LANES):
+                store(deltas, at, load(deltas, at) * load(slopes, at))
+        given = shifted(net.activations, levels[level, ACTIVATIONS_AT]) if level else x
+        live = shifted(net.masks, levels[level, MASKS_AT])
+        gradients = shifted(net.gradients, levels[level, WEIGHTS_AT])
+        add_gradients(given, live, levels[level, UNITS], deltas, panels, gradients)
+        if level:
+            multiply(
+                deltas,
+                shifted(net.masks, levels[level + 1, MASKS_AT]),
+                levels[level + 1, UNITS],
+                shifted(net.weights, levels[level, TRANSPOSED_AT]),
+                levels[level, PANELS],
+                given,
+                live,
+                GATED if is_relu else AS_IT_IS,
+            )
+        deltas = given

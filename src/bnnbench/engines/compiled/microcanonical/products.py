@@ -1,0 +1,130 @@
+"""The matrix products of one block, in register tiles.
+
+Each loops over the units that a tile's mask names. The others are 0 in all of its rows, so to skip
+them is exact.
+"""
+
+import numpy as np
+
+from bnnbench.engines.compiled.compiler import HAS_AVX512, inline, kernel, lowest_bit
+from bnnbench.engines.compiled.microcanonical.layout import PANEL, TILES, WORD
+from bnnbench.engines.compiled.microcanonical.tiles import (
+    TILE,
+    Tile,
+    add_products,
+    add_scaled,
+    gated,
+    load_tile,
+    repeated,
+    spread_unit,
+    store_tile,
+    sum_rows,
+    used_lanes,
+)
+from bnnbench.engines.compiled.simd import LANES, load, shifted, store
+
+# What becomes of a product: it is stored; or passed through ReLU, with a mask of the units that
+# fired; or kept where the activation that it replaces was positive.
+AS_IT_IS, RECTIFIED, GATED = range(3)
+_PANELS_A_WORD = WORD // LANES
+
+
+@inline
+def _finish(sums: Tile, out: np.ndarray, masks: np.ndarray, panel: int, tile: int, ending: int) -> None:
+    at = panel * PANEL + tile * TILE * LANES
+    if ending == RECTIFIED:
+        sums = gated(sums, sums)
+        word, place = np.uint64(panel // _PANELS_A_WORD * TILES + tile), panel % _PANELS_A_WORD
+        masks[word] = (masks[word] if place else 0) | used_lanes(sums) << place * LANES
+    elif ending == GATED:
+        sums = gated(sums, load_tile(out, at))
+    store_tile(out, at, sums)
+
+
+@kernel
+def multiply(
+    given: np.ndarray,
+    live: np.ndarray,
+    terms: int,
+    weights: np.ndarray,
+    panels: int,
+    out: np.ndarray,
+    masks: np.ndarray,
+    ending: int,
+) -> None:
+    """out = given @ weights + biases. `live` has the masks of `given`, and `masks` those of `out`."""
+    pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
+    paired = panels & ~1 if HAS_AVX512 else 0  # two panels share each load of a unit
+    for panel in range(0, paired, 2):
+        for tile in range(TILES):
+            a = repeated(load(weights, panel * pitch + terms * LANES))
+            b = repeated(load(weights, (panel + 1) * pitch + terms * LANES))
+            for word in range(words):
+                rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
+                left = shifted(weights, panel * pitch + word * WORD * LANES)
+                right = shifted(left, pitch)
+                mask = live[np.uint64(word * TILES + tile)]
+                while mask:
+                    k = lowest_bit(mask)
+                    mask &= mask - 1
+                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
+                    a = add_scaled(a, unit, load(left, k * LANES))
+                    b = add_scaled(b, unit, load(right, k * LANES))
+            _finish(a, out, masks, panel, tile, ending)
+            _finish(b, out, masks, panel + 1, tile, ending)
+    for panel in range(paired, panels):
+        for tile in range(TILES):
+            a = repeated(load(weights, panel * pitch + terms * LANES))
+            for word in range(words):
+                rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
+                left = shifted(weights, panel * pitch + word * WORD * LANES)
+                mask = live[np.uint64(word * TILES + tile)]
+                while mask:
+                    k = lowest_bit(mask)
+                    mask &= mask - 1
+                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
+                    a = add_scaled(a, unit, load(left, k * LANES))
+            _finish(a, out, masks, panel, tile, ending)
+
+
+@kernel
+def add_gradients(
+    given: np.ndarray, live: np.ndarray, terms: int, deltas: np.ndarray, panels: int, out: np.ndarray
+) -> None:
+    """out += givenᵀ @ deltas, and its biases the sums of `deltas`, whose tiles stay in registers."""
+    pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
+    paired = panels & ~1 if HAS_AVX512 else 0
+    for panel in range(0, paired, 2):
+        biases = panel * pitch + terms * LANES
+        for tile in range(TILES):
+            a = load_tile(deltas, panel * PANEL + tile * TILE * LANES)
+            b = load_tile(deltas, (panel + 1) * PANEL + tile * TILE * LANES)
+            store(out, biases, load(out, biases) + sum_rows(a))
+            store(out, biases + pitch, load(out, biases + pitch) + sum_rows(b))
+            for word in range(words):
+                rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
+                left = shifted(out, panel * pitch + word * WORD * LANES)
+                right = shifted(left, pitch)
+                mask = live[np.uint64(word * TILES + tile)]
+                while mask:
+                    k = lowest_bit(mask)
+                    mask &= mask - 1
+                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
+                    first = add_products(load(left, k * LANES), unit, a)
+                    second = add_products(load(right, k * LANES), unit, b)
+                    store(left, k * LANES, first)
+                    store(right, k * LANES, second)
+    for panel in range(paired, panels):
+        biases = panel * pitch + terms * LANES
+        for tile in range(TILES):
+            a = load_tile(deltas, panel * PANEL + tile * TILE * LANES)
+            store(out, biases, load(out, biases) + sum_rows(a))
+            for word in range(words):
+                rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
+                left = shifted(out, panel * pitch + word * WORD * LANES)
+                mask = live[np.uint64(word * TILES + tile)]
+                while mask:
+                    k = lowest_bit(mask)
+                    mask &= mask - 1
+                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
+                    store(left, k * LANES, add_products(load(left, k * LANES), unit, a))

@@ -1,0 +1,97 @@
+"""The one definition of the posterior and of a step, which both engines compute.
+
+A position holds each weight z in units of its prior SD, and then, for each of the likelihood's
+unknowns, the logarithm t of its excess over its least value. With Gamma(a, b) priors on those,
+
+    U = −(1/T) Σ_rows log p(y | x) + ‖z‖² / 2 + Σ (b eᵗ − a t).
+
+A bias that does not exist has a prior SD of 0, so its coordinate wanders and affects nothing.
+
+The velocity u has unit length. With d coordinates, e = −∇U / ‖∇U‖ and c = u·e, the moves are
+
+    drift(h)    position += h u
+    kick(h)     u ∝ 2ζ u + (1 − ζ)(1 + ζ + c (1 − ζ)) e,  where ζ = exp(−δ), δ = h ‖∇U‖ / (d − 1)
+    refresh(h)  u ∝ u + N(0, (exp(2h / L) − 1) / d)
+
+and a kick adds (d − 1)(δ + log((1 + c + (1 − c) ζ²) / 2)) to the kinetic energy. One step is
+
+    refresh(ε/2) kick(λε) drift(ε/2) kick((1 − 2λ)ε) drift(ε/2) kick(λε) refresh(ε/2).
+
+Nothing corrects its error in the energy, so ε is tuned to keep that small. A step whose error
+passes a limit has diverged: it is undone, and the velocity is reversed.
+
+The networks are computed in float32, and all else in float64, since a step can be far smaller than
+a weight.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Arrays
+from bnnbench.models.likelihoods import UNKNOWNS, AnyLikelihood
+from bnnbench.models.networks import Network
+
+OUTER_KICK = 0.1931833275037836  # McLachlan's λ, which minimises the leading error
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: np.ndarray
+    y: np.ndarray
+    spec: RunSpec
+    likelihood: AnyLikelihood
+    temperature: float = 1.0
+
+    @cached_property
+    def network(self) -> Network:
+        return Network.of(self.spec, self.x.shape[1], self.likelihood.outputs)
+
+    @cached_property
+    def prior_sds(self) -> np.ndarray:
+        return np.sqrt(self.network.prior_variances(), dtype=np.float64)
+
+    @property
+    def unknowns(self) -> np.ndarray:
+        """A row for each: its least value, and its prior's shape and rate."""
+        return np.array([UNKNOWNS[name] for name in self.likelihood.unknowns]).reshape(-1, 3)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.prior_sds) + len(self.likelihood.unknowns)
+
+    def unpack(self, positions: np.ndarray) -> Arrays:
+        """The `weights` of positions, and each unknown under its name."""
+        count = len(self.prior_sds)
+        found = {"weights": positions[..., :count] * self.prior_sds.astype(positions.dtype)}
+        for index, name in enumerate(self.likelihood.unknowns, count):
+            found[name] = UNKNOWNS[name].least + np.exp(positions[..., index], dtype=np.float64)
+        return found
+
+
+class Chains(NamedTuple):
+    """Each array has the chains as its first dimension."""
+
+    positions: np.ndarray
+    velocities: np.ndarray
+    potentials: np.ndarray  # U
+    gradients: np.ndarray
+    step_sizes: np.ndarray  # ε
+    lengths: np.ndarray  # L, the distance over which a velocity is forgotten
+
+
+class Dynamics(Protocol):
+    def potential(
+        self, positions: np.ndarray, rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """U and its gradient for each position. With `rows`, their estimates from those alone."""
+
+    def advance(self, chains: Chains, steps: range, limit: float) -> np.ndarray:
+        """Move the chains in place, and return the errors in energy as (chains, steps).
+
+        That of a step which diverged is infinite. Random numbers depend on the seed and the step
+        alone, so the result does not depend on how a run is cut into ranges.
+        """
