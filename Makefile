@@ -25,6 +25,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.engines
 	$(BIN)/python -m benchmarks.ensembles
+	$(BIN)/python -m benchmarks.microcanonical
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python -m benchmarks.large_grid
 

@@ -26,11 +26,13 @@ from bnnbench.engines.compiled.microcanonical.engine import NativeEngine
 from bnnbench.engines.microcanonical.problem import Chains, Dynamics, Problem
 from bnnbench.engines.microcanonical.stages import Budget, run_chains
 from bnnbench.engines.microcanonical.torch_engine import TorchEngine
+from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.models.likelihoods import Gaussian
 
 CASES = ["927:2x16", "7372:2x32", "7372:3x64"]  # the rows of UCI's concrete and kin8nm
 INPUTS = 8  # likewise
-_TUNED = Budget(chains=1, start_steps=4000, tuning_steps=4000, sampling_steps=1, draws=1)
+_METHOD = Microcanonical()
+_TUNED = Budget(1, _METHOD.start_steps, _METHOD.tuning_steps, 1, _METHOD.energy_variance, 1)
 _UNTUNED = _TUNED._replace(tuning_steps=20)
 
 

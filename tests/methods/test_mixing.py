@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from bnnbench.methods.mixing import mixing
+from bnnbench.methods.mixing import mixing, settling
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -83,3 +83,21 @@ def test_only_a_call_imports_arviz():
     script = "import sys, bnnbench.methods.mixing; assert 'arviz_stats' not in sys.modules"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def apart(seed, quantities):
+    """Four chains that have each settled somewhere else."""
+    random = np.random.default_rng(seed)
+    return random.normal(size=(4, 101, quantities)) + 2 * random.normal(size=(4, 1, quantities))
+
+
+def test_an_ensemble_has_settled_though_its_chains_differ():
+    found = settling(apart(0, 9), apart(1, 2))
+    assert found["r_hat"] < 1.02 and found["r_hat_between_chains"] > 1.5
+
+
+def test_an_ensemble_that_drifts_or_never_moves_has_not_settled():
+    drift = np.linspace(0, 5, 101)[:, None]
+    assert settling(apart(0, 9) + drift, apart(1, 2))["r_hat"] > 1.1
+    assert settling(apart(0, 9), apart(1, 2) + drift * [0, 1])["r_hat"] > 1.1
+    assert settling(apart(0, 9)[:, [0] * 20], apart(1, 2)[:, [0] * 20])["r_hat"] > 1e6

@@ -130,7 +130,10 @@ def spec_to_check(method: str, params: dict[str, Any], classes: bool = False) ->
     entry = entries.method("checked")
     if entry.signature:
         entry.signature.checked("--params", method, params)
-    (contender,) = replace(entry, name=method).contenders("--params", [{"--params": params}])
+    entry = replace(entry, name=method)
+    (contender,) = entry.contenders("--params", [{"--params": params}])
+    if brief := contender.runner.brief:
+        (contender,) = entry.contenders("--params", [{"brief": brief, "--params": params}])
     if contender.use and contender.use.failure:
         raise UserCodeError(contender.use.failure)
     is_classifier = classes or "regression" not in contender.runner.tasks

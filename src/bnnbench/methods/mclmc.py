@@ -51,10 +51,11 @@ class Microcanonical:
 
     likelihood: Literal["gaussian", "student-t", "heteroscedastic"] = "gaussian"
     temperature: float = setting(1.0, gt=0, le=1e6)
-    chains: int = setting(4, gt=0, le=1000)
+    chains: int = setting(4, ge=2, le=1000)
     start_steps: int = setting(4000, ge=0, le=_MOST_STEPS)
     tuning_steps: int = setting(4000, ge=20, le=_MOST_STEPS)
     sampling_steps: int = setting(4000, ge=16, le=_MOST_STEPS)
+    energy_variance: float = setting(0.005, gt=0, le=1)
 
     reads = ("architecture", "sigma", "prior", "evaluation")
     tasks = ("regression", "classes")
@@ -70,7 +71,7 @@ class Microcanonical:
     def _budget(self, spec: RunSpec) -> Budget:
         wanted = max(math.ceil(spec.evaluation.draws / self.chains), _JUDGED_DRAWS)
         steps = (self.start_steps, self.tuning_steps, self.sampling_steps)
-        return Budget(self.chains, *steps, min(wanted, self.sampling_steps))
+        return Budget(self.chains, *steps, self.energy_variance, min(wanted, self.sampling_steps))
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.classifies and self.likelihood != "gaussian":

@@ -28,10 +28,10 @@ def mixing(draws: np.ndarray) -> dict[str, float]:
 
 
 def _r_hats(draws: np.ndarray) -> np.ndarray:
-    """Of each quantity that varies, between the quarters of a run whose chains are pooled."""
+    """Of each quantity that moves, between the quarters of a run whose chains are pooled."""
     from arviz_stats.base import array_stats
 
-    draws = draws[:, draws.shape[1] % 4 :, np.ptp(draws, axis=(0, 1)) != 0]
+    draws = draws[:, draws.shape[1] % 4 :, np.ptp(draws, axis=1).any(axis=0)]
     if not draws.size:
         return np.array([_STUCK])
     halves = draws.T.reshape(draws.shape[2], 2, -1)  # ArviZ splits each once more
@@ -46,5 +46,6 @@ def settling(predictions: np.ndarray, overall: np.ndarray) -> dict[str, float]:
     quantities' and the median of the predictions'. `r_hat_between_chains` is the usual one.
     """
     found = mixing(np.dstack([predictions, overall]))
-    worst = max(np.median(_r_hats(predictions)), _r_hats(overall).max())
+    changes = overall - overall.mean(axis=1, keepdims=True)  # else distant modes would hide a drift
+    worst = max(np.median(_r_hats(predictions)), _r_hats(changes).max())
     return found | {"r_hat": float(worst), "r_hat_between_chains": found["r_hat"]}

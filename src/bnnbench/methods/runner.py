@@ -3,7 +3,7 @@
 A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
 params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
 `restore`, `summary` and `curves`; and what planning asks, which is `reads`, `tasks`, `uses_gpu`,
-`engines`, `objection` and `cost`.
+`engines`, `objection`, `cost` and `brief`.
 """
 
 import ast
@@ -193,6 +193,11 @@ class Runner:
     @property
     def uses_gpu(self) -> bool:
         return bool(getattr(self.method, "uses_gpu", False))
+
+    @property
+    def brief(self) -> dict[str, Any]:
+        """Params that cut a run short, for a method whose budget is among its params."""
+        return dict(getattr(self.method, "brief", {}))
 
     def objection(self, spec: RunSpec) -> str | None:
         """Why the method cannot run these settings, with the fix."""

@@ -16,6 +16,7 @@ from bnnbench.core.specs import (
     Dataset,
     Evaluation,
     LabelledDataset,
+    Params,
     RunSpec,
     Sigma,
     Size,
@@ -85,7 +86,7 @@ def _fit(spec: RunSpec, rows: int, device: str) -> tuple[float, Runner]:
     few = data._replace(splits={"train": Split(*(v[:rows] for v in data.splits["train"]))})
     with np.errstate(all="ignore"):
         seconds = _seconds(lambda: fit(runner, few, spec, Context(device, monitor=watch)))
-    if "training" in runner.reads and len(watch.reports) > 1:
+    if ("training" in runner.reads or runner.brief) and len(watch.reports) > 1:
         (first, start), (last, end) = watch.reports[0], watch.reports[-1]
         seconds = (end - start) / (last - first)
     return seconds, runner
@@ -131,6 +132,13 @@ def _measure(spec: RunSpec, device: str) -> float:
             replace(brief, sampling=short),
             sampling.chains * sampling.transitions / (4 * half),
         )
+    if params := runner_for(spec).brief:
+        brief = replace(brief, params=Params(spec.params | params))
+        whole, part = (runner_for(each).cost(each, size).flops for each in (spec, brief))
+        if part:
+            factor *= whole / part
+        else:  # nothing tells how much longer the whole run is
+            brief = replace(brief, params=spec.params)
     timer = _time_epochs if "training" in reads else _time_rows
     seconds, runner = timer(brief, size, len(x), device)
     x, evaluation = x[: CHUNK_ROWS // (16 if spec.classifies else 1)], spec.evaluation

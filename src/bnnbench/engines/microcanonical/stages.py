@@ -17,13 +17,11 @@ from bnnbench.engines.microcanonical.starts import initial_state, optimise
 
 _ADAM_STRETCH, _TUNING_STRETCH, _SAMPLING_STRETCH = 200, 10, 50  # steps
 _FIRST_STEP_SIZE = 1e-3
-# The variance of a step's error in energy, for each coordinate. Long steps leave the start
-# quickly, and short ones have less bias.
-_ROUGH_VARIANCE, _FINE_VARIANCE = 0.5, 0.005
-_SETTLING = (0.6, 0.9)  # the shares of tuning between which the one gives way to the other
-_GAINS = (0.5, 0.1)  # likewise: how much of the correction that a stretch suggests is made
+# Tuning begins with long steps, which leave the start quickly, and ends with those asked for.
+_ROUGH_VARIANCE = 0.5
+_SHRINKING = (0.6, 0.8)  # the shares of tuning between which the one gives way to the other
+_COARSE_GAIN, _FINE_GAIN = 0.5, 0.1  # how much of the correction that a stretch suggests is made
 _SPREAD_FROM = 0.5  # the share of tuning after which the positions' spread is measured
-_LENGTH_FACTOR = 1.0
 _FEWEST_STEPS_A_LENGTH = 2
 
 
@@ -32,6 +30,7 @@ class Budget(NamedTuple):
     start_steps: int
     tuning_steps: int
     sampling_steps: int
+    energy_variance: float  # of a step's error, for each coordinate
     draws: int  # kept from each chain; at most `sampling_steps`
 
 
@@ -56,19 +55,22 @@ def _launch(state: Arrays, dynamics: Dynamics, budget: Budget) -> None:
     state["log_likelihoods"] = np.zeros((chains, budget.draws))
 
 
-def _tune(state: Arrays, errors: np.ndarray, progress: float) -> None:
+def _tune(state: Arrays, errors: np.ndarray, variance: float, progress: float) -> None:
     """The errors' variance grows as ε⁶. L ends as the width of the region that a chain explores."""
     positions, sizes, moments = state["positions"], state["step_sizes"], state["moments"]
-    wanted = np.interp(progress, _SETTLING, np.log([_ROUGH_VARIANCE, _FINE_VARIANCE]))
-    found = np.log(np.square(errors).mean(axis=1) / positions.shape[1] + 1e-30)
-    sizes *= np.exp(np.interp(progress, _SETTLING, _GAINS) * np.clip((wanted - found) / 6, -1, 1))
+    wanted = np.exp(np.interp(progress, _SHRINKING, np.log([_ROUGH_VARIANCE, variance])))
+    excess = np.square(errors).mean(axis=1) / (positions.shape[1] * wanted) + 1e-30
+    if progress < _SHRINKING[1]:
+        sizes *= np.exp(-_COARSE_GAIN * np.clip(np.log(excess) / 6, -1, 1))
+    else:  # a logarithm would overlook the rare large errors, which cause most of the bias
+        sizes *= np.exp(-_FINE_GAIN * np.minimum((excess - 1) / 6, 1))
     if progress > _SPREAD_FROM:
         moments[0] += positions
         moments[1] += positions * positions
         state["summed"] += 1
     if progress == 1:
         mean, square = moments / state["summed"]
-        state["lengths"] = _LENGTH_FACTOR * np.sqrt(np.maximum(square - mean * mean, 0).sum(axis=1))
+        state["lengths"] = np.sqrt(np.maximum(square - mean * mean, 0).sum(axis=1))
     state["lengths"] = np.maximum(state["lengths"], _FEWEST_STEPS_A_LENGTH * sizes)
 
 
@@ -106,7 +108,7 @@ def run_chains(problem: Problem, dynamics: Dynamics, budget: Budget, monitor: Mo
         _launch(state, dynamics, budget)
     while done[1] < tuning:
         errors = advance(min(done[1] + _TUNING_STRETCH, tuning))
-        _tune(state, errors, done[1] / tuning)
+        _tune(state, errors, budget.energy_variance, done[1] / tuning)
         report(state["potentials"])
     while done[1] < total:
         draw = int(np.searchsorted(kept, done[1], side="right"))

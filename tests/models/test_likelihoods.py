@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from bnnbench.models.likelihoods import (
+    VARIANCE_FLOOR,
+    Categorical,
+    Gaussian,
+    Heteroscedastic,
+    Student,
+)
+
+UNKNOWNS = {"sigma": np.array([[0.3], [1.5]]), "df": np.array([[2.5], [40.0]])}
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [Gaussian(None), Gaussian(2), Student(None), Student(2), Heteroscedastic(0.3), Categorical(3)],
+    ids=str,
+)
+def test_a_likelihood_predicts_with_the_density_that_it_was_fitted_by(likelihood):
+    f, y = np.random.default_rng(0).normal(size=(2, 6, likelihood.outputs)), np.arange(6) % 3
+    given = {name: UNKNOWNS[name] for name in likelihood.unknowns}
+    tensors = {name: torch.tensor(values) for name, values in given.items()}
+    each = likelihood.log_density(torch.tensor(f).mT, torch.tensor(y).expand(2, -1), **tensors)
+    assert_allclose(likelihood.predictive(f, **given).log_density(y), each.exp().mean(0).log())
+
+
+def test_a_student_ts_noise_is_its_sd_and_not_its_scale():
+    found = Student(2.0).predictive(np.zeros((1, 1, 1)), df=np.array([[10.0]]))
+    assert found.noise_sd == pytest.approx(found.sample(40_000).std(), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("y", "floor"),
+    [
+        (np.arange(100) % 5 * 2.0, 4 / 12),
+        (np.append(np.arange(100) % 5, [2.001, 1e6]), 1 / 12),
+        (np.random.default_rng(0).normal(size=2000), VARIANCE_FLOOR),
+        (np.ones(9), VARIANCE_FLOOR),
+    ],
+)
+def test_the_floor_of_a_predicted_variance_follows_the_targets_resolution(y, floor):
+    assert Heteroscedastic.for_targets(y).floor == pytest.approx(floor, rel=0.01)
