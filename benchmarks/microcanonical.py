@@ -61,7 +61,7 @@ def _ours(dynamics: Dynamics, start: Chains, steps: int) -> Contestant:
 
 
 def _blackjax(problem: Problem, start: Chains, steps: int, rows_last: bool) -> Contestant:
-    """In float32, with each step inside one `scan`. Which layout XLA prefers depends on the size."""
+    """In float32, with many steps in one `scan`. XLA's speed depends much on the layout."""
     x = jnp.asarray(problem.x.T if rows_last else problem.x, jnp.float32)
     y, shapes = jnp.asarray(problem.y, jnp.float32), problem.network.shapes
 

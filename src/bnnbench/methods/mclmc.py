@@ -61,7 +61,7 @@ class Microcanonical:
     tasks = ("regression", "classes")
     engines = ENGINES
     uses_gpu = True
-    brief: ClassVar = {"start_steps": 10, "tuning_steps": 40, "sampling_steps": 16}
+    brief: ClassVar[dict[str, int]] = {"start_steps": 10, "tuning_steps": 40, "sampling_steps": 16}
 
     def _likelihood(self, spec: RunSpec, floor: float = 0) -> AnyLikelihood:
         if self.likelihood == "heteroscedastic":
@@ -85,8 +85,8 @@ class Microcanonical:
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         network = Network.of(spec, size.inputs, self._likelihood(spec).outputs).for_estimates
-        parameters, gradients = self.chains * network.weight_count, 2 * self.tuning_steps
-        gradients += 2 * self.sampling_steps
+        parameters = self.chains * network.weight_count
+        gradients = 2 * (self.tuning_steps + self.sampling_steps)
         rows = gradients * size.train_rows + self.start_steps * BATCH_SIZE
         products = self.chains * network.multiplication_count
         # Only Gaussian draws are merged before they are stored.
@@ -125,7 +125,7 @@ class Microcanonical:
         return self._model.predictive(self._outputs(x), **unknowns)
 
     def state(self) -> Arrays:
-        """For each draw, chain after chain: `weights`, and any `sigma` and `df`; and diagnostics."""
+        """`weights`, and any `sigma` and `df`, by draw, chain after chain; and the diagnostics."""
         return self._state
 
     def summary(self) -> dict[str, float]:

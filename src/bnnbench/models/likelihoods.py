@@ -52,7 +52,7 @@ class Gaussian:
         return () if self.sigma else ("sigma",)
 
     def log_density(self, f: "Tensor", y: "Tensor", sigma: Any = None) -> "Tensor":
-        sigma = f.new_tensor(self.sigma) if sigma is None else sigma
+        sigma = f.new_full((), self.sigma or 0.0) if sigma is None else sigma
         return -0.5 * self.misfit(f, y) / sigma**2 - (sigma.log() + _LOG_ROOT_2_PI)
 
     def predictive(self, f: np.ndarray, sigma: Any = None) -> Draws:
@@ -71,12 +71,12 @@ class Student:
         return ("df",) if self.sigma else ("sigma", "df")
 
     def log_density(self, f: "Tensor", y: "Tensor", df: Any, sigma: Any = None) -> "Tensor":
-        spread, power = df * (self.sigma if sigma is None else sigma) ** 2, (df + 1) / 2
+        spread, power = df * (self.sigma or sigma) ** 2, (df + 1) / 2
         peak = power.lgamma() - (df / 2).lgamma() - 0.5 * (math.pi * spread).log()
         return peak - power * ((f.squeeze(1) - y).square() / spread).log1p()
 
     def predictive(self, f: np.ndarray, df: Any, sigma: Any = None) -> Mixture:
-        scale = self.sigma if sigma is None else sigma
+        scale = self.sigma or sigma
         moments = Draws(f[..., 0], 0.0, scale**2 * df / (df - 2))
         parts: Any = (moments.epistemic_sd, moments.noise_sd)
         return Mixture(f[..., 0], scale, df=df).with_moments(moments.mean, None, parts)

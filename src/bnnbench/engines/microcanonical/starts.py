@@ -6,7 +6,7 @@ from bnnbench.core.splits import Arrays
 from bnnbench.engines.microcanonical.problem import Dynamics, Problem
 from bnnbench.engines.schedule import ADAM_EPSILON, DECAY_FLOOR, DECAY_START
 
-BATCH_SIZE = 96
+BATCH_SIZE = 128
 _LEARNING_RATE = 5e-3  # in the weights' own units
 _LARGEST_RATE = 0.1  # in prior SDs
 _BETAS = (0.9, 0.999)

@@ -20,7 +20,7 @@ from bnnbench.engines.compiled.microcanonical.tiles import TILE
 from bnnbench.engines.compiled.simd import LANES
 from bnnbench.models.networks import Network
 
-ROWS = 48
+ROWS = 64
 TILES = ROWS // TILE
 PANEL = ROWS * LANES  # the floats in one panel of a block
 WORD = 64  # the units in one mask
@@ -73,7 +73,9 @@ def make_net(network: Network, prior_sds: np.ndarray) -> Net:
     units = [network.inputs, *network.architecture.hidden]
     panels, masks = [_panels(each) for each in units], [_all_units(each) for each in units]
     hidden, pitch = list(pairwise(units)), (panels[-1] + 1) * LANES
-    weights_at = _offsets([*(_panels(m) * (n + 1) * LANES for n, m in hidden), network.outputs * pitch])
+    weights_at = _offsets(
+        [*(_panels(m) * (n + 1) * LANES for n, m in hidden), network.outputs * pitch]
+    )
     transposes = [_panels(n) * (m + 1) * LANES * (i > 0) for i, (n, m) in enumerate(hidden)]
     transposed_at = weights_at[-1] + _offsets(transposes)
     slots = []

@@ -105,7 +105,8 @@ def forward(net: Net, x: np.ndarray) -> None:
             store_tile(net.partial_sums, at, sums)
         bias = item(weights, panels * LANES)
         for row in range(0, ROWS, LANES):
-            store(net.f, output * ROWS + row, row_totals(net.partial_sums, row * LANES, LANES) + bias)
+            totals = row_totals(net.partial_sums, row * LANES, LANES)
+            store(net.f, output * ROWS + row, totals + bias)
 
 
 @inline
@@ -125,7 +126,8 @@ def _leave_outputs(net: Net, given: np.ndarray) -> None:
             for output in range(net.outputs):
                 at = start + output * pitch + panel * LANES
                 errors = spread_run(net.f, output * ROWS + row)
-                store(net.gradients, at, load(net.gradients, at) + add_products(splat(0), errors, h))
+                share = add_products(splat(0), errors, h)  # apart, so that tiles do not queue
+                store(net.gradients, at, load(net.gradients, at) + share)
                 deltas = add_scaled(deltas, errors, load(net.weights, at))
             if last:
                 deltas = gated(deltas, h) if net.activation == _RELU else deltas

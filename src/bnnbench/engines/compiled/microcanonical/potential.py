@@ -52,7 +52,7 @@ def _misfit(
     """Two sums over a block's first `count` rows. `f` becomes the slopes of the first.
 
     With q = precision · error², they are of q / 2 for a Gaussian, and of log(1 + q) / 2 and
-    q / (1 + q) for a Student-t. With a variance v for each row, the first is of (q / v + log v) / 2.
+    q / (1 + q) for a Student-t. With a row's own variance v, the first is of (q / v + log v) / 2.
     """
     first = second = splat(0)
     for row in range(0, ROWS, LANES):

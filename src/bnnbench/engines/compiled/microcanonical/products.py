@@ -30,7 +30,9 @@ _PANELS_A_WORD = WORD // LANES
 
 
 @inline
-def _finish(sums: Tile, out: np.ndarray, masks: np.ndarray, panel: int, tile: int, ending: int) -> None:
+def _finish(
+    sums: Tile, out: np.ndarray, masks: np.ndarray, panel: int, tile: int, ending: int
+) -> None:
     at = panel * PANEL + tile * TILE * LANES
     if ending == RECTIFIED:
         sums = gated(sums, sums)
@@ -52,9 +54,9 @@ def multiply(
     masks: np.ndarray,
     ending: int,
 ) -> None:
-    """out = given @ weights + biases. `live` has the masks of `given`, and `masks` those of `out`."""
+    """out = given @ weights + biases. `live` masks `given`, and `masks` is filled for `out`."""
     pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
-    paired = panels & ~1 if HAS_AVX512 else 0  # two panels share each load of a unit
+    paired = panels & ~1 if HAS_AVX512 else 0  # two panels at once, if the registers hold them
     for panel in range(0, paired, 2):
         for tile in range(TILES):
             a = repeated(load(weights, panel * pitch + terms * LANES))
@@ -89,9 +91,14 @@ def multiply(
 
 @kernel
 def add_gradients(
-    given: np.ndarray, live: np.ndarray, terms: int, deltas: np.ndarray, panels: int, out: np.ndarray
+    given: np.ndarray,
+    live: np.ndarray,
+    terms: int,
+    deltas: np.ndarray,
+    panels: int,
+    out: np.ndarray,
 ) -> None:
-    """out += givenᵀ @ deltas, and its biases the sums of `deltas`, whose tiles stay in registers."""
+    """out += givenᵀ @ deltas, and biases += Σ deltas. A tile of `deltas` stays in registers."""
     pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
     paired = panels & ~1 if HAS_AVX512 else 0
     for panel in range(0, paired, 2):

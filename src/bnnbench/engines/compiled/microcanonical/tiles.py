@@ -11,10 +11,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bnnbench.engines.compiled.compiler import HAS_AVX512
 from bnnbench.engines.compiled.simd import FLOATS, LANES, call_llvm, primitive
 
-TILE = 8 if HAS_AVX512 else 4  # eight registers, which hide a multiply-add's latency
+TILE = 4  # more rows would share each load of a weight, but have fewer silent units in common
 
 Tile = Any  # as with a vector, Python never holds one
 _TILE = types.UniTuple(FLOATS, TILE)
@@ -75,7 +74,9 @@ def repeated(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
 
 
 @primitive(lambda sums, tile, vector: _TILE)
-def add_scaled(context: Any, builder: Any, signature: Any, sums: Any, tile: Any, vector: Any) -> Any:
+def add_scaled(
+    context: Any, builder: Any, signature: Any, sums: Any, tile: Any, vector: Any
+) -> Any:
     """Each row of `sums`, plus that of `tile` times the vector."""
     pairs = zip(_rows(builder, tile), _rows(builder, sums), strict=True)
     return _tile(builder, (_multiply_add(builder, row, vector, total) for row, total in pairs))
