@@ -27,6 +27,8 @@ _JUDGED_ROWS = 64
 _JUDGED_DRAWS = 100  # of each chain, however few the predictions use
 _MOST_STEPS = 10**9  # the random generator counts steps in 32 bits
 _SECONDS_A_GRADIENT = {True: 1e-4, False: 2e-3}  # beside its arithmetic, by whether it is compiled
+# Planning weighs a step against a GPU's replay of a graph, and this method's steps are eager.
+_EAGER_SLOWDOWN = 5
 
 
 def _diagnose(problem: Problem, final: Arrays, context: FitContext) -> dict[str, float]:
@@ -97,7 +99,7 @@ class Microcanonical:
             bytes=parameters * (200 + 12 * self._budget(spec).draws) + unmerged,
             flops=6 * products * rows,
             parameters=parameters,
-            step_multiplications=products * size.train_rows,
+            step_multiplications=products * size.train_rows // _EAGER_SLOWDOWN,
         )
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
