@@ -27,6 +27,8 @@ from bnnbench.engines.compiled.simd import LANES, load, shifted, store
 # fired; or kept where the activation that it replaces was positive.
 AS_IT_IS, RECTIFIED, GATED = range(3)
 _PANELS_A_WORD = WORD // LANES
+# The tiles that the registers hold: two panels of the same rows, or else more rows of a lone panel.
+_TOGETHER = 2 if HAS_AVX512 else 1
 
 
 @inline
@@ -56,7 +58,7 @@ def multiply(
 ) -> None:
     """out = given @ weights + biases. `live` masks `given`, and `masks` is filled for `out`."""
     pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
-    paired = panels & ~1 if HAS_AVX512 else 0  # two panels at once, if the registers hold them
+    paired = panels & ~1 if HAS_AVX512 else 0
     for panel in range(0, paired, 2):
         for tile in range(TILES):
             a = repeated(load(weights, panel * pitch + terms * LANES))
@@ -75,18 +77,23 @@ def multiply(
             _finish(a, out, masks, panel, tile, ending)
             _finish(b, out, masks, panel + 1, tile, ending)
     for panel in range(paired, panels):
-        for tile in range(TILES):
-            a = repeated(load(weights, panel * pitch + terms * LANES))
+        for tile in range(0, TILES, _TOGETHER):
+            a = b = repeated(load(weights, panel * pitch + terms * LANES))
             for word in range(words):
                 rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
                 left = shifted(weights, panel * pitch + word * WORD * LANES)
-                mask = live[np.uint64(word * TILES + tile)]
+                at = word * TILES + tile
+                mask = live[np.uint64(at)] | live[np.uint64(at + _TOGETHER - 1)]
                 while mask:
                     k = lowest_bit(mask)
                     mask &= mask - 1
-                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
-                    a = add_scaled(a, unit, load(left, k * LANES))
+                    column = shifted(rows, k + k // LANES * (PANEL - LANES))
+                    a = add_scaled(a, spread_unit(column, 0), load(left, k * LANES))
+                    if HAS_AVX512:
+                        b = add_scaled(b, spread_unit(column, TILE * LANES), load(left, k * LANES))
             _finish(a, out, masks, panel, tile, ending)
+            if HAS_AVX512:
+                _finish(b, out, masks, panel, tile + 1, ending)
 
 
 @kernel
@@ -123,15 +130,21 @@ def add_gradients(
                     store(right, k * LANES, second)
     for panel in range(paired, panels):
         biases = panel * pitch + terms * LANES
-        for tile in range(TILES):
+        for tile in range(0, TILES, _TOGETHER):
             a = load_tile(deltas, panel * PANEL + tile * TILE * LANES)
-            store(out, biases, load(out, biases) + sum_rows(a))
+            b = load_tile(deltas, panel * PANEL + (tile + _TOGETHER - 1) * TILE * LANES)
+            sums = load(out, biases) + sum_rows(a)
+            store(out, biases, sums + sum_rows(b) if HAS_AVX512 else sums)
             for word in range(words):
                 rows = shifted(given, word * _PANELS_A_WORD * PANEL + tile * TILE * LANES)
                 left = shifted(out, panel * pitch + word * WORD * LANES)
-                mask = live[np.uint64(word * TILES + tile)]
+                at = word * TILES + tile
+                mask = live[np.uint64(at)] | live[np.uint64(at + _TOGETHER - 1)]
                 while mask:
                     k = lowest_bit(mask)
                     mask &= mask - 1
-                    unit = spread_unit(shifted(rows, k + k // LANES * (PANEL - LANES)), 0)
-                    store(left, k * LANES, add_products(load(left, k * LANES), unit, a))
+                    column = shifted(rows, k + k // LANES * (PANEL - LANES))
+                    sums = add_products(load(left, k * LANES), spread_unit(column, 0), a)
+                    if HAS_AVX512:
+                        sums = add_products(sums, spread_unit(column, TILE * LANES), b)
+                    store(left, k * LANES, sums)
