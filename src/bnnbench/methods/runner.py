@@ -197,7 +197,8 @@ class Runner:
     @property
     def brief(self) -> dict[str, Any]:
         """Params that cut a run short, for a method whose budget is among its params."""
-        return dict(getattr(self.method, "brief", {}))
+        found = getattr(self.method, "brief", None)
+        return found if isinstance(found, dict) else {}  # a user's class may mean something else
 
     def objection(self, spec: RunSpec) -> str | None:
         """Why the method cannot run these settings, with the fix."""
