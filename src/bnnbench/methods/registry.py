@@ -23,6 +23,7 @@ METHODS: dict[str, str | type] = {
     "gp-ard": "gp_ard:ArdGaussianProcess",
     "nuts": "mcmc:Nuts",
     "metropolis": "mcmc:Metropolis",
+    "mclmc": "mclmc:Microcanonical",
 }
 DEFAULT_METHOD = "mfvi"
 COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}
