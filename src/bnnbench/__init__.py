@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
     from bnnbench.core.predictive import Draws, Mixture, Normal, Probabilities, Samples, StudentT
+    from bnnbench.methods.context import FitContext
     from bnnbench.methods.costs import Cost
-    from bnnbench.methods.runner import FitContext
 
 __version__ = "0.2.0"
 __all__ = [

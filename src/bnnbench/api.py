@@ -23,9 +23,10 @@ from bnnbench.core.splits import TargetScale
 from bnnbench.core.wording import count
 from bnnbench.datasets.labelled.encoding import network_inputs, to_tokens
 from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import as_modelled
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.methods.runner import Runner
 from bnnbench.store.metrics import read_metrics
 from bnnbench.store.runs import Run, read_run
 

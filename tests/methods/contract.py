@@ -10,8 +10,8 @@ from numpy.testing import assert_equal
 
 from bnnbench.core.context import Monitor
 from bnnbench.core.points import join, moments
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext
 
 
 class Recorder(Monitor):

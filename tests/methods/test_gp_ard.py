@@ -5,8 +5,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from bnnbench.core.specs import RunSpec, Sigma, SyntheticDataset
 from bnnbench.core.splits import Split
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.gp_ard import ArdGaussianProcess, marginal_loss
-from bnnbench.methods.runner import FitContext
 
 ORDERS = {"matern32": 1.5, "matern52": 2.5, "rbf": np.inf}
 

@@ -25,9 +25,10 @@ from bnnbench.core.specs import (
     Training,
 )
 from bnnbench.core.splits import Arrays, Prepared, Split, as_they_are
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import Outcome, fit_and_predict
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import Entries
 from bnnbench.store.runs import Run, read_run, write_run
 

@@ -9,8 +9,9 @@ from bnnbench.core.errors import UserError
 from bnnbench.core.points import from_points, join, to_points
 from bnnbench.core.predictive import Mixture, Predictive, Probabilities, log_sum_exp
 from bnnbench.core.splits import Arrays
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.methods.runner import Runner
 
 _MOST_ITERATIONS = 20_000
 _TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best

@@ -18,10 +18,11 @@ from bnnbench.engines.ensembles import ENGINES
 from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched
 from bnnbench.engines.ensembles.problem import PREDICTION_MASKS, Problem, Recipe
 from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, has_trial
 from bnnbench.methods.epochs import fit_in_epochs
-from bnnbench.methods.runner import FitContext, Predictor, setting
+from bnnbench.methods.runner import Predictor
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, likelihood_of
 from bnnbench.models.networks import Network, affine
 

@@ -12,8 +12,9 @@ from bnnbench.core.predictive import Draws, Probabilities
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Arrays, Split
 from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.interface import Fit, Posterior, TrainingData
-from bnnbench.methods.runner import FitContext, Predictor, in_chunks
+from bnnbench.methods.runner import Predictor, in_chunks
 
 _SECONDS_BETWEEN_REPORTS = 0.5
 _CURVES = "curves."

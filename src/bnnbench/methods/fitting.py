@@ -11,7 +11,8 @@ from bnnbench.core.points import in_target_units, join, to_points
 from bnnbench.core.predictive import Mixture, Predictive
 from bnnbench.core.specs import RunSpec, Sigma
 from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale
-from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.methods.context import FitContext
+from bnnbench.methods.runner import Runner
 
 _DRAWN_COMPONENTS = 10
 

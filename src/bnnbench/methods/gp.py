@@ -15,9 +15,9 @@ from bnnbench.core.errors import DivergedError
 from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.core.splits import Arrays, Split
+from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_kernel import EXPECTATIONS, Kernel
-from bnnbench.methods.runner import FitContext, setting
 from bnnbench.models.networks import Network
 
 _BLOCK = 128

@@ -16,9 +16,9 @@ from bnnbench.core.errors import DivergedError
 from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.core.splits import Arrays, Split
+from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp import Covariance, Posterior, log_sigma_bounds, sigma_summary, subsample
-from bnnbench.methods.runner import FitContext, setting
 
 Shape = Literal["matern32", "matern52", "rbf"]
 

@@ -17,7 +17,7 @@ from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Arrays, Split
 from bnnbench.core.usercode import load
-from bnnbench.methods.runner import SHARED_SETTINGS, FitContext
+from bnnbench.methods.context import SHARED_SETTINGS, FitContext
 
 __all__ = ["Arrays", "Context", "Fit", "Method", "Mixture", "Monitor", "Posterior", "TrainingData"]
 

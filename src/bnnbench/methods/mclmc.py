@@ -17,9 +17,9 @@ from bnnbench.engines.microcanonical import ENGINES
 from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.engines.microcanonical.stages import Budget, run_chains
 from bnnbench.engines.microcanonical.starts import BATCH_SIZE
+from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.mixing import settling
-from bnnbench.methods.runner import FitContext, setting
 from bnnbench.models.likelihoods import AnyLikelihood, Heteroscedastic, Student, likelihood_of
 from bnnbench.models.networks import Network
 

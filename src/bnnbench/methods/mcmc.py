@@ -12,9 +12,9 @@ from bnnbench.core.specs import RunSpec, Sampling, Size
 from bnnbench.core.splits import Arrays, Split
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mcmc import ENGINES
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.mixing import mixing
-from bnnbench.methods.runner import FitContext
 from bnnbench.models.networks import Network
 
 if TYPE_CHECKING:

@@ -17,9 +17,9 @@ from bnnbench.core.splits import Arrays, Split
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mean_field import ENGINES
 from bnnbench.engines.mean_field.problem import Problem
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.epochs import fit_in_epochs
-from bnnbench.methods.runner import FitContext
 from bnnbench.models.networks import Network
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.usercode import load
+from bnnbench.methods.context import settings_read_by
 from bnnbench.methods.interface import Method
-from bnnbench.methods.runner import Runner, settings_read_by
+from bnnbench.methods.runner import Runner
 
 # Each class is named and not imported, since a job needs only its own.
 METHODS: dict[str, str | type] = {

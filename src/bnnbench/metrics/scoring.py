@@ -26,6 +26,7 @@ BUILT_IN_NAMES = {
     *("ood_auroc", "training_rows", "sigma", "sigma_sd", "sigma_at_bound", "rows_used"),
     *("r_hat", "effective_sample_size", "tail_effective_sample_size", "divergences"),
     *("weight_sd_mean", "weight_sd_min", "weight_sd_max", "chosen_dropout_rate"),
+    *("r_hat_between_chains", "step_size", "least_sigma", "df"),
 }
 
 

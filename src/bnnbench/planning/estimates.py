@@ -24,9 +24,10 @@ from bnnbench.core.specs import (
 )
 from bnnbench.core.splits import Arrays, Prepared, Split
 from bnnbench.datasets.kinds import build, kind_of
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import fit
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import CHUNK_ROWS, FitContext, Runner
+from bnnbench.methods.runner import CHUNK_ROWS, Runner
 
 REPORT_SECONDS_A_DATASET = 6
 _SAMPLE_SECONDS = 0.4

@@ -12,8 +12,9 @@ from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Evaluation, LayerPrior, Params, Prior, RunSpec, Sampling, Training
 from bnnbench.core.wording import choices, listing
+from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
-from bnnbench.methods.runner import SHARED_SETTINGS, Runner
+from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import (
     Columns,
     Contender,

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from bnnbench import __version__
 from bnnbench.core.specs import RunSpec
-from bnnbench.methods.runner import SHARED_SETTINGS
+from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.report.table import Bold, Table
 
 if TYPE_CHECKING:

@@ -20,8 +20,9 @@ from bnnbench.core.usercode import require_as_planned
 from bnnbench.datasets.kinds import copy_digest, files_in_copy, unchanged
 from bnnbench.datasets.labelled.encoding import network_inputs
 from bnnbench.datasets.labelled.other_inputs import other_inputs
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext, Runner
+from bnnbench.methods.runner import Runner
 from bnnbench.planning.plan import Plan
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.netcdf import Groups

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bnnbench.datasets.kinds import kind_of
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import FitContext
 from bnnbench.papers.pearce2020 import rms
 from bnnbench.planning.study import Model
 from bnnbench.report import captions

@@ -1,0 +1,91 @@
+"""What a method is given: its own params, and the grid's settings that it reads."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from bnnbench.core.context import Context
+from bnnbench.core.errors import UserCodeError
+from bnnbench.core.specs import RunSpec, Training
+from bnnbench.core.splits import Split
+from bnnbench.models.networks import Network
+
+if TYPE_CHECKING:
+    import torch
+
+# The settings of a grid that a method may read. `particles` and `estimator` are under `training`.
+SHARED_SETTINGS = (
+    *("architecture", "sigma", "prior", "training", "particles", "estimator"),
+    *("evaluation", "sampling"),
+)
+# How source code gets at them: by the end of an object's name, then by its attribute.
+_READ_THROUGH = {
+    "context": {"network": "architecture", "sigma": "sigma", "training": "training"},
+    "spec": {"activation": "architecture"} | {name: name for name in SHARED_SETTINGS},
+    "training": {"particles": "particles", "estimator": "estimator"},
+}
+
+
+def setting(default: Any, **limits: float) -> Any:
+    """A dataclass field for a param that has limits: any of `gt`, `ge`, `lt` and `le`."""
+    return field(default=default, metadata=limits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitContext(Context):
+    """What `fit` and `restore` get as `context`, beside `device`, `threads` and `monitor`."""
+
+    spec: RunSpec  # with a fixed σ in the units of the targets that the method sees
+    inputs: int
+    validation: Split | None = None  # the dataset's own validation rows; never test rows
+    training_rows: Callable[[], Split] | None = None  # to fit again what keeps no state to restore
+    reads: Sequence[str] = (
+        SHARED_SETTINGS  # the others have defaults in `spec`, not the grid's values
+    )
+
+    def _require(self, name: str) -> None:
+        if name not in self.reads:
+            raise UserCodeError(f"it uses the grid's {name}, so add {name!r} to its `reads`.")
+
+    @property
+    def seed(self) -> int:
+        return self.spec.seed
+
+    @property
+    def sigma(self) -> float | None:
+        """The grid's σ, or None if it is to be inferred."""
+        self._require("sigma")
+        return self.spec.sigma.value
+
+    @property
+    def training(self) -> Training:
+        """The grid's `epochs`, `learning_rate`, `batch_size` and so on."""
+        self._require("training")
+        return self.spec.training
+
+    def network(self, outputs: int = 1) -> "torch.nn.Module":
+        """The grid's architecture, with new initial weights, on `device`."""
+        from bnnbench.models.torch_networks import as_module
+
+        self._require("architecture")
+        return as_module(Network.of(self.spec, self.inputs, outputs)).to(self.device)
+
+    def progress(self, done: int, total: int, loss: float = float("nan")) -> None:
+        """For the run's log and `bnnbench status`."""
+        self.monitor.report(done, total, float(loss))
+
+
+def settings_read_by(*definitions: Any) -> Iterator[str]:
+    """The shared settings that the source of these classes or modules looks up."""
+    for definition in definitions:
+        try:
+            tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))
+        except (OSError, TypeError, SyntaxError):
+            continue
+        for node in (node for node in ast.walk(tree) if isinstance(node, ast.Attribute)):
+            for ending, settings in _READ_THROUGH.items():
+                if node.attr in settings and ast.unparse(node.value).endswith(ending):
+                    yield settings[node.attr]
