@@ -11,6 +11,7 @@ from scipy import optimize, special, stats
 import bnnbench
 from bnnbench.core.errors import ConfigError
 from bnnbench.methods.combinations import stacking_weights
+from bnnbench.report.captions import marks
 from bnnbench.report.contents import notices
 from bnnbench.store.runs import read_run
 from tests.project import ROOT
@@ -170,3 +171,11 @@ def test_a_candidate_that_diverges_is_left_out_with_a_notice(tmp_path):
 def test_mistakes_are_refused(tmp_path, entry, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
         study_of(tmp_path, methods=METHODS | {"best": entry})
+
+
+def test_a_stack_keeps_the_marks_of_its_parts(tmp_path):
+    parts = {"methods": "gp-ard", "sigmas": [1, 9], "max_rows": 50}
+    grid = GRID | {"methods": "both"}
+    results = study_of(tmp_path, methods={"both": {"stack": parts}}, grid=grid)
+    assert (results.choices.weight > 0).all()
+    assert marks(results, results.study.models[0]) == "‡"

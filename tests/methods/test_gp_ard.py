@@ -73,6 +73,12 @@ def test_copies_of_rows_do_not_pass_for_an_absence_of_noise():
     assert twice.summary()["sigma"] == pytest.approx(fitted(x, y).summary()["sigma"], rel=1e-3)
 
 
+def test_rounded_replicates_all_count():
+    dose = np.arange(400.0)[:, None] % 5
+    y = np.round(np.sin(dose[:, 0]) + 0.3 * np.random.default_rng(0).normal(size=400), 1)
+    assert fitted(dose, y).summary()["sigma"] == pytest.approx(0.3, rel=0.1)
+
+
 def test_a_fixed_sigma_stays_and_one_without_noise_is_flagged():
     x, y = rows(40)
     assert fitted(x, y, sigma=0.7).summary()["sigma"] == pytest.approx(0.7)

@@ -43,3 +43,8 @@ def test_a_student_ts_noise_is_its_sd_and_not_its_scale():
 )
 def test_the_floor_of_a_predicted_variance_follows_the_targets_resolution(y, floor):
     assert Heteroscedastic.for_targets(y).floor == pytest.approx(floor, rel=0.01)
+
+
+def test_many_zeros_far_from_the_other_targets_do_not_raise_the_floor_above_their_noise():
+    y = np.append(np.zeros(600), np.random.default_rng(0).normal(100, 0.5, 400))
+    assert Heteroscedastic.for_targets(y).floor < 1e-4

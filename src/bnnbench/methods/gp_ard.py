@@ -123,6 +123,16 @@ def _likeliest(
     return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
 
+def _without_copies(rows: Split) -> np.ndarray:
+    """Copies of a row would make the likelihood grow without limit as σ falls to 0.
+
+    Where an input has several targets, its equal rows are replicates that show σ, and all count.
+    """
+    _, firsts = np.unique(np.column_stack(rows), axis=0, return_index=True)
+    inputs = np.unique(rows.x, axis=0, return_inverse=True)[1].ravel()
+    return np.union1d(firsts, np.flatnonzero(np.bincount(inputs[firsts])[inputs] > 1))
+
+
 @dataclass
 class ArdGaussianProcess:
     kernel: Shape = "matern52"
@@ -142,9 +152,8 @@ class ArdGaussianProcess:
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         rows = subsample(x, y, self.max_rows, context.seed)
         centred = rows.y - rows.y.mean()
-        # Exact copies of a row would make the likelihood grow without limit as σ falls to 0.
-        _, firsts = np.unique(np.column_stack(rows), axis=0, return_index=True)
-        few = subsample(rows.x[firsts], centred[firsts], self.search_rows, context.seed)
+        kept = _without_copies(rows)
+        few = subsample(rows.x[kept], centred[kept], self.search_rows, context.seed)
         bounds = log_sigma_bounds(centred)
         logs = _likeliest(self.kernel, few, context.sigma, bounds, context.monitor)
         self.restore({"x": rows.x, "y": rows.y, "logs": logs}, context)

@@ -96,11 +96,11 @@ class Heteroscedastic:
         """With a floor of the variance that rounding to the targets' resolution adds.
 
         Without one, the density at a value that many rows share could grow without bound. The
-        resolution is the median, over the rows, of the distance to the nearest other value.
+        resolution is the median, over the distinct values, of the distance to the nearest other.
         """
-        values, counts = np.unique(y, return_counts=True)
+        values = np.unique(y)
         gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
-        nearest = np.repeat(np.minimum(gaps[:-1], gaps[1:]), counts)
+        nearest = np.minimum(gaps[:-1], gaps[1:])
         resolution = float(np.median(nearest)) if len(values) > 1 else 0.0
         return cls(max(resolution**2 / 12, VARIANCE_FLOOR))
 

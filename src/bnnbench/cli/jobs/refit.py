@@ -48,6 +48,15 @@ def _weigh(
     return scores, weights
 
 
+def _caveats(parts: Sequence[Run]) -> dict[str, float]:
+    """What would mark any part in a table marks the whole."""
+    return {
+        name: worst(values)
+        for name, worst in (("r_hat", max), ("rows_used", min), ("sigma_at_bound", max))
+        if (values := [part.summary[name] for part in parts if name in part.summary])
+    }
+
+
 def combine(
     method: Select, trials: Sequence[Run], own: Mapping[str, OwnMetric], refit: Callable[[int], Run]
 ) -> Run:
@@ -69,7 +78,7 @@ def combine(
     return replace(
         first,
         posterior=state,
-        summary={} if others else first.summary,
+        summary=_caveats([first, *others]) if others else first.summary,
         curves={},
         predictions=predictions,
         provenance=first.provenance | {"seconds": seconds},
