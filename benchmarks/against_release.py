@@ -81,7 +81,7 @@ PARTS = {part.__name__: part for part in (steps, jobs, planning)}
 def compare(
     part: Callable[[Path, Path], Seconds], released: Path, rounds: int
 ) -> dict[str, list[str]]:
-    """The median times, and the median and range of each round's ratio."""
+    """Median times; the median and range of each round's ratio; the fastest times' ratio."""
     old: list[Seconds] = []
     new: list[Seconds] = []
     for index in range(rounds + 1):
@@ -94,6 +94,7 @@ def compare(
         ratios = [b / a for a, b in zip(before, after, strict=True)]
         rows[name] = [three_digits(1e3 * statistics.median(times)) for times in (before, after)]
         rows[name] += [f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f}–{max(ratios):.2f}"]
+        rows[name].append(f"{min(after) / min(before):.2f}")  # noise only ever adds time
     return rows
 
 
@@ -109,7 +110,7 @@ def main() -> None:
         parser.error("--rounds must be at least 1.")
     for name in options.only:
         rows = compare(PARTS[name], options.released.resolve(), options.rounds)
-        print_table([name, "released, ms", "new, ms", "new / released", "range"], rows)
+        print_table([name, "released, ms", "new, ms", "new / released", "range", "fastest"], rows)
 
 
 if __name__ == "__main__":
