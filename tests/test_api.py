@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_equal
 import bnnbench
 from bnnbench.cli import main
 from bnnbench.core.errors import UserError
-from bnnbench.methods.registry import METHODS
+from bnnbench.methods.registry import METHODS, built_in
 from bnnbench.metrics.scoring import score_run
 from bnnbench.store.runs import read_run
 from tests.project import ROOT
@@ -32,6 +32,13 @@ def rows(count=60, seed=0):
     )
 
 
+def network_for(method, name):
+    return {
+        "methods": method,
+        "architectures": name if "architecture" in built_in(method).reads else None,
+    }
+
+
 def fit(folder, method, train=None, test=None, sigma="inferred"):
     folder.mkdir(exist_ok=True)
     (rows() if train is None else train).to_csv(folder / "train.csv", index=False)
@@ -39,7 +46,7 @@ def fit(folder, method, train=None, test=None, sigma="inferred"):
     plan = make_plan(
         folder,
         datasets={"t": {"path": str(folder / "train.csv"), "test": str(folder / "test.csv")}},
-        grid={"datasets": "t", "methods": method, "architectures": "1x8", "sigmas": sigma},
+        grid={"datasets": "t", "sigmas": sigma} | network_for(method, "1x8"),
         budget={"sampling": BRIEF_SAMPLING},
     )
     return train_run(plan, *plan.runs.values())
@@ -156,7 +163,7 @@ def test_a_model_of_one_feature_takes_a_vector(tmp_path):
 
 @pytest.mark.parametrize(
     "grid",
-    [{"methods": method} for method in METHODS]
+    [network_for(method, "2x8") for method in METHODS]
     + [{"activation": "tanh"}, {"architectures": "70-130-5"}, {"architectures": "own"}],
     ids=str,
 )
