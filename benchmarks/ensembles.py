@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.timing import print_table, race, three_digits
+from benchmarks.timing import counting, print_table, race, three_digits
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, RunSpec, Sigma, SyntheticDataset, Training
 from bnnbench.core.splits import Split
@@ -59,20 +59,14 @@ def batched(split: Split, engine: str) -> Callable[[], object]:
     return lambda: trainer(problem, problem.initial_state(), Context()).run(epochs)
 
 
-def in_epochs(work: Callable[[], object]) -> Callable[[], float]:
-    def run() -> float:
-        work()
-        return TRAINING.epochs
-
-    return run
-
-
 def main() -> None:
     torch.set_num_threads(1)
     split = generate(DATASET)["train"]
     contenders = {"plain loops": plain_loops(split)}
     contenders |= {engine: batched(split, engine) for engine in ("torch", "native")}
-    seconds = race({name: in_epochs(work) for name, work in contenders.items()}, ROUNDS)
+    seconds = race(
+        {name: counting(work, TRAINING.epochs) for name, work in contenders.items()}, ROUNDS
+    )
     rows = {
         name: [three_digits(1e3 * value), three_digits(seconds["plain loops"] / value)]
         for name, value in seconds.items()

@@ -5,22 +5,16 @@ python -m benchmarks.gp_ard
 On one thread, with the Matérn 5/2 kernel.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import print_table, race, three_digits
+from benchmarks.timing import counting, print_table, race, three_digits
 from bnnbench.core.splits import Split
 from bnnbench.methods.gp_ard import marginal_loss
 
 SHAPES = ((455, 13), (927, 8), (2000, 16))  # rows and inputs
 ROUNDS = 5
-
-
-def once(work: Callable[[], object]) -> Callable[[], float]:
-    return lambda: (work(), 1.0)[1]
 
 
 def column(count: int, inputs: int) -> list[str]:
@@ -29,8 +23,8 @@ def column(count: int, inputs: int) -> list[str]:
     signal = kernels.Matern(np.ones(inputs), nu=2.5) * kernels.ConstantKernel()
     theirs = GaussianProcessRegressor(signal + kernels.WhiteKernel(), optimizer=None).fit(*rows)
     contestants = {
-        "ours": once(lambda: marginal_loss(logs, "matern52", rows)),
-        "theirs": once(lambda: theirs.log_marginal_likelihood(logs, eval_gradient=True)),
+        "ours": counting(lambda: marginal_loss(logs, "matern52", rows)),
+        "theirs": counting(lambda: theirs.log_marginal_likelihood(logs, eval_gradient=True)),
     }
     seconds = race(contestants, ROUNDS)
     return [three_digits(1e3 * seconds["ours"]), three_digits(seconds["theirs"] / seconds["ours"])]

@@ -20,6 +20,16 @@ def _seconds_a_unit(contestant: Contestant) -> float:
     return (time.perf_counter() - started) / units
 
 
+def counting(work: Callable[[], object], units: float = 1) -> Contestant:
+    """For work that is the same number of units each time."""
+
+    def run() -> float:
+        work()
+        return units
+
+    return run
+
+
 def stepping(trainer: "Trainer", batches: int, epochs: int = 1) -> Contestant:
     """Counts in steps."""
     starts = itertools.count(step=epochs)

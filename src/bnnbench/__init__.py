@@ -18,7 +18,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Every job imports this package, and few need xarray, so the lightest home comes first."""
-    for home in ("core.predictive", "methods.runner", "api") if name in __all__ else ():
+    homes = ("core.predictive", "methods.costs", "methods.context", "api")
+    for home in homes if name in __all__ else ():
         if hasattr(module := importlib.import_module(f"bnnbench.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'bnnbench' has no attribute {name!r}")
