@@ -76,12 +76,27 @@ def test_two_jobs_on_one_run_train_it_once(tmp_path, undisturbed):
     assert_equal(numbers(plan), undisturbed)
 
 
-def test_a_method_without_checkpoints_stops_when_told_to(tmp_path):
-    code = "import time\nclass Slow:\n def fit(self, x, y): time.sleep(999)\n"
-    (tmp_path / "slow.py").write_text(code + " def predict(self, x): pass\n")
+STUBBORN = """
+import sys, time
+
+class Slow:
+    def fit(self, x, y):
+        for _ in range(999):
+            try:
+                print("fitting", file=sys.stderr, flush=True)
+                time.sleep(1)
+            except BaseException:
+                pass
+
+    def predict(self, x): ...
+"""
+
+
+def test_a_method_without_checkpoints_stops_though_it_swallows_exceptions(tmp_path):
+    (tmp_path / "slow.py").write_text(STUBBORN)
     grid = {"methods": "slow", "architectures": None, "sigmas": None}
     plan = make_plan(tmp_path, grid=grid, methods={"slow": {"use": f"{tmp_path}/slow.py:Slow"}})
     job = start(plan, 999)
-    assert "training" in job.stderr.readline()
+    assert "fitting\n" in job.stderr
     job.terminate()
-    assert "Traceback" not in job.communicate(timeout=60)[1] and job.returncode in (143, -15)
+    assert job.wait(timeout=60) == -signal.SIGTERM

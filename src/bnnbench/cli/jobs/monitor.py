@@ -35,7 +35,7 @@ class JobMonitor(Monitor):
         self._earlier_seconds = 0.0
         self._first_report: tuple[int, float] | None = None
         self._stop_signal: int | None = None
-        self._can_resume = False
+        self._replaced_handlers: dict[int, Any] = {}
 
     @property
     def seconds(self) -> float:
@@ -43,25 +43,25 @@ class JobMonitor(Monitor):
         return self._earlier_seconds + time.monotonic() - self._started
 
     def __enter__(self) -> Self:
-        """Put off SIGTERM and Ctrl-C until there is a checkpoint, if the method keeps any.
-
-        A second Ctrl-C does not wait.
-        """
-
-        def stop_soon(number: int, _: FrameType | None) -> None:
-            if not self._can_resume or number == self._stop_signal == signal.SIGINT:
-                raise Stopped(number)
-            self._stop_signal = number
-
-        self._handlers = {n: signal.signal(n, stop_soon) for n in (signal.SIGTERM, signal.SIGINT)}
         return self
 
     def __exit__(self, *_: Any) -> None:
-        for number, handler in self._handlers.items():
+        for number, handler in self._replaced_handlers.items():
             signal.signal(number, handler)
 
+    def _stop_at_next_report(self, number: int, _: FrameType | None) -> None:
+        if number == self._stop_signal == signal.SIGINT:  # a second Ctrl-C does not wait
+            raise Stopped(number)
+        self._stop_signal = number
+
     def resume(self) -> Arrays | None:
-        self._can_resume = True
+        """From here on, SIGTERM and Ctrl-C are put off until there is a checkpoint.
+
+        A method that keeps none is left to SIGTERM's default. A handler in Python would wait for
+        compiled code to return, and what it raises is lost inside a finaliser or a bare `except`.
+        """
+        for number in {signal.SIGTERM, signal.SIGINT} - set(self._replaced_handlers):
+            self._replaced_handlers[number] = signal.signal(number, self._stop_at_next_report)
         checkpoint = read_checkpoint(self._checkpoint)
         if checkpoint is None:
             return None
