@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) --resources gpu=1 $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples]'
+	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
 
 lint: .venv/installed

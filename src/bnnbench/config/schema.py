@@ -51,7 +51,7 @@ class TrainingSettings(Section):
     batch_size: Count | None = None
     particles: Count | None = None
     estimator: Literal["lrt", "bbb"] | None = None
-    engine: Literal["auto", "native", "torch", "pyro"] | None = None
+    engine: Literal["auto", "native", "torch", "pyro", "fused"] | None = None
     decay_rate: Annotated[Positive, Field(le=1)] | None = None
 
 

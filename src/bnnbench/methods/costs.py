@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.models.networks import Network
 
-_SECONDS_A_STEP = {"native": 1e-4, "auto": 2e-3, "torch": 2e-3, "pyro": 2e-2}
+_SECONDS_A_STEP = {"native": 1e-4, "auto": 2e-3, "torch": 2e-3, "pyro": 2e-2, "fused": 2e-3}
 _LARGEST_STEP_BYTES = 2**30  # beyond this, an ensemble's members take turns
 
 
