@@ -13,6 +13,8 @@ from bnnbench.core.specs import LayerPrior, Prior, Sampling
 from bnnbench.core.splits import Split
 from bnnbench.engines.mcmc.chains import SITE, NutsKernel, run_chain
 from bnnbench.engines.mcmc.potential import CompiledPotential, TorchPotential
+from bnnbench.engines.microcanonical.problem import Problem
+from bnnbench.models.likelihoods import Gaussian
 from bnnbench.models.networks import Network
 from tests.helpers import linear_data, make_spec
 from tests.models.modules import TORCH_ACTIVATIONS, own
@@ -20,6 +22,10 @@ from tests.models.modules import TORCH_ACTIVATIONS, own
 SPLIT = linear_data(rows=21)
 PRIOR = Prior(LayerPrior(3, 2, True), LayerPrior(2, 0, True), LayerPrior(0.5, 0.1))
 each_potential = pytest.mark.parametrize("kind", [CompiledPotential, TorchPotential])
+
+
+def potential_of(kind, spec, split=SPLIT):
+    return kind(Problem(*split, spec, Gaussian(spec.sigma.value)))
 
 
 def log_joint(spec, position):
@@ -44,7 +50,7 @@ def log_joint(spec, position):
 @each_potential
 def test_the_potential_and_its_gradient_match_autograd(kind, architecture, activation, sigma):
     spec = make_spec(architecture, sigma, activation=activation, prior=PRIOR)
-    potential, random = kind(SPLIT, spec), np.random.default_rng(0)
+    potential, random = potential_of(kind, spec), np.random.default_rng(0)
     first, second = random.normal(size=(2, len(potential.start(random))))
     position = torch.tensor(first, requires_grad=True)
     expected = -log_joint(spec, position)
@@ -57,7 +63,7 @@ def test_the_potential_and_its_gradient_match_autograd(kind, architecture, activ
 @pytest.mark.parametrize("log_sigma", [-1e4, 1e4, np.nan])
 @each_potential
 def test_overflow_is_infinite_energy(kind, log_sigma):
-    potential = kind(SPLIT, make_spec("linear"))
+    potential = potential_of(kind, make_spec("linear"))
     assert potential.value(np.array([0, 0, 0, 0, log_sigma])) == np.inf
 
 
@@ -65,19 +71,26 @@ def test_overflow_is_infinite_energy(kind, log_sigma):
 def test_the_compiled_forward_pass_is_the_networks(activation):
     """The likelihood's part of U vanishes only if the outputs are the targets."""
     spec = make_spec("5-70-3", 1e-6, activation=activation, prior=PRIOR)
-    potential = CompiledPotential(SPLIT, spec)
+    potential = potential_of(CompiledPotential, spec)
     z = potential.start(np.random.default_rng(0))
-    f = potential.network.evaluator(potential.unpack(z[None])[0], Context())(SPLIT.x)[0, :, 0]
-    assert CompiledPotential(Split(SPLIT.x, f), spec).value(z) == pytest.approx(z @ z / 2)
+    f = potential.network.evaluator(potential.unpack(z[None])["weights"], Context())(SPLIT.x)[
+        0, :, 0
+    ]
+    assert potential_of(CompiledPotential, spec, Split(SPLIT.x, f)).value(z) == pytest.approx(
+        z @ z / 2
+    )
 
 
 @pytest.mark.parametrize("sigma", [0.7, None])
 def test_a_users_perceptron_has_the_compiled_potential(sigma):
-    compiled = CompiledPotential(SPLIT, make_spec("6-4", sigma, activation="tanh", prior=PRIOR))
-    theirs = TorchPotential(SPLIT, make_spec(own("perceptron"), sigma, prior=PRIOR))
+    compiled = potential_of(
+        CompiledPotential, make_spec("6-4", sigma, activation="tanh", prior=PRIOR)
+    )
+    theirs = potential_of(TorchPotential, make_spec(own("perceptron"), sigma, prior=PRIOR))
     position = compiled.start(np.random.default_rng(0))
     found, expected = np.empty((2, len(position)))
-    assert theirs.value(position, found) == pytest.approx(compiled.value(position, expected), 1e-12)
+    gap = theirs.value(position, found) - compiled.value(position, expected)
+    assert gap == pytest.approx(theirs.value(0 * position) - compiled.value(0 * position), 1e-9)
     assert_allclose(found, expected, rtol=1e-9)
 
 
@@ -87,7 +100,7 @@ def test_pyros_private_build_tree_is_still_what_nuts_kernel_overrides(monkeypatc
     assert list(signature(NUTS._build_tree).parameters) == list(signature(ours).parameters)
     calls = []
     monkeypatch.setattr(NutsKernel, "_build_tree", lambda *a: calls.append(a) or ours(*a))
-    potential = CompiledPotential(SPLIT, make_spec("linear", 2.0))
+    potential = potential_of(CompiledPotential, make_spec("linear", 2.0))
     run_chain(NutsKernel(potential, 2), potential, Sampling(1, 0, 1), 0, lambda *_: None)
     assert calls
 
@@ -98,7 +111,10 @@ class PyrosOwn(NutsKernel):
 
 def subtree_builder(kind, full_mass):
     """(step size, direction, depth) -> a subtree, always from the same point and momentum."""
-    potential, random = CompiledPotential(SPLIT, make_spec("linear", 2.0)), np.random.default_rng(0)
+    potential, random = (
+        potential_of(CompiledPotential, make_spec("linear", 2.0)),
+        np.random.default_rng(0),
+    )
     kernel = kind(potential, 10)
     kernel._adapter.is_diag_mass = not full_mass
     kernel.initial_params = z = {SITE: torch.tensor(potential.start(random))}

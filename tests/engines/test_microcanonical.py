@@ -1,6 +1,7 @@
 """Both engines of `mclmc`, against autograd in double precision and against BlackJAX."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from unittest import mock
 
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 from torch import distributions
 
 from bnnbench.core.context import Context
+from bnnbench.core.specs import SigmaPrior
 from bnnbench.engines.choice import choose
 from bnnbench.engines.compiled.microcanonical.engine import NativeEngine
 from bnnbench.engines.compiled.microcanonical.loops import refreshment
@@ -23,7 +25,13 @@ from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods.contract import heavy_imports
 from tests.models.modules import TORCH_ACTIVATIONS, own
 
-LIKELIHOODS = [Gaussian(None), Gaussian(0.4), Student(None), Student(0.4), Heteroscedastic(0.01)]
+LIKELIHOODS = [
+    Gaussian(None),
+    Gaussian(0.4),
+    Student(None, 0.2),
+    Student(0.4),
+    Heteroscedastic(0.01),
+]
 each_engine = pytest.mark.parametrize(
     ("engine", "device"), [(NativeEngine, "cpu"), (TorchEngine, "cpu"), on_gpu(TorchEngine)]
 )
@@ -46,10 +54,14 @@ def by_autograd(problem, position, rows=slice(None)):
     for index, layer in enumerate(problem.network.split(z * torch.tensor(problem.prior_sds))):
         h = TORCH_ACTIVATIONS[problem.spec.activation](h) if index else h.double()
         h = h @ layer[:-1] + layer[-1]
-    value, sigma = z @ z / 2, likelihood.sigma
+    value, sigma = problem.weight_prior.at(z), likelihood.sigma
     if sigma is None:
-        sigma = t[0].exp()
-        value = value - distributions.Gamma(1, 1).log_prob(sigma) - t[0]
+        shape, rate = vars(
+            (problem.spec.prior and problem.spec.prior.sigma) or SigmaPrior()
+        ).values()
+        sigma = t[0].exp() + getattr(likelihood, "floor", 0) ** 0.5
+        value = value - distributions.Gamma(shape, rate).log_prob(t[0].exp()) - t[0]
+        value = value + shape * math.log(rate) - math.lgamma(shape)
     if isinstance(likelihood, Student):
         prior = distributions.Gamma(2, 0.1)
         value = value - prior.log_prob(t[-1].exp()) - t[-1] + 2 * math.log(0.1)
@@ -98,6 +110,15 @@ def test_gradients_of_each_activation_and_of_minibatches(engine, device, activat
     dynamics = engine(problem, Context(device))
     for rows in (np.arange(70) % 31, np.array([4, 4, 52]), None):
         assert_matches_autograd(problem, dynamics, rows)
+
+
+@each_engine
+@pytest.mark.parametrize("family", ["laplace", "student-t", "hierarchical"])
+@pytest.mark.parametrize("architecture", ["linear", "20-7"])
+def test_gradients_under_each_prior(engine, device, family, architecture):
+    prior = replace(PRIOR, family=family, sigma=SigmaPrior(3, 2))
+    problem = make_problem(architecture, rows=2, prior=prior)  # few, so that the prior counts
+    assert_matches_autograd(problem, engine(problem, Context(device)))
 
 
 @pytest.mark.parametrize("raw", [-100, -12, -3.4, 30])

@@ -65,8 +65,8 @@ def test_an_inferred_sigma_matches_quadrature():
 
 
 def test_a_small_network_predicts_as_under_nuts():
-    x = np.linspace(-2, 2, 16)[:, None]
-    train = Split(x, np.sin(2 * x[:, 0]) + 0.3 * np.random.default_rng(0).normal(size=16))
+    x = np.linspace(-2, 2, 24)[:, None]
+    train = Split(x, np.sin(2 * x[:, 0]) + 0.3 * np.random.default_rng(0).normal(size=24))
     ours = spec_of("1x4", activation="tanh", evaluation=MANY, sampling_steps=20_000)
     theirs = replace(ours, method="nuts", params={}, sampling=Sampling(2, 150, 750))
     found, expected = (predict(fit(spec, train), 1.5 * x) for spec in (ours, theirs))

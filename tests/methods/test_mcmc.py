@@ -63,7 +63,8 @@ def test_mixing_is_judged_on_predictions_and_sigma_but_not_weights():
     weights, sigmas = random.normal(1, 0.1, (2, 200, 5)), random.normal(1, 0.1, (2, 200))
 
     def r_hat(sigmas):
-        return diagnose(Network.of(spec, 2), weights, sigmas, TRAIN.x, Context())["r_hat"]
+        draws = {"weights": weights, "sigma": sigmas}
+        return diagnose(Network.of(spec, 2), draws, TRAIN.x, Context())["r_hat"]
 
     weights[1, :, :4] *= -1  # the same function, since tanh is odd
     assert r_hat(sigmas) < 1.05

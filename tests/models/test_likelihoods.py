@@ -9,6 +9,7 @@ from bnnbench.models.likelihoods import (
     Gaussian,
     Heteroscedastic,
     Student,
+    variance_floor,
 )
 
 UNKNOWNS = {"sigma": np.array([[0.3], [1.5]]), "df": np.array([[2.5], [40.0]])}
@@ -42,9 +43,18 @@ def test_a_student_ts_noise_is_its_sd_and_not_its_scale():
     ],
 )
 def test_the_floor_of_a_predicted_variance_follows_the_targets_resolution(y, floor):
-    assert Heteroscedastic.for_targets(y).floor == pytest.approx(floor, rel=0.01)
+    assert variance_floor(y) == pytest.approx(floor, rel=0.01)
 
 
 def test_many_zeros_far_from_the_other_targets_do_not_raise_the_floor_above_their_noise():
     y = np.append(np.zeros(600), np.random.default_rng(0).normal(100, 0.5, 400))
-    assert Heteroscedastic.for_targets(y).floor < 1e-4
+    assert variance_floor(y) < 1e-4
+
+
+def test_beta_weighs_each_rows_gradient_by_its_variance_and_leaves_the_density():
+    f = torch.tensor([[[0.3, -1.0], [2.0, -3.0]]], requires_grad=True)
+    y, variances = torch.tensor([[1.0, 0.5]]), torch.nn.functional.softplus(f[:, 1]).detach()
+    plain, weighted = Heteroscedastic(0), Heteroscedastic(0, beta=0.5)
+    slopes = [torch.autograd.grad(each.misfit(f, y).sum(), f)[0] for each in (plain, weighted)]
+    torch.testing.assert_close(slopes[1], slopes[0] * variances.sqrt())
+    torch.testing.assert_close(weighted.log_density(f, y), plain.log_density(f, y))

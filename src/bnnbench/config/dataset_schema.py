@@ -52,6 +52,7 @@ class SyntheticSettings(_Entry):
     n_train: Annotated[Count, Field(ge=2)]
     bound: Positive
     noise: NotNegative
+    noise_shape: Literal["gaussian", "heavy-tailed", "input-dependent", "contaminated"] = "gaussian"
     n_test: Count = 5000
     seed: Seed = 0
 
@@ -66,7 +67,7 @@ class SyntheticSettings(_Entry):
         return self
 
     def resolve(self, key: str) -> SyntheticDataset:
-        return SyntheticDataset(**self.fields())
+        return SyntheticDataset(**{k: v for k, v in self.fields().items() if v != "gaussian"})
 
 
 @contextmanager

@@ -35,7 +35,7 @@ from bnnbench.config.values import (
     swept,
 )
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import NAMED_NETWORKS
+from bnnbench.core.specs import NAMED_NETWORKS, Prior, SigmaPrior
 
 
 def _network_name(name: str) -> str:
@@ -69,10 +69,34 @@ class LayerPriorSettings(Section):
     per_input: bool = False
 
 
+class SigmaPriorSettings(Section):
+    shape: Annotated[Positive, Field(le=1e6)] = 1.0
+    rate: Positive = 1.0
+
+
 class PriorSettings(Section):
     first: LayerPriorSettings = LayerPriorSettings()
     hidden: LayerPriorSettings = LayerPriorSettings()
     output: LayerPriorSettings = LayerPriorSettings()
+    family: Literal["gaussian", "laplace", "student-t", "hierarchical"] = "gaussian"
+    df: Annotated[Positive, Field(gt=2, le=1e6)] | None = None
+    sigma: SigmaPriorSettings = SigmaPriorSettings()
+
+    @model_validator(mode="after")
+    def _check_df(self) -> Self:
+        if self.df and self.family != "student-t":
+            raise ValueError(
+                "`df` is for `family: student-t`. Give that family a prior of its own."
+            )
+        return self
+
+    def resolve(self) -> Prior | None:
+        """Defaults are left out, so that stating one makes no other run."""
+        stated = self.model_dump()
+        stated["family"] = None if self.family == "gaussian" else self.family
+        stated["sigma"] = None if self.sigma.model_dump() == vars(SigmaPrior()) else stated["sigma"]
+        prior = Prior.from_dict(stated)
+        return None if prior == Prior() else prior
 
 
 class EvaluationSettings(Section):
@@ -137,14 +161,15 @@ class MethodSettings(Section):
     stack: Axis[Candidates] | None = None
     by: Axis[Text] | None = None
     validation_fraction: Axis[Fraction] = [0.2]
+    pseudo_rows: Annotated[NotNegative, Field(le=1e6)] = 0
 
     @model_validator(mode="before")
     @classmethod
     def _lift_options(cls, given: Any) -> Any:
-        """A single grid of candidates may hold `by` and `validation_fraction` itself."""
+        """A single grid of candidates may hold the options itself."""
         for kind in ("select", "stack") if isinstance(given, dict) else ():
             if isinstance(grid := given.get(kind), dict):
-                options = {k: v for k, v in grid.items() if k in ("by", "validation_fraction")}
+                options = {k: v for k, v in grid.items() if k in ("by", *_KEYS_BY_KIND["stack"])}
                 given = (
                     given | options | {kind: {k: v for k, v in grid.items() if k not in options}}
                 )
@@ -163,7 +188,7 @@ class MethodSettings(Section):
 _KEYS_BY_KIND = {
     "use": ("params",),
     "select": ("by", "validation_fraction"),
-    "stack": ("validation_fraction",),
+    "stack": ("validation_fraction", "pseudo_rows"),
 }
 
 

@@ -2,10 +2,11 @@
 
 The moments and the log density of each target are kept exactly. So are a distribution's
 components, under `predictive.`, unless they are too many draws: those are merged into a few
-Gaussians with the same mean and variance, and each target's exact `cdf` is kept beside them.
+components with the same mean and variance, and each target's exact `cdf` is kept beside them.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from statistics import NormalDist
@@ -13,11 +14,20 @@ from statistics import NormalDist
 import numpy as np
 
 from bnnbench.core.errors import UndefinedError
-from bnnbench.core.predictive import Draws, Mixture, Normal, Predictive, Probabilities, Samples
+from bnnbench.core.predictive import (
+    Draws,
+    Mixture,
+    Normal,
+    Predictive,
+    Probabilities,
+    Samples,
+    StudentDraws,
+)
 from bnnbench.core.splits import Arrays, TargetScale
 
 FORM = "predictive."
 _MOST_NUMBERS = 2**16  # draws × rows of a split that is kept whole
+_STUDENT_SLOWDOWN = 10  # of its distribution function, which scores call hundreds of times
 # The shares of the sorted draws at which groups end. They are narrower in the tails, which decide
 # an interval's coverage.
 _EDGES = np.array([NormalDist().cdf(z) for z in np.linspace(-1.8, 1.8, 7)])
@@ -37,6 +47,14 @@ def _merged(draws: Draws) -> Arrays:
     return {"offsets": centres.T, "scales": np.sqrt(spreads.T), "weights": sizes[:, None] / count}
 
 
+def _merged_students(draws: StudentDraws) -> Arrays:
+    """All share one tail: that of the mean of 1 / df."""
+    df = 1 / np.mean(1 / draws.draws_df, keepdims=True)
+    shrink = (df - 2) / df  # from a variance to a squared scale
+    form = _merged(Draws(draws.means, 0.0, draws.scales**2 / shrink))
+    return form | {"scales": form["scales"] * np.sqrt(shrink, dtype=np.float32), "df": df}
+
+
 def _form(predictive: Predictive, total_rows: int) -> Arrays:
     """Locations are kept as offsets from the mean, for which single precision is enough."""
     if isinstance(predictive, Samples):
@@ -46,6 +64,9 @@ def _form(predictive: Predictive, total_rows: int) -> Arrays:
     is_large = count > len(_EDGES) + 1 and count * total_rows > _MOST_NUMBERS
     if is_large and isinstance(predictive, Draws):
         return _merged(predictive)
+    is_large = count > len(_EDGES) + 1 and count * total_rows > _MOST_NUMBERS / _STUDENT_SLOWDOWN
+    if is_large and isinstance(predictive, StudentDraws):
+        return _merged_students(predictive)
     form = {"offsets": predictive.means - predictive.mean, "scales": predictive.scales}
     form["weights"] = predictive.weights
     return form if predictive.df is None else form | {"df": predictive.df}
@@ -70,7 +91,7 @@ def to_points(predictive: Predictive, y: np.ndarray | None, total_rows: int) -> 
         form = _form(predictive, total_rows)
         if (
             y is not None
-            and isinstance(predictive, Draws)
+            and isinstance(predictive, Draws | StudentDraws)
             and len(form["scales"]) < predictive.shape[0]
         ):
             points["cdf"] = predictive.cdf(y.astype(predictive.means.dtype))
@@ -79,12 +100,25 @@ def to_points(predictive: Predictive, y: np.ndarray | None, total_rows: int) -> 
     return points
 
 
+def _is_shared(name: str, values: np.ndarray) -> bool:
+    return name.startswith(FORM) and bool((values == values[0]).all())
+
+
 def join(chunks: Iterable[Arrays]) -> Arrays:
     """One split from its chunks. Components that are the same in every row are kept once."""
-    every = list(chunks)
-    points = {name: np.concatenate([chunk[name] for chunk in every]) for name in every[0]}
-    is_shared = {n for n, v in points.items() if n.startswith(FORM) and (v == v[0]).all()}
-    return points | {name: points[name][:1].copy() for name in is_shared}
+    pieces = defaultdict(list)
+    for chunk in chunks:
+        for name, values in chunk.items():
+            is_shared = _is_shared(name, values)  # then one row's memory will do meanwhile
+            pieces[name].append(
+                np.broadcast_to(values[0].copy(), values.shape) if is_shared else values
+            )
+    points = {}
+    for name in list(pieces):
+        every = pieces.pop(name)
+        is_shared = all(_is_shared(name, v) and np.array_equal(v[0], every[0][0]) for v in every)
+        points[name] = every[0][:1].copy() if is_shared else np.concatenate(every)
+    return points
 
 
 def total_sd(points: Arrays) -> np.ndarray:

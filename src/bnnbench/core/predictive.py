@@ -268,6 +268,24 @@ class Draws(Mixture):
         return peak + np.log(np.exp(np.maximum(terms - peak, -80)).mean(axis=0))
 
 
+class StudentDraws(Mixture):
+    """As `Draws`, with Student-t noise. `df` is (draws, 1), and above 2."""
+
+    def __init__(self, means: np.ndarray, scales: Any, df: np.ndarray) -> None:
+        self.means, self.shape, self.draws_df = means, means.shape, df
+        self.scales, self.df, self.weights = (
+            np.broadcast_to(values, self.shape) for values in (scales, df, 1 / len(means))
+        )
+        moments: Any = Draws(means, 0.0, scales**2 * df / (df - 2))
+        self.with_moments(moments.mean, None, (moments.epistemic_sd, moments.noise_sd))
+
+    def standard_log_density(self, z: np.ndarray) -> np.ndarray:
+        from scipy import stats
+
+        df = self.draws_df
+        return stats.t.logpdf(0, df) - (df + 1) / 2 * np.log1p(z * z / df)
+
+
 class Samples(Predictive):
     """Draws of the target itself, noise included, as (samples, rows). They have no density."""
 

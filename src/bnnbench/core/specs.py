@@ -132,7 +132,7 @@ class Sigma:
 
 @dataclass(frozen=True)
 class LayerPrior:
-    """The variances of a layer's zero-mean Gaussian prior. Biases of variance 0 do not exist."""
+    """The variances of a layer's zero-mean prior. Biases of variance 0 do not exist."""
 
     weights: float = 1.0
     biases: float = 1.0
@@ -143,15 +143,41 @@ class LayerPrior:
 
 
 @dataclass(frozen=True)
+class SigmaPrior:
+    """A Gamma distribution, in the units of the targets that a method sees."""
+
+    shape: float = 1.0
+    rate: float = 1.0
+
+
+@dataclass(frozen=True)
 class Prior:
     """The only layer of a linear model is its `output`."""
 
     first: LayerPrior = LayerPrior()
     hidden: LayerPrior = LayerPrior()
     output: LayerPrior = LayerPrior()
+    family: str | None = None  # of the weights; None is Gaussian
+    df: float | None = None  # of the family student-t
+    sigma: SigmaPrior | None = None
 
     def __str__(self) -> str:
-        return f"{self.first};{self.hidden};{self.output}"
+        family = self.family and self.family + (f"({self.df:.12g})" if self.df else "")
+        sigma = self.sigma and f"Gamma({self.sigma.shape:.12g},{self.sigma.rate:.12g})"
+        layers = f"{self.first};{self.hidden};{self.output}"
+        is_unit = replace(self, family=None, df=None, sigma=None) == Prior()
+        return " ".join(str(p) for p in (family, not (family and is_unit) and layers, sigma) if p)
+
+    @property
+    def is_plain(self) -> bool:
+        """Gaussian weights, and the usual prior on σ: what every method and engine can take."""
+        return not self.family and not self.sigma
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        first, hidden, output = (LayerPrior(**stored[n]) for n in ("first", "hidden", "output"))
+        family, df, sigma = map(stored.get, ("family", "df", "sigma"))
+        return cls(first, hidden, output, family, df, SigmaPrior(**sigma) if sigma else None)
 
 
 @dataclass(frozen=True)
@@ -197,6 +223,7 @@ class SyntheticDataset:
     noise: float
     n_test: int = 5000
     seed: int = 0
+    noise_shape: str | None = None  # None is Gaussian
 
 
 @dataclass(frozen=True)
@@ -312,6 +339,12 @@ class RunSpec:
     def classifies(self) -> bool:
         return bool(self.classes)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its prior is plain, and its likelihood the usual one for its target."""
+        is_gaussian = self.params.get("likelihood", "gaussian") == "gaussian"
+        return is_gaussian and (self.prior or Prior()).is_plain
+
     def with_seed(self, seed: int) -> Self:
         """The candidates take the seed too."""
         candidates = self.candidates and tuple(each.with_seed(seed) for each in self.candidates)
@@ -355,7 +388,7 @@ class RunSpec:
             "sigma": Sigma(**stored["sigma"]),
             "training": Training(**stored["training"]),
             "evaluation": Evaluation(**stored["evaluation"]),
-            "prior": prior and Prior(**{role: LayerPrior(**prior[role]) for role in prior}),
+            "prior": prior and Prior.from_dict(prior),
             "sampling": sampling and Sampling(**sampling),
             "params": Params(params | (stored.get("params") or {})),
             "use": Use.from_dict(stored.get("use")),

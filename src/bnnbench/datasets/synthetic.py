@@ -3,6 +3,7 @@
 Indices count from zero.
 """
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -63,13 +64,34 @@ DIMENSIONS = {
 }
 
 
+_TAIL_DF = 3
+_OUTLIER_SHARE, _OUTLIER_FACTOR = 0.05, 10
+_NOISIEST_TO_QUIETEST = 10
+
+
+def noise_factors(spec: SyntheticDataset, x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """What each row's Gaussian noise is multiplied by. In domain their mean square is 1."""
+    if spec.noise_shape == "heavy-tailed":  # this makes a Student-t
+        return np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, len(x)))
+    if spec.noise_shape == "contaminated":
+        factors = np.where(random.random(len(x)) < _OUTLIER_SHARE, _OUTLIER_FACTOR, 1)
+        return factors / math.sqrt(1 + _OUTLIER_SHARE * (_OUTLIER_FACTOR**2 - 1))
+    if spec.noise_shape == "input-dependent":  # it rises along input 0, and is level beyond
+        rise = math.log(_NOISIEST_TO_QUIETEST)
+        along = np.clip(x[:, 0] / spec.bound, -1, 1)
+        return np.exp(rise * along / 2) / math.sqrt(math.sinh(rise) / rise)
+    return np.ones(len(x))
+
+
 def generate(spec: SyntheticDataset) -> Splits:
     """Inputs are uniform on ±`bound`; out of domain, each lies beyond it by up to as much again."""
     # The legacy generator, drawn from in this order, gives the thesis's own in-domain rows.
     random = np.random.RandomState(spec.seed)
+    apart = np.random.default_rng(spec.seed)  # so that every shape of noise has the same inputs
 
     def observe(x: np.ndarray) -> Split:
-        return Split(x, FUNCTIONS[spec.function](x) + random.normal(0, spec.noise, len(x)))
+        noise = random.normal(0, spec.noise, len(x)) * noise_factors(spec, x, apart)
+        return Split(x, FUNCTIONS[spec.function](x) + noise)
 
     sizes = {"train": spec.n_train, "validation": spec.n_test, "in_domain": spec.n_test}
     splits = {

@@ -6,32 +6,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnnbench.core.errors import UserError
-from bnnbench.core.points import from_points, join, to_points
+from bnnbench.core.points import FORM, from_points, join, to_points
 from bnnbench.core.predictive import Mixture, Predictive, Probabilities, log_sum_exp
 from bnnbench.core.splits import Arrays
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner
 
+_BLENDED_ROWS = 8192
 _MOST_ITERATIONS = 20_000
 _TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
 
 
-def stacking_weights(log_densities: np.ndarray) -> np.ndarray:
+def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.ndarray:
     """The w that maximises Σ_rows log Σ_k w_k p_k, for log p as (candidates, rows).
 
     The problem is concave, so EM finds its maximum, and the largest slope bounds the gap to it.
+    Each candidate is given `pseudo_rows` that it alone explains, which keeps its weight above 0.
     """
     densities = np.exp(log_densities - log_densities.max(axis=0))
     count, rows = densities.shape
     weights = np.full(count, 1 / count)
     for _ in range(_MOST_ITERATIONS):
-        slopes = densities @ (1 / (weights @ densities)) / rows
+        slopes = densities @ (1 / (weights @ densities))
+        slopes = (slopes + (pseudo_rows and pseudo_rows / weights)) / (rows + count * pseudo_rows)
         if slopes.max() - 1 < _TOLERANCE:
             break
         weights *= slopes
-    # A candidate that accounts for a twentieth of one row is not worth training again.
-    weights[weights < min(1e-3, 0.05 / rows, weights.max())] = 0
+    if not pseudo_rows:
+        # A candidate that accounts for a twentieth of one row is not worth training again.
+        weights[weights < min(1e-3, 0.05 / rows, weights.max())] = 0
     return weights / weights.sum()
 
 
@@ -62,16 +66,24 @@ def blend(parts: Sequence[Predictive], weights: np.ndarray) -> Predictive:
     return mixture.with_moments(mean, None, (np.sqrt(between + epistemic), np.sqrt(noise)))
 
 
+def _blend_rows(parts: Sequence[Arrays], weights: np.ndarray, rows: slice) -> Arrays:
+    """What a part keeps once for all its rows is given whole."""
+    chunks = [{n: v[rows] if len(v) > 1 else v for n, v in part.items()} for part in parts]
+    each, y = [from_points(chunk) for chunk in chunks], chunks[0]["y"]
+    points = to_points(blend(each, weights), None, len(y))
+    points |= {n: points[n].astype(np.float32) for n in (f"{FORM}offsets", f"{FORM}scales")}
+    points["cdf"] = weights @ np.array([part.cdf(y) for part in each])
+    densities = np.array([part.log_density(y) for part in each])
+    return points | {"log_density": log_sum_exp(densities + np.log(weights)[:, None])}
+
+
 def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     """`blend` for one stored split. The log density and the `cdf` of the targets stay exact."""
     first = parts[0]
     if len(parts) == 1:
         return first
-    each, y = [from_points(part) for part in parts], first["y"]
-    points = join([to_points(blend(each, weights), None, len(y))])
-    points["cdf"] = weights @ np.array([part.cdf(y) for part in each])
-    densities = np.array([part.log_density(y) for part in each])
-    points["log_density"] = log_sum_exp(densities + np.log(weights)[:, None])
+    starts = range(0, len(first["y"]), _BLENDED_ROWS)
+    points = join(_blend_rows(parts, weights, slice(s, s + _BLENDED_ROWS)) for s in starts)
     return {name: first[name] for name in ("y", "table_row", "x") if name in first} | points
 
 
@@ -116,11 +128,16 @@ class Select:
         return blend(parts, weights[weights > 0])
 
 
+@dataclass
 class Stack(Select):
     """The mixture of the candidates that makes the held-out rows likeliest (Yao et al. 2018)."""
+
+    pseudo_rows: float = 0
 
     def most_chosen(self, candidates: int) -> int:
         return candidates
 
     def weights(self, merits: np.ndarray, points: Sequence[Arrays]) -> np.ndarray:
-        return stacking_weights(np.array([each["log_density"] for each in points]))
+        return stacking_weights(
+            np.array([each["log_density"] for each in points]), self.pseudo_rows
+        )

@@ -6,7 +6,7 @@ Each is a `Recipe` for the objective in `engines.ensembles.problem`.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, has_trial
 from bnnbench.methods.epochs import fit_in_epochs
+from bnnbench.methods.posterior import LikelihoodSetting
 from bnnbench.methods.runner import Predictor
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, likelihood_of
 from bnnbench.models.networks import Network, affine
@@ -45,6 +46,18 @@ class _SideBySide(ABC):
     @abstractmethod
     def recipe(self, spec: RunSpec) -> Recipe: ...
 
+    def floor_for(self, y: np.ndarray) -> Arrays:
+        return {}
+
+    def _floored(self, spec: RunSpec, state: Arrays) -> Recipe:
+        recipe = self.recipe(spec)
+        if "least_sigma" not in state:
+            return recipe
+        likelihood: Any = recipe.likelihood
+        return replace(
+            recipe, likelihood=replace(likelihood, floor=float(state["least_sigma"]) ** 2)
+        )
+
     def objection(self, spec: RunSpec) -> str | None:
         is_tiny = isinstance(spec.dataset, SyntheticDataset) and spec.dataset.n_train < FEWEST_ROWS
         if is_tiny and has_trial(self.recipe(spec)):
@@ -59,10 +72,11 @@ class _SideBySide(ABC):
         return network_cost(spec, size, recipe.members, recipe.likelihood.outputs)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        spec, recipe = context.spec, self.recipe(context.spec)
+        spec, floor = context.spec, self.floor_for(y)
+        recipe = self._floored(spec, floor)
 
         def predictor(draws: int, state: Arrays) -> Predictor:
-            return self._predictor(state, context, draws)
+            return self._predictor(state | floor, context, draws)
 
         def for_curves(state: Arrays) -> Predictor:
             return predictor(spec.evaluation.curve_draws, candidate(recipe, state))
@@ -75,11 +89,11 @@ class _SideBySide(ABC):
             context,
             epochs=spec.training.epochs * (2 if has_trial(recipe) else 1),
         )
-        self.restore(candidate(recipe, state), context)
+        self.restore(candidate(recipe, state) | floor, context)
 
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
         """There is one component for each member, however many draws are asked for."""
-        likelihood = self.recipe(context.spec).likelihood
+        likelihood = self._floored(context.spec, state).likelihood
         if "sigma" in state:
             likelihood = Gaussian(float(state["sigma"]))
         network = Network.of(context.spec, context.inputs, likelihood.outputs)
@@ -106,16 +120,30 @@ class _SideBySide(ABC):
 
 
 @dataclass
-class Unconstrained(_SideBySide):
+class Unconstrained(LikelihoodSetting, _SideBySide):
     """Members with no penalty. The prior only draws their starting weights."""
 
     members: int = setting(5, gt=0, le=10_000)
+    beta: float = setting(0.0, ge=0, le=1)
 
     tasks = ("regression", "classes")
     nested = "members"  # a smaller ensemble is the first members of a larger one
 
     def recipe(self, spec: RunSpec) -> Recipe:
-        return Recipe(likelihood_of(spec), self.members)
+        has_head = self.likelihood == "heteroscedastic"
+        return Recipe(
+            Heteroscedastic(beta=self.beta) if has_head else likelihood_of(spec), self.members
+        )
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if self.likelihood == "student-t":
+            return (
+                "likelihood = 'student-t' needs its degrees of freedom inferred, as mclmc, nuts "
+                "and mfvi do. Allowed: gaussian, heteroscedastic."
+            )
+        if self.beta and self.likelihood != "heteroscedastic":
+            return "`beta` weighs each row by its own variance. Add likelihood: heteroscedastic."
+        return super().objection(spec) or _SideBySide.objection(self, spec)
 
 
 @dataclass
@@ -124,9 +152,10 @@ class Regularized(Unconstrained):
 
     # As the formula of Pearce et al. (2020) has it, or as their code does.
     anchoring: Literal["formula", "code"] = "formula"
+    temperature: float = setting(1.0, gt=0, le=1e6)
 
     def recipe(self, spec: RunSpec) -> Recipe:
-        recipe = replace(super().recipe(spec), pull="zero")
+        recipe = replace(super().recipe(spec), pull="zero", temperature=self.temperature)
         return (
             replace(recipe, start="anchor", per_batch=True) if self.anchoring == "code" else recipe
         )
@@ -152,11 +181,12 @@ class DeepEnsemble(_SideBySide):
     """Members that predict a mean and a variance, unpenalised (Lakshminarayanan et al. 2017)."""
 
     members: int = setting(5, gt=0, le=10_000)
+    beta: float = setting(0.0, ge=0, le=1)
 
     reads = ("architecture", "sigma", "training", "evaluation")
 
     def recipe(self, spec: RunSpec) -> Recipe:
-        return Recipe(Heteroscedastic(), self.members, start="fan-in")
+        return Recipe(Heteroscedastic(beta=self.beta), self.members, start="fan-in")
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.sigma.value is not None:

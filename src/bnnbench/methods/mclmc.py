@@ -4,8 +4,8 @@ After Sommer et al. (2025). `engines.microcanonical.problem` has the mathematics
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from bnnbench.engines.microcanonical.starts import BATCH_SIZE
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.mixing import settling
-from bnnbench.models.likelihoods import AnyLikelihood, Heteroscedastic, Student, likelihood_of
+from bnnbench.methods.posterior import PosteriorSettings, sampled_summary
 from bnnbench.models.networks import Network
 
 _JUDGED_ROWS = 64
@@ -48,11 +48,7 @@ def _diagnose(problem: Problem, final: Arrays, context: FitContext) -> dict[str,
 
 
 @dataclass
-class Microcanonical:
-    """Samples prior × likelihood^(1 / temperature). Predictions have the untempered noise."""
-
-    likelihood: Literal["gaussian", "student-t", "heteroscedastic"] = "gaussian"
-    temperature: float = setting(1.0, gt=0, le=1e6)
+class Microcanonical(PosteriorSettings):
     chains: int = setting(4, ge=2, le=1000)
     start_steps: int = setting(4000, ge=0, le=_MOST_STEPS)
     tuning_steps: int = setting(4000, ge=20, le=_MOST_STEPS)
@@ -65,38 +61,21 @@ class Microcanonical:
     uses_gpu = True
     brief: ClassVar[dict[str, int]] = {"start_steps": 10, "tuning_steps": 40, "sampling_steps": 16}
 
-    def _likelihood(self, spec: RunSpec, floor: float = 0) -> AnyLikelihood:
-        if self.likelihood == "heteroscedastic":
-            return Heteroscedastic(floor)
-        return Student(spec.sigma.value) if self.likelihood == "student-t" else likelihood_of(spec)
-
     def _budget(self, spec: RunSpec) -> Budget:
         wanted = max(math.ceil(spec.evaluation.draws / self.chains), _JUDGED_DRAWS)
         steps = (self.start_steps, self.tuning_steps, self.sampling_steps)
         return Budget(self.chains, *steps, self.energy_variance, min(wanted, self.sampling_steps))
 
-    def objection(self, spec: RunSpec) -> str | None:
-        if spec.classifies and self.likelihood != "gaussian":
-            return f"likelihood = {self.likelihood!r} is for regression. Leave it out for classes."
-        if self.likelihood == "heteroscedastic" and spec.sigma.value is not None:
-            return (
-                f"sigmas = {spec.sigma}, but likelihood = 'heteroscedastic' predicts a σ for each "
-                "point. Allowed: inferred."
-            )
-        return None
-
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        network = Network.of(spec, size.inputs, self._likelihood(spec).outputs).for_estimates
+        network = Network.of(spec, size.inputs, self.noise_model(spec).outputs).for_estimates
         parameters = self.chains * network.weight_count
         gradients = 2 * (self.tuning_steps + self.sampling_steps)
         rows = gradients * size.train_rows + self.start_steps * BATCH_SIZE
         products = self.chains * network.multiplication_count
-        # Only Gaussian draws are merged before they are stored.
-        unmerged = 64 * spec.evaluation.draws * size.rows * (self.likelihood == "student-t")
         is_compiled = choose(ENGINES, spec, "cpu").is_compiled
         return Cost(
             seconds=(gradients + self.start_steps) * _SECONDS_A_GRADIENT[is_compiled],
-            bytes=parameters * (200 + 12 * self._budget(spec).draws) + unmerged,
+            bytes=parameters * (200 + 12 * self._budget(spec).draws),
             flops=6 * products * rows,
             parameters=parameters,
             step_multiplications=products * size.train_rows // _EAGER_SLOWDOWN,
@@ -104,36 +83,30 @@ class Microcanonical:
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         spec, budget = context.spec, self._budget(context.spec)
-        floor = Heteroscedastic.for_targets(y).floor
-        problem = Problem(x, y, spec, self._likelihood(spec, floor), self.temperature)
-        dynamics = choose(ENGINES, spec, context.device).load("dynamics")(problem, context)
-        final = run_chains(problem, dynamics, budget, context.monitor)
+        floor = self.floor_for(y)
+        problem = Problem(x, y, spec, self.noise_model(spec, floor), self.temperature)
+        engine, for_start = choose(ENGINES, spec, context.device).load("dynamics"), None
+        if spec.prior and spec.prior.family == "hierarchical":
+            # Its own optimum switches off whatever is not useful yet, and that stays off.
+            plain = replace(spec, prior=replace(spec.prior, family=None))
+            for_start = engine(replace(problem, spec=plain), context)
+        final = run_chains(problem, engine(problem, context), budget, context.monitor, for_start)
         every = np.concatenate(final["draws"])
         count = min(spec.evaluation.draws, len(every))
         state = problem.unpack(every[(np.arange(count) + 1) * len(every) // count - 1])
-        found = _diagnose(problem, final, context)
-        if self.likelihood == "heteroscedastic":
-            found["least_sigma"] = math.sqrt(floor)
-        self.restore(state | {name: np.array(value) for name, value in found.items()}, context)
+        found = {name: np.array(v) for name, v in _diagnose(problem, final, context).items()}
+        self.restore(state | found | floor, context)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._state, self._fixed_sigma = state, context.sigma
-        self._model: Any = self._likelihood(context.spec, float(state.get("least_sigma", 0)) ** 2)
-        network = Network.of(context.spec, context.inputs, self._model.outputs)
-        self._outputs = network.evaluator(state["weights"], context)
+        self._predict = self.predictor(state, context)
 
     def predict(self, x: np.ndarray) -> Predictive:
-        unknowns = {name: self._state[name][:, None] for name in self._model.unknowns}
-        return self._model.predictive(self._outputs(x), **unknowns)
+        return self._predict(x)
 
     def state(self) -> Arrays:
         """`weights`, and any `sigma` and `df`, by draw, chain after chain; and the diagnostics."""
         return self._state
 
     def summary(self) -> dict[str, float]:
-        state = self._state
-        found = {name: float(value) for name, value in state.items() if not value.ndim}
-        found |= {name: float(state[name].mean()) for name in self._model.unknowns}
-        if self._fixed_sigma:
-            return found | {"sigma": self._fixed_sigma, "sigma_sd": 0.0}
-        return found | ({"sigma_sd": float(state["sigma"].std(ddof=1))} if "sigma" in state else {})
+        return sampled_summary(self._state, self._fixed_sigma)

@@ -1,5 +1,6 @@
 """Markov chain Monte Carlo over the weights and σ. Predicting loads neither Pyro nor Numba."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws
+from bnnbench.core.predictive import Predictive
 from bnnbench.core.specs import RunSpec, Sampling, Size
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Arrays
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mcmc import ENGINES
+from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.mixing import mixing
+from bnnbench.methods.posterior import PosteriorSettings, sampled_summary
 from bnnbench.models.networks import Network
 
 if TYPE_CHECKING:
@@ -24,17 +27,19 @@ _JUDGED_ROWS = 512  # ranking the draws of each takes several milliseconds
 
 
 def diagnose(
-    network: Network, weights: np.ndarray, sigmas: np.ndarray, x: np.ndarray, context: FitContext
+    network: Network, draws: Arrays, x: np.ndarray, context: FitContext
 ) -> dict[str, float]:
-    """The worst R-hat and sample sizes, over σ and the predictions at evenly spaced rows of `x`.
+    """The worst R-hat and sample sizes, over the unknowns and the outputs at evenly spaced rows.
 
     Weights are not judged: chains that predict alike may number their hidden units differently.
     """
+    weights, *unknowns = draws.values()
     f = network.evaluator(np.concatenate(weights), context)(x[:: -(-len(x) // _JUDGED_ROWS)])
-    return mixing(np.dstack([f.reshape(*sigmas.shape, -1), sigmas]))
+    return mixing(np.dstack([f.reshape(*weights.shape[:2], -1), *unknowns]))
 
 
-class _Chains(ABC):
+@dataclass
+class _Chains(PosteriorSettings, ABC):
     reads = ("architecture", "sigma", "prior", "sampling", "evaluation")
     tasks = ("regression",)
     engines = ENGINES
@@ -60,7 +65,9 @@ class _Chains(ABC):
         from bnnbench.engines.mcmc.chains import run_chain
 
         spec, sampling = context.spec, context.spec.sampling or Sampling()
-        potential = choose(ENGINES, spec, "cpu").load("potential")(Split(x, y), spec)
+        floor = self.floor_for(y)
+        problem = Problem(x, y, spec, self.noise_model(spec, floor), self.temperature)
+        potential = choose(ENGINES, spec, "cpu").load("potential")(problem)
         length, finished = sampling.transitions, context.monitor.resume() or {}
 
         def report(chain: int, done: int, position: np.ndarray) -> None:
@@ -72,33 +79,35 @@ class _Chains(ABC):
             result = run_chain(kernel, potential, sampling, chain, partial(report, chain))
             finished |= {name: np.stack([*finished.get(name, ()), result[name]]) for name in result}
             report(chain, length, result["positions"][-1])
-        weights, sigmas = potential.unpack(finished["positions"])
-        diagnostics = diagnose(potential.network, weights, sigmas, x, context)
+        draws = potential.unpack(finished["positions"])
+        diagnostics = diagnose(potential.network, draws, x, context)
         diagnostics["divergences"] = float(finished["divergences"].sum())
-        state = {name: np.array(value) for name, value in diagnostics.items()}
-        self.restore({"weights": weights, "sigmas": sigmas} | state, context)
+        if (
+            self.likelihood != "heteroscedastic"
+        ):  # format 1's name, under which a fixed σ is kept too
+            draws["sigmas"] = draws.pop("sigma", np.full(draws["weights"].shape[:2], context.sigma))
+        self.restore(draws | floor | {n: np.array(v) for n, v in diagnostics.items()}, context)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         """Predictions use draws that are evenly spaced through the chains."""
-        self._state, self._fixed_sigma, sigmas = state, context.sigma, state["sigmas"]
-        count = min(context.spec.evaluation.draws, sigmas.size)
-        chosen = np.unravel_index(np.arange(count) * sigmas.size // count, sigmas.shape)
-        network = Network.of(context.spec, context.inputs)
-        self._outputs = network.evaluator(state["weights"][chosen], context)
-        self._noise_variances = sigmas[chosen][:, None] ** 2
+        self._state, self._fixed_sigma, shape = state, context.sigma, state["weights"].shape[:2]
+        self._draws = {"sigma" if name == "sigmas" else name: v for name, v in state.items()}
+        count = min(context.spec.evaluation.draws, math.prod(shape))
+        chosen = np.unravel_index(np.arange(count) * math.prod(shape) // count, shape)
+        used = {
+            name: values[chosen] if values.ndim else values for name, values in self._draws.items()
+        }
+        self._predict = self.predictor(used, context)
 
-    def predict(self, x: np.ndarray) -> Draws:
-        return Draws(self._outputs(x)[..., 0], 0.0, self._noise_variances)
+    def predict(self, x: np.ndarray) -> Predictive:
+        return self._predict(x)
 
     def state(self) -> Arrays:
-        """`weights` by chain, sample and weight; `sigmas` likewise; and the diagnostics."""
+        """`weights`, and any `sigmas` and `df`, by chain and sample; and the diagnostics."""
         return self._state
 
     def summary(self) -> dict[str, float]:
-        fixed, sigmas = self._fixed_sigma, self._state["sigmas"]
-        mean, sd = (fixed, 0.0) if fixed else (sigmas.mean(), sigmas.std(ddof=1))
-        diagnostics = {name: float(value) for name, value in self._state.items() if not value.ndim}
-        return {"sigma": float(mean), "sigma_sd": float(sd)} | diagnostics
+        return sampled_summary(self._draws, self._fixed_sigma)
 
 
 @dataclass

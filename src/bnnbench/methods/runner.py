@@ -3,7 +3,7 @@
 A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
 params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
 `restore`, `summary` and `curves`; and what planning asks, which is `reads`, `tasks`, `uses_gpu`,
-`engines`, `objection`, `cost` and `brief`.
+`engines`, `takes_any_prior`, `objection`, `cost` and `brief`.
 """
 
 import logging
@@ -20,7 +20,7 @@ from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UserCodeError
 from bnnbench.core.predictive import Draws, Normal, Predictive, Probabilities, as_array
-from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, RunSpec, Size
+from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, Prior, RunSpec, Size
 from bnnbench.core.splits import Arrays
 from bnnbench.core.usercode import as_arguments, blamed, takes
 from bnnbench.core.wording import choices
@@ -134,9 +134,16 @@ class Runner:
         found = getattr(self.method, "brief", None)
         return found if isinstance(found, dict) else {}  # a user's class may mean something else
 
+    def _prior_objection(self, prior: Prior) -> str | None:
+        if prior.is_plain or getattr(self.method, "takes_any_prior", False):
+            return None
+        stated = f"prior.family = {prior.family!r}" if prior.family else "prior.sigma"
+        return f"It cannot take {stated}. Remove that, or use a method such as mclmc or mfvi."
+
     def objection(self, spec: RunSpec) -> str | None:
         """Why the method cannot run these settings, with the fix."""
         reason = _network_objection(spec) if "architecture" in self.reads else None
+        reason = reason or self._prior_objection(spec.prior or Prior())
         reason = reason or choice.objection(self.engines, spec)
         return reason or (self._call("objection", spec) if self._has("objection") else None)
 

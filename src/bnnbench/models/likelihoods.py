@@ -8,11 +8,11 @@ So does a `log_density`, which has its constants too. A `predictive` takes NumPy
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Mixture, Probabilities
+from bnnbench.core.predictive import Draws, Probabilities, StudentDraws
 from bnnbench.core.specs import RunSpec
 
 if TYPE_CHECKING:
@@ -35,6 +35,19 @@ class Unknown(NamedTuple):
 
 # Above 2 degrees of freedom, a prediction has an SD.
 UNKNOWNS = {"sigma": Unknown(0.0, 1.0, 1.0), "df": Unknown(2.0, 2.0, 0.1)}
+
+
+def variance_floor(y: np.ndarray) -> float:
+    """The variance that rounding to the targets' resolution adds.
+
+    Without a floor, the density at a value that many rows share could grow without bound. The
+    resolution is the median, over the distinct values, of the distance to the nearest other.
+    """
+    values = np.unique(y)
+    gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
+    nearest = np.minimum(gaps[:-1], gaps[1:])
+    resolution = float(np.median(nearest)) if len(values) > 1 else 0.0
+    return max(resolution**2 / 12, VARIANCE_FLOOR)
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,7 @@ class Student:
     """One output, the centre of a Student-t. σ is its scale, which is less than its SD."""
 
     sigma: float | None
+    floor: float = 0.0  # of an inferred σ²
     outputs = 1
 
     @property
@@ -75,11 +89,8 @@ class Student:
         peak = power.lgamma() - (df / 2).lgamma() - 0.5 * (math.pi * spread).log()
         return peak - power * ((f.squeeze(1) - y).square() / spread).log1p()
 
-    def predictive(self, f: np.ndarray, df: Any, sigma: Any = None) -> Mixture:
-        scale = self.sigma or sigma
-        moments = Draws(f[..., 0], 0.0, scale**2 * df / (df - 2))
-        parts: Any = (moments.epistemic_sd, moments.noise_sd)
-        return Mixture(f[..., 0], scale, df=df).with_moments(moments.mean, None, parts)
+    def predictive(self, f: np.ndarray, df: Any, sigma: Any = None) -> StudentDraws:
+        return StudentDraws(f[..., 0], self.sigma or sigma, df)
 
 
 @dataclass(frozen=True)
@@ -87,32 +98,23 @@ class Heteroscedastic:
     """A Gaussian whose variance is the softplus of a second output, plus a floor."""
 
     floor: float = VARIANCE_FLOOR
+    beta: float = (
+        0.0  # training weighs each row by its variance to this power (Seitzer et al. 2022)
+    )
     sigma = _UNIT_SIGMA
     outputs = 2
     unknowns = ()
-
-    @classmethod
-    def for_targets(cls, y: np.ndarray) -> Self:
-        """With a floor of the variance that rounding to the targets' resolution adds.
-
-        Without one, the density at a value that many rows share could grow without bound. The
-        resolution is the median, over the distinct values, of the distance to the nearest other.
-        """
-        values = np.unique(y)
-        gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
-        nearest = np.minimum(gaps[:-1], gaps[1:])
-        resolution = float(np.median(nearest)) if len(values) > 1 else 0.0
-        return cls(max(resolution**2 / 12, VARIANCE_FLOOR))
 
     def misfit(self, f: "Tensor", y: "Tensor") -> "Tensor":
         from torch.nn.functional import softplus
 
         mean, raw = f.unbind(1)
         variance = softplus(raw) + self.floor
-        return 0.5 * ((mean - y).square() / variance + variance.log())
+        misfit = 0.5 * ((mean - y).square() / variance + variance.log())
+        return misfit * variance.detach() ** self.beta if self.beta else misfit
 
     def log_density(self, f: "Tensor", y: "Tensor") -> "Tensor":
-        return -self.misfit(f, y) - _LOG_ROOT_2_PI
+        return -Heteroscedastic(self.floor).misfit(f, y) - _LOG_ROOT_2_PI
 
     def predictive(self, f: np.ndarray) -> Draws:
         return Draws(f[..., 0], 0.0, np.logaddexp(0, f[..., 1]) + self.floor)

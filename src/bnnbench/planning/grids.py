@@ -10,8 +10,9 @@ from bnnbench.config.schema import Candidates, Grid, MethodSettings, PriorSettin
 from bnnbench.config.uses import Signature
 from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import Evaluation, LayerPrior, Params, Prior, RunSpec, Sampling, Training
+from bnnbench.core.specs import Evaluation, Params, RunSpec, Sampling, Training
 from bnnbench.core.wording import choices, listing
+from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
 from bnnbench.methods.runner import Runner
@@ -54,11 +55,6 @@ def _too_many(runs: int) -> ConfigError:
     )
 
 
-def _prior(settings: PriorSettings) -> Prior | None:
-    prior = Prior(**{role: LayerPrior(**dict(layer)) for role, layer in settings})
-    return None if prior == Prior() else prior
-
-
 def _built_in_readers(name: str) -> list[str]:
     kinds = {method: built_in(method) for method in METHODS}
     return [m for m, kind in kinds.items() if name in (*kind.reads, *Signature(kind).arguments)]
@@ -74,9 +70,11 @@ def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigE
 class Grids:
     def __init__(self, entries: Entries) -> None:
         self._entries, self._settings = entries, entries.settings
+        recipes = {name: MethodSettings.model_validate(entry) for name, entry in RECIPES.items()}
+        self._methods = recipes | self._settings.methods
 
     def _is_combination(self, name: str) -> bool:
-        return name in self._settings.methods and not self._settings.methods[name].use
+        return name in self._methods and not self._methods[name].use
 
     def _check_params(self, key: str, grid: Candidates, names: list[str]) -> None:
         methods = [self._entries.method(name) for name in names if not self._is_combination(name)]
@@ -152,7 +150,7 @@ class Grids:
 
     def _cell(self, key: str, data: Data, contender: Contender, chosen: dict[str, Any]) -> Cell:
         net, prior = chosen.pop("net", Net()), chosen.pop("prior", Variant(PriorSettings()))
-        chosen |= {"architecture": net.architecture, "prior": _prior(prior.value)}
+        chosen |= {"architecture": net.architecture, "prior": prior.value.resolve()}
         spec = contender.spec(data.spec, **chosen)
         if net.architecture.use:  # it has its own activations, and no layers to reparameterise
             estimator = "bbb" if "estimator" in contender.runner.reads else spec.training.estimator
@@ -197,6 +195,7 @@ class Grids:
         for by, share in itertools.product(entry.by or [""], entry.validation_fraction):
             shown = self._by(f"methods.{name}", by, specs[0].classifies)
             params = Params(shown, validation_fraction=share)
+            params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
             shown = {"by": params["by"], "validation_fraction": share}
             stated = frozenset(n for n in shown if n in entry.model_fields_set)
             runner = Runner(built_in(kind), params)
@@ -206,11 +205,11 @@ class Grids:
 
     def _cells(self, key: str, grid: Candidates, every: list[Data], seeds: int) -> Iterator[Cell]:
         names = grid.methods or [DEFAULT_METHOD]
-        require_known(f"{key}.methods", names, {**METHODS, **self._settings.methods})
+        require_known(f"{key}.methods", names, {**METHODS, **self._methods})
         contenders = self._contenders(key, grid, names)
         for data, name in itertools.product(every, names):
             if self._is_combination(name):
-                yield from self._combinations(name, self._settings.methods[name], data)
+                yield from self._combinations(name, self._methods[name], data)
             own = [(c, self._axes(key, grid, data, c.runner)) for c in contenders if c.name == name]
             runs = seeds * sum(math.prod(map(len, axes.values())) for _, axes in own)
             if runs > MOST_RUNS:

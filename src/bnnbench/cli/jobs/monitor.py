@@ -31,6 +31,7 @@ class JobMonitor(Monitor):
         self._checkpoint, self._progress = folder.checkpoint(stem), folder.progress(stem)
         self._checkpoint_seconds = checkpoint_seconds
         self._started = self._saved = time.monotonic()
+        self._used_before = time.process_time()
         self._shown = -float("inf")
         self._earlier_seconds = 0.0
         self._first_report: tuple[int, float] | None = None
@@ -41,6 +42,11 @@ class JobMonitor(Monitor):
     def seconds(self) -> float:
         """The time spent on this run, in earlier attempts too."""
         return self._earlier_seconds + time.monotonic() - self._started
+
+    @property
+    def core_seconds(self) -> float:
+        """Processor time, which other jobs do not inflate; of earlier attempts, their seconds."""
+        return self._earlier_seconds + time.process_time() - self._used_before
 
     def __enter__(self) -> Self:
         return self

@@ -74,14 +74,15 @@ def combine(
         for split in first.predictions
     }
     state = combined_state(scores, weights, {i: part.posterior for i, part in parts.items()})
-    seconds = sum(run.provenance["seconds"] for run in (*trials, *parts.values()))
+    every = [run.provenance for run in (*trials, *parts.values())]
+    times = {n: sum(p.get(n, p["seconds"]) for p in every) for n in ("seconds", "core_seconds")}
     return replace(
         first,
         posterior=state,
         summary=_caveats([first, *others]) if others else first.summary,
         curves={},
         predictions=predictions,
-        provenance=first.provenance | {"seconds": seconds},
+        provenance=first.provenance | times,
     )
 
 

@@ -64,7 +64,7 @@ class Machine:
             yield self.device if self.jobs_per_gpu else self._on_node(run)
 
 
-def provenance(context: Context, seconds: float) -> dict[str, Any]:
+def provenance(context: Context, monitor: JobMonitor) -> dict[str, Any]:
     """Versions of the packages that this job has loaded, its device and its time."""
     used = [name for name in _RECORDED_PACKAGES if name in sys.modules]
     versions = {name: str(sys.modules[name].__version__) for name in used}
@@ -74,7 +74,8 @@ def provenance(context: Context, seconds: float) -> dict[str, Any]:
         "device": context.device,
         "hardware": sys.modules["torch"].cuda.get_device_name() if on_gpu else platform.machine(),
         "threads": context.threads,
-        "seconds": seconds,
+        "seconds": monitor.seconds,
+        "core_seconds": monitor.core_seconds,
     }
 
 
@@ -114,7 +115,7 @@ def ensure_trained(plan: Plan, run: PlannedRun, machine: Machine) -> None:
                         raise DivergedError(f"{run.stem} diverged: {error}") from None
                     logger.warning("This candidate diverged, and will not be chosen: %s", error)
                     outcome = Outcome({}, {}, {}, {})
-                described = (provenance(context, monitor.seconds), data.encoding, data.notes)
+                described = (provenance(context, monitor), data.encoding, data.notes)
                 write_run(folder.run(run.stem), Run(run.spec, *outcome, *described))
                 monitor.finish()
             logger.info("finished in %s", duration(monitor.seconds))

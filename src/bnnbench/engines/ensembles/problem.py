@@ -4,8 +4,8 @@ Networks train side by side but independently. Network j's loss on a batch is
 
     Σ_rows [ misfit(y, f_j(x)) + Σ_i penalty_ji (θ_ji − anchor_ji)² ],
 
-with the likelihood's misfit, and penalty_ji = σ² / (N prior_var_i). For a Gaussian, an epoch's
-losses then sum to N times the objective of Pearce et al. (2020).
+with the likelihood's misfit, and penalty_ji = T σ² / (N prior_var_i). For a Gaussian at the
+temperature T = 1, an epoch's losses then sum to N times the objective of Pearce et al. (2020).
 
 Under dropout, hidden units are each dropped at the network's rate, for each row anew, and otherwise
 divided by 1 − rate.
@@ -41,6 +41,7 @@ class Recipe:
     start: Literal["prior", "anchor", "fan-in"] = "prior"
     per_batch: bool = False  # the penalty has the batch size in place of N
     dropout_rates: tuple[float, ...] = (0.0,)  # to choose among
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ class Problem:
         if self.recipe.pull:
             np.divide(1, variances, out=precisions, where=variances > 0)
         rows = self.schedule.batch_size if self.recipe.per_batch else len(self.y)
-        return np.outer(self.penalty_sigmas[self._candidates] ** 2, precisions / rows)
+        variances = self.recipe.temperature * self.penalty_sigmas[self._candidates] ** 2
+        return np.outer(variances, precisions / rows)
 
     def initial_state(self) -> Arrays:
         if self.recipe.start == "fan-in":

@@ -6,7 +6,9 @@ ENGINES = (
     Engine(
         "native",
         {"potential": "bnnbench.engines.mcmc.potential:CompiledPotential"},
-        lambda spec: not spec.architecture.name,
+        lambda spec: (
+            not spec.architecture.name and spec.is_plain and "temperature" not in spec.params
+        ),
         is_compiled=True,
     ),
     Engine("torch", {"potential": "bnnbench.engines.mcmc.potential:TorchPotential"}),

@@ -1,11 +1,13 @@
 """The one definition of mean-field VI that every engine runs.
 
-The loss of batch b is  Σ_rows E[−log p(y | f, σ)] + w_b KL(weights) + u_b KL(σ).
+The loss of batch b is  Σ_rows E[−log p(y | f, σ)] + w_b KL(weights) + u_b KL(σ). Both weights
+are multiplied by the temperature.
 
 Parameters are one float32 array of shape (2, weights + 1): posterior means above log SDs. Each
 layer is a (fan-in + 1, fan-out) matrix in row-major order, with the biases as its last row. The
 final column is the posterior of log σ, which stays where it starts when σ is fixed. So does
 a bias that the prior rules out: it starts at zero, with a negligible SD.
+A Student-t's degrees of freedom have one more column, before the final one.
 """
 
 import math
@@ -17,15 +19,20 @@ import numpy as np
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Arrays
 from bnnbench.engines.schedule import Schedule, adam_state
+from bnnbench.models.likelihoods import AnyLikelihood, Gaussian, Student
 from bnnbench.models.networks import Network
 
 INITIAL_SD = 0.01
 ABSENT_LOG_SD = -30.0
 INITIAL_DRAWS = 15  # means start at the median of this many prior draws
+_FIRST_LOG_DF = 2.0
 ADAM_BETAS = (0.95, 0.999)
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 # Keeps 1 / SD finite where a pre-activation's variance underflows.
 VARIANCE_FLOOR = 1e-20
+
+
+UNKNOWN_COLUMNS = {"sigma": -1, "df": -2}
 
 
 def row_keys(x: np.ndarray) -> np.ndarray:
@@ -43,14 +50,20 @@ class Problem:
     y: np.ndarray
     spec: RunSpec
     protocol: str = "standard"
+    temperature: float = 1.0
+    likelihood: AnyLikelihood | None = None  # by default, the Gaussian
+
+    @property
+    def noise_model(self) -> AnyLikelihood:
+        return self.likelihood or Gaussian(self.spec.sigma.value)
 
     @cached_property
     def network(self) -> Network:
-        return Network.of(self.spec, self.x.shape[1])
+        return Network.of(self.spec, self.x.shape[1], self.noise_model.outputs)
 
     @property
     def infers_sigma(self) -> bool:
-        return self.spec.sigma.value is None
+        return "sigma" in self.noise_model.unknowns
 
     @property
     def schedule(self) -> Schedule:
@@ -68,6 +81,9 @@ class Problem:
 
     def kl_weights(self) -> np.ndarray:
         """(w_b, u_b) for each batch of an epoch."""
+        return self.temperature * self._shares()
+
+    def _shares(self) -> np.ndarray:
         batches, size = self.schedule.batches, self.schedule.batch_size
         batch = np.arange(batches)
         if self.protocol == "standard":
@@ -87,6 +103,8 @@ class Problem:
         # An inferred σ starts at log 2, the median of its Gamma(1, 1) prior.
         sigma = self.spec.sigma.value or math.log(2)
         prior_sd = np.sqrt(self.network.prior_variances())
-        mean = np.append(np.concatenate(means) * prior_sd, math.log(sigma))
-        log_sd = np.where(np.append(prior_sd, 1) > 0, math.log(INITIAL_SD), ABSENT_LOG_SD)
+        unknowns = [_FIRST_LOG_DF] * isinstance(self.likelihood, Student) + [math.log(sigma)]
+        mean = np.append(np.concatenate(means) * prior_sd, unknowns)
+        exists = np.append(prior_sd > 0, [True] * len(unknowns))
+        log_sd = np.where(exists, math.log(INITIAL_SD), ABSENT_LOG_SD)
         return adam_state(np.stack([mean, log_sd]))

@@ -3,9 +3,10 @@
 A position holds each weight z in units of its prior SD, and then, for each of the likelihood's
 unknowns, the logarithm t of its excess over its least value. With Gamma(a, b) priors on those,
 
-    U = −(1/T) Σ_rows log p(y | x) + ‖z‖² / 2 + Σ (b eᵗ − a t).
+    U = −(1/T) Σ_rows log p(y | x) − log p(z) + Σ (b eᵗ − a t),
 
-A bias that does not exist has a prior SD of 0, so its coordinate wanders and affects nothing.
+with p(z) from `models.priors`. A bias that does not exist has a prior SD of 0, so its
+coordinate wanders and affects nothing.
 
 The velocity u has unit length. With d coordinates, e = −∇U / ‖∇U‖ and c = u·e, the moves are
 
@@ -24,6 +25,7 @@ The networks are computed in float32, and all else in float64, since a step can 
 a weight.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -32,10 +34,12 @@ import numpy as np
 
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Arrays
-from bnnbench.models.likelihoods import UNKNOWNS, AnyLikelihood
+from bnnbench.models.likelihoods import AnyLikelihood
 from bnnbench.models.networks import Network
+from bnnbench.models.priors import WeightPrior, unknown_priors
 
 OUTER_KICK = 0.1931833275037836  # McLachlan's λ, which minimises the leading error
+_FIRST_DF = 8.0  # above its least
 
 
 @dataclass(frozen=True)
@@ -54,22 +58,29 @@ class Problem:
     def prior_sds(self) -> np.ndarray:
         return np.sqrt(self.network.prior_variances(), dtype=np.float64)
 
-    @property
+    @cached_property
+    def weight_prior(self) -> WeightPrior:
+        return WeightPrior(self.network)
+
+    @cached_property
     def unknowns(self) -> np.ndarray:
-        """A row for each: its least value, and its prior's shape and rate."""
-        return np.array([UNKNOWNS[name] for name in self.likelihood.unknowns]).reshape(-1, 3)
+        return unknown_priors(self.likelihood, self.network.prior)
 
     @property
     def dimensions(self) -> int:
         return len(self.prior_sds) + len(self.likelihood.unknowns)
 
+    def first_unknowns(self) -> np.ndarray:
+        """Their coordinates at a chain's start: σ as if the network explained nothing."""
+        first = {"sigma": self.y.std() or 1.0, "df": _FIRST_DF}
+        return np.array([math.log(first[name]) for name in self.likelihood.unknowns])
+
     def unpack(self, positions: np.ndarray) -> Arrays:
         """The `weights` of positions, and each unknown under its name."""
         count = len(self.prior_sds)
         found = {"weights": positions[..., :count] * self.prior_sds.astype(positions.dtype)}
-        for index, name in enumerate(self.likelihood.unknowns, count):
-            found[name] = UNKNOWNS[name].least + np.exp(positions[..., index], dtype=np.float64)
-        return found
+        values = self.unknowns[:, 0] + np.exp(positions[..., count:], dtype=np.float64)
+        return found | dict(zip(self.likelihood.unknowns, np.moveaxis(values, -1, 0), strict=True))
 
 
 class Chains(NamedTuple):

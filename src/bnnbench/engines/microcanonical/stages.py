@@ -77,15 +77,22 @@ def _tune(state: Arrays, errors: np.ndarray, variance: float, progress: float) -
 def _keep(problem: Problem, state: Arrays, draw: int) -> None:
     z, t = np.split(state["positions"], [len(problem.prior_sds)], axis=1)
     _, shapes, rates = problem.unknowns.T
-    prior = 0.5 * (z * z).sum(axis=1) + (rates * np.exp(t) - shapes * t).sum(axis=1)
+    prior = problem.weight_prior.at(z) + (rates * np.exp(t) - shapes * t).sum(axis=1)
     state["draws"][:, draw] = state["positions"]
     state["log_likelihoods"][:, draw] = problem.temperature * (prior - state["potentials"])
 
 
-def run_chains(problem: Problem, dynamics: Dynamics, budget: Budget, monitor: Monitor) -> Arrays:
+def run_chains(
+    problem: Problem,
+    dynamics: Dynamics,
+    budget: Budget,
+    monitor: Monitor,
+    for_start: Dynamics | None = None,
+) -> Arrays:
     """The final state: `Chains`, the `draws` with their `log_likelihoods`, and `divergences`.
 
-    Progress counts the sampler's steps alone, since Adam's cost so much less.
+    Progress counts the sampler's steps alone, since Adam's cost so much less. `for_start` is what
+    Adam minimises, if that differs.
     """
     state = monitor.resume() or initial_state(problem, budget.chains) | {"done": np.zeros(2, int)}
     state = {name: np.array(values) for name, values in state.items()}
@@ -103,7 +110,7 @@ def run_chains(problem: Problem, dynamics: Dynamics, budget: Budget, monitor: Mo
     while done[0] < budget.start_steps:
         steps = range(done[0], min(done[0] + _ADAM_STRETCH, budget.start_steps))
         done[0] = steps.stop
-        report(optimise(problem, dynamics, state, steps, budget.start_steps))
+        report(optimise(problem, for_start or dynamics, state, steps, budget.start_steps))
     if not done[1]:
         _launch(state, dynamics, budget)
     while done[1] < tuning:

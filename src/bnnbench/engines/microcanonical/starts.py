@@ -10,7 +10,6 @@ BATCH_SIZE = 128
 _LEARNING_RATE = 5e-3  # in the weights' own units
 _LARGEST_RATE = 0.1  # in prior SDs
 _BETAS = (0.9, 0.999)
-_FIRST_DF = 10.0
 _WEIGHTS, _VELOCITIES, _BATCHES = range(1, 4)  # each use of the seed has a stream of its own
 
 
@@ -28,9 +27,7 @@ def initial_state(problem: Problem, chains: int) -> Arrays:
     positions, velocities = (_normal(problem, each, chains) for each in (_WEIGHTS, _VELOCITIES))
     count = len(problem.prior_sds)
     positions[:, :count] *= _in_prior_sds(problem, np.sqrt(problem.network.fan_in_variances()), 1)
-    first = {"sigma": problem.y.std() or 1.0, "df": _FIRST_DF}
-    values = [first[name] for name in problem.likelihood.unknowns]
-    positions[:, count:] = np.log(values - problem.unknowns[:, 0])
+    positions[:, count:] = problem.first_unknowns()
     return {
         "positions": positions,
         "velocities": velocities / np.linalg.norm(velocities, axis=1, keepdims=True),

@@ -35,40 +35,52 @@ def _kick(velocities: Tensor, gradients: Tensor, time: Tensor) -> tuple[Tensor, 
     return _unit(turned), freedom * (delta + ((1 + c + (1 - c) * zeta**2) / 2).log())[:, 0]
 
 
+class Terms:
+    """The two parts of U, for positions as (chains, coordinates), that autograd can follow."""
+
+    def __init__(self, problem: Problem, device: torch.device) -> None:
+        self._problem, self._sizes = problem, [len(problem.prior_sds), len(problem.unknowns)]
+        self._prior_sds = torch.tensor(problem.prior_sds, device=device)
+        self._least, self._shapes, self._rates = torch.tensor(problem.unknowns, device=device).T
+
+    def penalty(self, positions: Tensor) -> Tensor:
+        z, t = positions.split(self._sizes, dim=1)
+        return self._problem.weight_prior.at(z) + (self._rates * t.exp() - self._shapes * t).sum(1)
+
+    def log_likelihood(self, positions: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """The network has the precision of `x`, or single precision if that holds tokens."""
+        likelihood: Any = self._problem.likelihood
+        (z, t), chains = positions.split(self._sizes, dim=1), len(positions)
+        weights = (z * self._prior_sds).to(x.dtype if x.is_floating_point() else torch.float32)
+        f = outputs(self._problem.network, weights, x.expand(chains, -1, -1))
+        values = (self._least + t.exp()).T.unsqueeze(2)
+        unknowns = dict(zip(likelihood.unknowns, values, strict=True))
+        return likelihood.log_density(f.double(), y.expand(chains, -1), **unknowns).sum(1)
+
+
 class TorchEngine:
     def __init__(self, problem: Problem, context: Context) -> None:
         self._problem, self._device = problem, open_device(context)
         self._x, self._y = (
             as_inputs(values, self._device, torch.float32) for values in (problem.x, problem.y)
         )
-        self._prior_sds, self._unknowns = map(self.tensor, (problem.prior_sds, problem.unknowns))
+        self._terms = Terms(problem, self._device)
         most = _CPU_ACTIVATIONS if self._device.type == "cpu" else _GPU_ACTIVATIONS
         self._rows_at_once = most // (problem.network.unit_count + problem.network.outputs)
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self._device)
 
-    def _log_likelihood(self, positions: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        likelihood: Any = self._problem.likelihood
-        count, chains = len(self._prior_sds), len(positions)
-        weights = (positions[:, :count] * self._prior_sds).float()
-        f = outputs(self._problem.network, weights, x.expand(chains, -1, -1))
-        values = (self._unknowns[:, 0] + positions[:, count:].exp()).T.unsqueeze(2)
-        unknowns = dict(zip(likelihood.unknowns, values, strict=True))
-        return likelihood.log_density(f.double(), y.expand(chains, -1), **unknowns).sum(1)
-
     @torch.enable_grad()
     @full_precision()
     def _potential(self, positions: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        z, t = positions.split([len(self._prior_sds), len(self._unknowns)], dim=1)
-        _, shapes, rates = self._unknowns.T
-        potentials = 0.5 * z.square().sum(1) + (rates * t.exp() - shapes * t).sum(1)
-        gradients = torch.cat([z, rates * t.exp() - shapes], dim=1)
         tracked = positions.detach().requires_grad_()
+        prior = self._terms.penalty(tracked)
+        potentials, gradients = prior.detach(), torch.autograd.grad(prior.sum(), tracked)[0]
         factor = -len(self._y) / len(y) / self._problem.temperature
         rows = max(self._rows_at_once // len(positions), _FEWEST_ROWS)
         for chunk in zip(x.split(rows), y.split(rows), strict=True):
-            part = factor * self._log_likelihood(tracked, *chunk)
+            part = factor * self._terms.log_likelihood(tracked, *chunk)
             gradients += torch.autograd.grad(part.sum(), tracked)[0]
             potentials += part.detach()
         return potentials, gradients

@@ -17,6 +17,7 @@ from bnnbench.engines.compiled.microcanonical.potential import (
     HETEROSCEDASTIC,
     STUDENT,
     Noise,
+    Penalty,
 )
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.microcanonical.problem import Chains, Problem
@@ -35,6 +36,10 @@ class NativeEngine:
     def __init__(self, problem: Problem, context: Context) -> None:
         self._x, self._y = (np.array(v, np.float32, order="C") for v in (problem.x, problem.y))
         self._net, self._noise = make_net(problem.network, problem.prior_sds), _noise(problem)
+        prior = problem.weight_prior
+        self._penalty = Penalty(
+            prior.blocks, prior.family == "laplace", *prior.hyperprior, prior.constant
+        )
         self._rows, self._batch = empty_rows(*self._x.shape), empty_rows(0, self._x.shape[1])
         gather(self._x, self._y, neighbours_together(problem.x), self._rows)
         self._seed, self._before = problem.spec.seed, np.zeros((3, problem.dimensions))
@@ -49,11 +54,12 @@ class NativeEngine:
             gather(self._x, self._y, rows, self._batch)
         values, gradients = np.empty(len(positions)), np.empty_like(positions)
         chosen = self._rows if rows is None else self._batch
-        evaluate(self._net, chosen, self._noise, positions, values, gradients)
+        evaluate(self._net, chosen, self._noise, self._penalty, positions, values, gradients)
         return values, gradients
 
     def advance(self, chains: Chains, steps: range, limit: float) -> np.ndarray:
         errors = np.empty((len(chains.positions), len(steps)))
-        model, room = (self._net, self._rows, self._noise), (self._before, self._normals)
+        model = (self._net, self._rows, self._noise, self._penalty)
+        room = (self._before, self._normals)
         run_steps(*model, chains, *room, self._seed, steps.start, float(limit), errors)
         return errors

@@ -12,7 +12,7 @@ from bnnbench.engines.compiled.compiler import (
 )
 from bnnbench.engines.compiled.mcmc.energy import add, assign, dot
 from bnnbench.engines.compiled.microcanonical.layout import PANEL, ROWS, Net, Rows
-from bnnbench.engines.compiled.microcanonical.potential import Noise, potential
+from bnnbench.engines.compiled.microcanonical.potential import Noise, Penalty, potential
 from bnnbench.engines.compiled.random import TRAINING, fill_normal
 from bnnbench.engines.compiled.simd import LANES
 from bnnbench.engines.microcanonical.problem import OUTER_KICK, Chains
@@ -60,6 +60,7 @@ def run_steps(
     net: Net,
     rows: Rows,
     noise: Noise,
+    penalty: Penalty,
     chains: Chains,
     before: np.ndarray,
     normals: np.ndarray,
@@ -83,7 +84,7 @@ def run_steps(
             error, value = _kick(velocity, gradient, OUTER_KICK * size), 0.0
             for share in (1 - 2 * OUTER_KICK, OUTER_KICK):
                 add(position, size / 2, velocity)
-                value = potential(net, rows, noise, position, gradient)
+                value = potential(net, rows, noise, penalty, position, gradient)
                 error += _kick(velocity, gradient, share * size)
             error += value - chains.potentials[chain]
             if abs(error) <= limit:
@@ -103,6 +104,7 @@ def evaluate(
     net: Net,
     rows: Rows,
     noise: Noise,
+    penalty: Penalty,
     positions: np.ndarray,
     values: np.ndarray,
     gradients: np.ndarray,
@@ -110,5 +112,5 @@ def evaluate(
     """U and its gradient, for each position."""
     mode = swap_denormal_mode(FLUSH_DENORMALS)
     for chain in range(len(positions)):
-        values[chain] = potential(net, rows, noise, positions[chain], gradients[chain])
+        values[chain] = potential(net, rows, noise, penalty, positions[chain], gradients[chain])
     swap_denormal_mode(mode)

@@ -1,4 +1,4 @@
-"""U and its gradient, with the likelihoods of `models.likelihoods` differentiated by hand."""
+"""U and its gradient, with the likelihoods and priors of `models` differentiated by hand."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import inline, kernel
-from bnnbench.engines.compiled.mcmc.energy import dot
+from bnnbench.engines.compiled.mcmc.energy import add, dot
 from bnnbench.engines.compiled.microcanonical.layout import ROWS, Net, Rows
 from bnnbench.engines.compiled.microcanonical.passes import backward, forward
 from bnnbench.engines.compiled.simd import (
@@ -24,6 +24,7 @@ from bnnbench.engines.compiled.special import clip, exp, log
 
 GAUSSIAN, STUDENT, HETEROSCEDASTIC = range(3)
 _LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
+_ROOT_2 = math.sqrt(2)
 _SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
 
 
@@ -33,6 +34,37 @@ class Noise(NamedTuple):
     floor: float
     unknowns: np.ndarray  # as `Problem` has them
     weight: float  # of a mean log-likelihood in U: the training rows over the temperature
+
+
+class Penalty(NamedTuple):
+    """As `WeightPrior` has them."""
+
+    blocks: np.ndarray
+    is_laplace: bool
+    shape: float
+    rate: float
+    constant: float
+
+
+@kernel
+def _add_prior(penalty: Penalty, position: np.ndarray, count: int, out: np.ndarray) -> float:
+    """A Gaussian's share of U and of `out`, less what another family replaces, plus its own."""
+    value = 0.5 * dot(position[:count], position) + penalty.constant
+    add(out[:count], 1.0, position)
+    for block in range(len(penalty.blocks)):
+        start, size = penalty.blocks[block, 0], penalty.blocks[block, 2]
+        for first in range(start, start + penalty.blocks[block, 1] * size, size):
+            z, slopes = position[first : first + size], out[first : first + size]
+            half, power = 0.5 * dot(z, z), penalty.shape + size / 2
+            if penalty.is_laplace:
+                for i in range(size):
+                    value += _ROOT_2 * abs(z[i])
+                    slopes[i] += math.copysign(_ROOT_2, z[i]) - z[i]
+            else:
+                value += power * math.log(penalty.rate + half)
+                add(slopes, power / (penalty.rate + half) - 1, z)
+            value -= half
+    return value
 
 
 @kernel
@@ -93,13 +125,16 @@ def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float,
 
 
 @kernel
-def potential(net: Net, rows: Rows, noise: Noise, position: np.ndarray, out: np.ndarray) -> float:
+def potential(
+    net: Net, rows: Rows, noise: Noise, penalty: Penalty, position: np.ndarray, out: np.ndarray
+) -> float:
     """U, as these rows estimate it, with its gradient in `out`."""
     count, last = len(net.prior_sds), len(position) - 1
     for i in range(count):
         weight = position[i] * net.prior_sds[i]
         net.weights[net.slots[i, 0]] = net.weights[net.slots[i, 1]] = weight
-    sigma = noise.sigma if noise.sigma else math.exp(position[count])
+    excess = 0.0 if noise.sigma else math.exp(position[count])
+    sigma = noise.sigma if noise.sigma else noise.unknowns[0, 0] + excess
     df = noise.unknowns[-1, 0] + math.exp(position[last]) if noise.kind == STUDENT else 1.0
     first, second = _sweep(net, rows, noise, 1 / (df * sigma * sigma))
     first, second = first / rows.size, second / rows.size
@@ -112,11 +147,11 @@ def potential(net: Net, rows: Rows, noise: Noise, position: np.ndarray, out: np.
         by_df = first + 0.5 * (by_sigma / df + _digamma(df / 2) - _digamma(factor / 2))
         out[last] = noise.weight * by_df * math.exp(position[last])
     if not noise.sigma:
-        out[count] = noise.weight * by_sigma
+        out[count] = noise.weight * by_sigma * excess / sigma
     factor *= noise.weight / rows.size
     for i in range(count):
-        out[i] = position[i] + factor * net.prior_sds[i] * net.gradients[net.slots[i, 0]]
-    value = noise.weight * (loss + math.log(sigma)) + 0.5 * dot(position[:count], position)
+        out[i] = factor * net.prior_sds[i] * net.gradients[net.slots[i, 0]]
+    value = noise.weight * (loss + math.log(sigma)) + _add_prior(penalty, position, count, out)
     for i in range(len(noise.unknowns)):
         shape, rate, t = noise.unknowns[i, 1], noise.unknowns[i, 2], position[count + i]
         value += rate * math.exp(t) - shape * t

@@ -1,0 +1,163 @@
+"""`auto`: one stack for every table, of candidates that size themselves by its rows and inputs.
+
+They do that when they are fitted, since a plan knows a table's size only roughly. docs/auto.md has
+the evidence for the recipe.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from bnnbench.core.points import in_target_units
+from bnnbench.core.predictive import Draws, Predictive, StudentDraws
+from bnnbench.core.specs import Architecture, Evaluation, Prior, RunSpec, Size
+from bnnbench.core.splits import Arrays, TargetScale
+from bnnbench.methods.context import FitContext, setting
+from bnnbench.methods.costs import Cost
+from bnnbench.methods.gp_ard import ArdGaussianProcess
+from bnnbench.methods.mclmc import Microcanonical
+from bnnbench.methods.posterior import LikelihoodSetting
+
+
+def _network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
+    params = {"likelihood": likelihood, "activation": activation, "family": family}
+    return {"methods": "auto-network", "params": params}
+
+
+# As an entry under `methods` would be written.
+RECIPES = {
+    "auto": {
+        "stack": [
+            _network("student-t", "relu", "gaussian"),  # for outliers and kinks
+            _network("heteroscedastic", "silu", "gaussian"),  # for smooth functions
+            _network("heteroscedastic", "relu", "hierarchical"),  # for irrelevant inputs
+            {"methods": "auto-gp"},  # for few rows, and for data without noise
+        ],
+        "pseudo_rows": 0.25,
+    }
+}
+
+# From so many training rows on: the network, its chains, and the draws that predict.
+_TIERS = (
+    (0, "2x16", 4, 400),
+    (1500, "2x32", 4, 400),
+    (5000, "3x32", 2, 200),
+    (10**5, "3x32", 2, 100),
+)
+_MOST_STEPS, _FEWEST_STEPS = 4000, 20
+_FULL_BUDGET_UP_TO = (
+    1e7  # multiplications in one pass of all chains; then steps fall as its cube root
+)
+_START_STEPS = (2000, 60_000)  # two for each row, within these
+_LINEAR_WITHIN = 2  # SDs; beyond, an input counts by its logarithm
+_EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
+
+
+def _rescaled(found: Any, scale: TargetScale) -> Predictive:
+    means = scale.mean + scale.sd * found.means.astype(float)
+    if isinstance(found, StudentDraws):
+        return StudentDraws(means, scale.sd * found.scales[:, :1], found.draws_df)
+    return Draws(means, 0.0, scale.sd**2 * found.parts[2].astype(float))
+
+
+@dataclass
+class SizedNetwork(LikelihoodSetting):
+    """`mclmc`, with σ inferred, on inputs and a target that it scales itself."""
+
+    activation: Literal["relu", "tanh", "gelu", "silu"] = "relu"
+    family: Literal["gaussian", "laplace", "student-t", "hierarchical"] = "gaussian"
+    effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
+
+    reads = ()
+    tasks = ("regression",)
+    engines = Microcanonical.engines
+    brief: ClassVar[dict[str, float]] = {"effort": 0.005}
+
+    def _model(self, spec: RunSpec, architecture: Architecture) -> RunSpec:
+        prior = None if self.family == "gaussian" else Prior(family=self.family)
+        return replace(spec, architecture=architecture, activation=self.activation, prior=prior)
+
+    def _sized(self, spec: RunSpec, rows: int, inputs: int) -> tuple[Microcanonical, RunSpec]:
+        _, name, chains, draws = max(tier for tier in _TIERS if tier[0] <= rows)
+        architecture = Architecture.parse(name)
+        work = chains * rows * architecture.parameter_count(inputs)
+        share = min(1, (_FULL_BUDGET_UP_TO / work) ** (1 / 3))
+        steps = max(round(self.effort * share * _MOST_STEPS), _FEWEST_STEPS)
+        start_steps = round(self.effort * np.clip(2 * rows, *_START_STEPS))
+        sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=self.likelihood)
+        return sampler, replace(self._model(spec, architecture), evaluation=Evaluation(draws))
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        sampler, sized = self._sized(spec, size.train_rows, size.inputs)
+        return sampler.cost(sized, size)
+
+    @property
+    def _scale(self) -> TargetScale:
+        return TargetScale(*self._own["target_scale"].tolist())
+
+    def _inputs(self, x: np.ndarray) -> np.ndarray:
+        """One far row would otherwise get a wild mean, or a σ near 0."""
+        z = (x - self._own["centres"]) / self._own["spreads"]
+        return _LINEAR_WITHIN * np.arcsinh(z / _LINEAR_WITHIN)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        # An indicator keeps its scale, or a rare category would be an outlier.
+        keeps_scale = ((x == 0) | (x == 1)).all(axis=0) | (np.ptp(x, axis=0) == 0)
+        self._sampler, spec = self._sized(context.spec, *x.shape)
+        self._own = {
+            "centres": x.mean(axis=0),
+            "spreads": np.where(keeps_scale, 1, x.std(axis=0)),
+            "target_scale": np.array([y.mean(), y.std() if np.ptp(y) else 1]),
+            # Kept, so that a stored run means the same under any later recipe.
+            "layers": np.array([spec.architecture.depth, spec.architecture.width]),
+        }
+        self._sampler.fit(self._inputs(x), self._scale.apply(y), replace(context, spec=spec))
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._own, self._sampler = state, Microcanonical(likelihood=self.likelihood)
+        spec = self._model(context.spec, Architecture(*state["layers"].tolist()))
+        self._sampler.restore(state, replace(context, spec=spec))
+
+    def predict(self, x: np.ndarray) -> Predictive:
+        return _rescaled(self._sampler.predict(self._inputs(x)), self._scale)
+
+    def state(self) -> Arrays:
+        return self._sampler.state() | self._own
+
+    def summary(self) -> dict[str, Any]:
+        found: Any = self._sampler.summary()
+        return in_target_units(found, self._scale)
+
+
+@dataclass
+class SizedGaussianProcess:
+    """`gp-ard` on all rows while that fits in 1.2 GB. A subsample gains little by being large."""
+
+    reads = ()
+    tasks = ("regression",)
+
+    def _sized(self, rows: int) -> ArdGaussianProcess:
+        most = _EXACT_GP_ROWS if rows <= _EXACT_GP_ROWS else _SUBSAMPLED_GP_ROWS
+        return ArdGaussianProcess("matern32", most, _SEARCHED_ROWS)
+
+    def cost(self, spec: RunSpec, size: Size) -> Cost:
+        return self._sized(size.train_rows).cost(spec, size)
+
+    def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
+        self._process = self._sized(len(y))
+        self._process.fit(x, y, context)
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._process = self._sized(len(state["y"]))
+        self._process.restore(state, context)
+
+    def predict(self, x: np.ndarray) -> Predictive:
+        return self._process.predict(x)
+
+    def state(self) -> Arrays:
+        return self._process.state()
+
+    def summary(self) -> dict[str, float]:
+        """A σ at its bound gets no notice here: the stack's weights judge it."""
+        return {n: v for n, v in self._process.summary().items() if n != "sigma_at_bound"}

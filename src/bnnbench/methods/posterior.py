@@ -1,0 +1,74 @@
+"""The settings that say which posterior a method approximates, and prediction from its draws."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bnnbench.core.predictive import Predictive
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.splits import Arrays
+from bnnbench.methods.context import FitContext, setting
+from bnnbench.models.likelihoods import (
+    AnyLikelihood,
+    Heteroscedastic,
+    Student,
+    likelihood_of,
+    variance_floor,
+)
+from bnnbench.models.networks import Network
+
+
+@dataclass(kw_only=True)
+class LikelihoodSetting:
+    likelihood: Literal["gaussian", "student-t", "heteroscedastic"] = "gaussian"
+
+    def floor_for(self, y: np.ndarray) -> Arrays:
+        """The part of a state that `noise_model` reads. A Gaussian's one σ needs no floor."""
+        if self.likelihood == "gaussian":
+            return {}
+        return {"least_sigma": np.array(math.sqrt(variance_floor(y)))}
+
+    def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> AnyLikelihood:
+        floor = float((state or {}).get("least_sigma", 0)) ** 2
+        if self.likelihood == "student-t":
+            return Student(spec.sigma.value, floor)
+        return Heteroscedastic(floor) if self.likelihood != "gaussian" else likelihood_of(spec)
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if spec.classifies and self.likelihood != "gaussian":
+            return f"likelihood = {self.likelihood!r} is for regression. Leave it out for classes."
+        if self.likelihood == "heteroscedastic" and spec.sigma.value is not None:
+            return (
+                f"sigmas = {spec.sigma}, but likelihood = 'heteroscedastic' predicts a σ for each "
+                "point. Allowed: inferred."
+            )
+        return None
+
+
+@dataclass(kw_only=True)
+class PosteriorSettings(LikelihoodSetting):
+    """The posterior is prior × likelihood^(1 / temperature). Predictions are not tempered."""
+
+    temperature: float = setting(1.0, gt=0, le=1e6)
+
+    takes_any_prior = True
+
+    def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
+        """From `weights`, and each of the likelihood's unknowns, by draw."""
+        likelihood: Any = self.noise_model(context.spec, draws)
+        network = Network.of(context.spec, context.inputs, likelihood.outputs)
+        outputs = network.evaluator(draws["weights"], context)
+        unknowns = {name: draws[name][:, None] for name in likelihood.unknowns}
+        return lambda x: likelihood.predictive(outputs(x), **unknowns)
+
+
+def sampled_summary(draws: Arrays, fixed_sigma: float | None) -> dict[str, float]:
+    """A state's single numbers, and the posterior means of the unknowns that it has draws of."""
+    found = {name: float(value) for name, value in draws.items() if not value.ndim}
+    found |= {name: float(draws[name].mean()) for name in ("sigma", "df") if name in draws}
+    if fixed_sigma:
+        return found | {"sigma": fixed_sigma, "sigma_sd": 0.0}
+    return found | ({"sigma_sd": float(draws["sigma"].std(ddof=1))} if "sigma" in draws else {})

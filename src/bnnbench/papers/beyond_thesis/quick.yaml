@@ -1,0 +1,50 @@
+# What the thesis left open, at the quick budget.
+
+studies:
+  # Both methods have the same model, and mfvi has the correct ELBO.
+  mcmc-full:
+    - &thesis-data
+      datasets: multisin10-s05
+      methods: [mclmc, mfvi]
+      architectures: 3x64
+      sigmas: &around-half [0.05, 0.5, 5, inferred]
+      seeds: 1
+      chains: 2
+      start_steps: 20000
+      tuning_steps: 3000
+      sampling_steps: 3000
+      training: {epochs: 2000, learning_rate: 0.005, decay: true, particles: 1}
+      evaluation: {draws: 200, curve_every: 500}
+    - {<<: *thesis-data, architectures: 2x32}
+    - {<<: *thesis-data, architectures: [1x16, linear], sigmas: [0.5, inferred]}
+    - {<<: *thesis-data, datasets: sin10-s03, architectures: 2x32, sigmas: [0.03, 0.3, 3, inferred]}
+    - {<<: *thesis-data, datasets: sin10-s03, architectures: [1x16, linear], sigmas: [0.3, inferred]}
+    - {<<: *thesis-data, datasets: multisin20-s05, architectures: 2x32}
+    - {<<: *thesis-data, datasets: multisin20-s05, architectures: [1x16, linear], sigmas: [0.5, inferred]}
+
+  # With 300 rows and 1,249 weights, the prior matters.
+  priors:
+    - &few-rows
+      datasets: multisin4-s05
+      methods: mclmc
+      architectures: 2x32
+      sigmas: *around-half
+      seeds: 3
+      chains: 2
+      evaluation: {draws: 200}
+      prior: {family: [gaussian, laplace, student-t, hierarchical]}
+    - {<<: *few-rows, architectures: linear, sigmas: [0.5, inferred]}
+    - {<<: *few-rows, prior: {}, temperature: [0.1, 10]}
+    - {<<: *few-rows, prior: {}, temperature: [0.1, 10], architectures: linear, sigmas: [0.5, inferred]}
+    - {<<: *few-rows, prior: {}, temperature: [0.01, 100], sigmas: 0.5}
+
+  noise:
+    - datasets: noisy
+      methods: mclmc
+      architectures: 2x16
+      activation: silu
+      sigmas: inferred
+      likelihood: [gaussian, student-t, heteroscedastic]
+      seeds: 3
+      chains: 2
+      evaluation: {draws: 200}
