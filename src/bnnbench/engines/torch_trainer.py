@@ -70,18 +70,17 @@ def checked_replay(
     return step
 
 
-class StaticTrainer(ABC):
-    def __init__(
-        self, schedule: Schedule, state: Arrays, seed: int, noise_size: int, device: torch.device
-    ) -> None:
+class ReplayedTrainer(ABC):
+    """Adam's state, the batches and the loop over epochs, around a step that may be replayed."""
+
+    def __init__(self, schedule: Schedule, state: Arrays, seed: int, device: torch.device) -> None:
         self.schedule, self.seed, self.device = schedule, seed, device
-        self.parameters = self.tensor(state["parameters"]).requires_grad_()
+        self.parameters = self.tensor(state["parameters"])
         self.first_moment = self.tensor(state["first_moment"])
         self.second_moment = self.tensor(state["second_moment"])
         slots = torch.arange(schedule.batches * schedule.batch_size, device=device)
         self.order = torch.zeros_like(slots).view(schedule.batches, -1)
         self.masks = (slots < schedule.rows).float().view(schedule.batches, -1)
-        self.noise = torch.zeros(noise_size, device=device)
         self.batch = torch.zeros(1, dtype=torch.long, device=device)
         self.adam_steps = self.tensor(schedule.adam_steps(range(1)))
         self.epoch_loss = torch.zeros((), dtype=torch.float64, device=device)
@@ -89,36 +88,25 @@ class StaticTrainer(ABC):
         self.replay: Step | None = None  # never `self.step`, a cycle that would keep the tensors
 
     @abstractmethod
-    def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        """The loss of one batch, from `self.parameters` and `self.noise`."""
+    def step(self) -> None:
+        """Train on batch `self.batch`, add its loss to the epoch's, and move on to the next."""
 
+    @abstractmethod
     def draw_noise(self, generator: torch.Generator) -> None:
-        self.noise.normal_(generator=generator)
+        """Before each step, and outside its graph."""
 
     def tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
-    def for_batch(self, table: torch.Tensor) -> torch.Tensor:
-        return table.index_select(0, self.batch)[0]
-
-    def step(self) -> None:
-        loss = self.loss(self.for_batch(self.order), self.for_batch(self.masks))
-        (gradient,) = torch.autograd.grad(loss, self.parameters)
-        with torch.no_grad():
-            size, epsilon = self.for_batch(self.adam_steps)
-            beta_1, beta_2 = self.schedule.betas
-            self.first_moment.lerp_(gradient, 1 - beta_1)
-            self.second_moment.mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
-            spread = self.second_moment.sqrt().add_(epsilon)
-            self.parameters.addcdiv_(self.first_moment * size, spread, value=-1)
-            self.epoch_loss += loss
-            self.batch.add_(1).remainder_(self.schedule.batches)
+    def carried(self) -> list[torch.Tensor]:
+        """All that one step hands to the next."""
+        moments = (self.first_moment, self.second_moment)
+        return [self.parameters, *moments, self.epoch_loss, self.batch]
 
     def compiled_step(self) -> Step:
         if self.device.type != "cuda":
             return self.step
-        moments = (self.first_moment, self.second_moment)
-        return checked_replay(self.step, (self.parameters, *moments, self.epoch_loss, self.batch))
+        return checked_replay(self.step, self.carried())
 
     def _start_epoch(self, epoch: int, generator: torch.Generator) -> None:
         generator.manual_seed(derived_seed(self.seed, epoch))
@@ -150,3 +138,37 @@ class StaticTrainer(ABC):
             "first_moment": to_numpy(self.first_moment),
             "second_moment": to_numpy(self.second_moment),
         }
+
+
+class StaticTrainer(ReplayedTrainer):
+    """Its step differentiates `loss` by autograd."""
+
+    def __init__(
+        self, schedule: Schedule, state: Arrays, seed: int, noise_size: int, device: torch.device
+    ) -> None:
+        super().__init__(schedule, state, seed, device)
+        self.parameters.requires_grad_()
+        self.noise = torch.zeros(noise_size, device=device)
+
+    @abstractmethod
+    def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """The loss of one batch, from `self.parameters` and `self.noise`."""
+
+    def draw_noise(self, generator: torch.Generator) -> None:
+        self.noise.normal_(generator=generator)
+
+    def for_batch(self, table: torch.Tensor) -> torch.Tensor:
+        return table.index_select(0, self.batch)[0]
+
+    def step(self) -> None:
+        loss = self.loss(self.for_batch(self.order), self.for_batch(self.masks))
+        (gradient,) = torch.autograd.grad(loss, self.parameters)
+        with torch.no_grad():
+            size, epsilon = self.for_batch(self.adam_steps)
+            beta_1, beta_2 = self.schedule.betas
+            self.first_moment.lerp_(gradient, 1 - beta_1)
+            self.second_moment.mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
+            spread = self.second_moment.sqrt().add_(epsilon)
+            self.parameters.addcdiv_(self.first_moment * size, spread, value=-1)
+            self.epoch_loss += loss
+            self.batch.add_(1).remainder_(self.schedule.batches)
