@@ -17,6 +17,7 @@ from tests.models.modules import own
         (mean_field, make_spec(activation="gelu"), "cpu", "torch"),
         (mean_field, make_spec(training={"estimator": "bbb"}), "cpu", "torch"),
         (mean_field, make_spec(training={"engine": "pyro"}), "cpu", "pyro"),
+        (mean_field, make_spec(training={"engine": "fused"}), "cuda", "fused"),
         (mean_field, make_spec(own("perceptron")), "cpu", "torch"),
         (ensembles, make_spec(own("perceptron")), "cpu", "torch"),
         (mcmc, make_spec("5-70-3", activation="silu"), "cpu", "native"),

@@ -3,8 +3,10 @@
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
+from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import RunSpec
 
 
@@ -19,10 +21,24 @@ class Engine:
     supports: Callable[[RunSpec], bool] = lambda spec: True
     limits: str = ""  # the same, in words
     is_compiled: bool = False  # then it runs on the CPU alone
+    needs_gpu: bool = False
+    package: str | None = None  # an optional one, which the extra of the engine's name installs
+
+    def require_package(self) -> None:
+        if self.package and not find_spec(self.package):
+            raise ConfigError(
+                f"training.engine = {self.name!r} needs {self.package}, which is not installed. "
+                f"Run `pip install '.[{self.name}]'` in a clone of bnnbench, or set "
+                "training.engine to auto."
+            )
 
     def load(self, role: str) -> Any:
-        """Import one of its parts."""
-        return pkgutil.resolve_name(self.parts[role])
+        """Import one of its parts. One that does without the optional package loads without it."""
+        try:
+            return pkgutil.resolve_name(self.parts[role])
+        except ModuleNotFoundError:
+            self.require_package()
+            raise
 
 
 def choose(engines: Sequence[Engine], spec: RunSpec, device: str) -> Engine:

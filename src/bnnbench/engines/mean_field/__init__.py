@@ -1,8 +1,16 @@
 """Mean-field VI: one definition, in `problem`, and the engines that run it."""
 
+from bnnbench.core.specs import RunSpec
 from bnnbench.engines.choice import Engine
 
 _TORCH_SAMPLER = "bnnbench.engines.mean_field.torch_engine:TorchSampler"
+_BY_HAND = "runs only ReLU perceptrons, with the estimator lrt"
+
+
+def _is_derived_by_hand(spec: RunSpec) -> bool:
+    is_relu_perceptron = spec.activation == "relu" and not spec.architecture.use
+    return is_relu_perceptron and spec.training.estimator == "lrt"
+
 
 ENGINES = (
     Engine(
@@ -11,11 +19,8 @@ ENGINES = (
             "trainer": "bnnbench.engines.compiled.mean_field.engine:NativeEngine",
             "sampler": "bnnbench.engines.compiled.mean_field.engine:NativeSampler",
         },
-        lambda spec: (
-            (spec.activation, spec.training.estimator) == ("relu", "lrt")
-            and not spec.architecture.use
-        ),
-        "runs only ReLU perceptrons, with the estimator lrt",
+        _is_derived_by_hand,
+        _BY_HAND,
         is_compiled=True,
     ),
     Engine(
@@ -33,5 +38,14 @@ ENGINES = (
         },
         lambda spec: not spec.architecture.use,
         "runs only the built-in perceptrons",
+    ),
+    # After `torch`, which supports everything, so `auto` never takes it: it has not run on a GPU.
+    Engine(
+        "fused",
+        {"trainer": "bnnbench.engines.fused.engine:FusedEngine", "sampler": _TORCH_SAMPLER},
+        _is_derived_by_hand,
+        _BY_HAND,
+        needs_gpu=True,
+        package="triton",
     ),
 )
