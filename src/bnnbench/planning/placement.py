@@ -12,7 +12,8 @@ from typing import Any
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Dataset, LabelledDataset, RunSpec, SyntheticDataset
 from bnnbench.datasets.kinds import kind_of
-from bnnbench.engines.choice import possible
+from bnnbench.engines.choice import Engine, possible
+from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner
 from bnnbench.planning.devices import usable_gpus
 from bnnbench.planning.plan import Needs, Plan, PlannedRun
@@ -88,6 +89,13 @@ def in_turn(every: Sequence[Needs], most: int) -> Needs:
     )
 
 
+def _named_engines(plan: Plan) -> list[Engine]:
+    """Those that built-in methods are told to train with. A user's method fails in its own job."""
+    specs = (run.spec for run in plan.pending if not run.spec.use and not run.trials)
+    named = {(s.method, s.training.engine): s for s in specs if s.training.engine != "auto"}
+    return [e for (_, name), s in named.items() for e in runner_for(s).engines if e.name == name]
+
+
 @dataclass(frozen=True)
 class Placement:
     plan: Plan
@@ -95,12 +103,23 @@ class Placement:
     on_cluster: Callable[[], bool] = lambda: False  # asked late, once Snakemake knows
 
     def check(self) -> None:
-        """Refuse `device: cuda` where there is none."""
-        if self.plan.options.device == "cuda" and not self.on_cluster() and not usable_gpus():
+        """Refuse `device: cuda` where there is none, and an engine that could not start."""
+        device = self.plan.options.device
+        if device == "cuda" and not self.on_cluster() and not usable_gpus():
             raise ConfigError(
                 "device = 'cuda': This machine has no GPU that PyTorch can use. Allowed here: "
                 "auto, cpu. On a cluster, pass --profile workflow/profiles/slurm."
             )
+        for engine in () if self.plan.options.allow_missing else _named_engines(self.plan):
+            needs = f"training.engine = {engine.name!r} needs a GPU"
+            if engine.needs_gpu and device == "cpu":
+                raise ConfigError(f"{needs}, but device = 'cpu'. Set one of the two to auto.")
+            if engine.needs_gpu and not self.on_cluster() and not usable_gpus():
+                raise ConfigError(
+                    f"{needs}, and this machine has none that PyTorch can use. Set it to auto. On "
+                    "a cluster, pass --profile workflow/profiles/slurm."
+                )
+            engine.require_package()
 
     def wants_gpu(self, run: PlannedRun) -> bool:
         """If there is one. A GPU partition may refuse a job without one, so small runs ask too."""
