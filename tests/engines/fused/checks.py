@@ -34,17 +34,19 @@ def problem_of(architecture, sigma=None, protocol="thesis", rows=50, inputs=3, *
     return Problem(np.asfortranarray(x), y, spec, protocol)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["key"])
 def _write_noise(out, key, rows: tl.constexpr):
-    at = hidden.span(0, 128)[:, None] + hidden.span(1, 128)[None, :] * rows
-    tl.store(out + at, hidden.normals(key, rows, 128, 128))
+    at = hidden.span(0, 128)[:, None] + hidden.span(1, 32)[None, :] * rows
+    tl.store(out + at, hidden.normals(key, rows, 128, 32))
 
 
 def noise_of(engine, batch, layer, width):
     """As (particles, batch size, units), from tiles of another shape than the engine's."""
     out = torch.empty(layout.padded(width), engine.rows, device=engine.device)
     key = engine.epoch_key.item() + batch + (layer << 32)
-    _write_noise[engine.rows // 128, len(out) // 128](out, key, engine.rows, enable_fp_fusion=True)
+    Launch(
+        _write_noise, (engine.rows // 128, triton.cdiv(width, 32)), {}, (out, key, engine.rows)
+    )()
     used = out[:width, : engine.particles * engine.schedule.batch_size]
     return used.T.reshape(engine.particles, -1, width)
 
