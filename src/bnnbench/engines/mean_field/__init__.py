@@ -4,12 +4,12 @@ from bnnbench.core.specs import RunSpec
 from bnnbench.engines.choice import Engine
 
 _TORCH_SAMPLER = "bnnbench.engines.mean_field.torch_engine:TorchSampler"
-_BY_HAND = "runs only ReLU perceptrons, with the estimator lrt"
+_BY_HAND = "runs only ReLU perceptrons, with the estimator lrt and a Gaussian likelihood and prior"
 
 
 def _is_derived_by_hand(spec: RunSpec) -> bool:
     is_relu_perceptron = spec.activation == "relu" and not spec.architecture.use
-    return is_relu_perceptron and spec.training.estimator == "lrt"
+    return is_relu_perceptron and spec.training.estimator == "lrt" and spec.is_plain
 
 
 ENGINES = (
@@ -36,8 +36,8 @@ ENGINES = (
             "trainer": "bnnbench.engines.mean_field.pyro_engine:PyroEngine",
             "sampler": _TORCH_SAMPLER,
         },
-        lambda spec: not spec.architecture.use,
-        "runs only the built-in perceptrons",
+        lambda spec: not spec.architecture.use and spec.is_plain,
+        "runs only the built-in perceptrons, with a Gaussian likelihood and prior",
     ),
     # After `torch`, which supports everything, so `auto` never takes it: it has not run on a GPU.
     Engine(
