@@ -1,7 +1,7 @@
 """Using results from Python: a trained model, and a study's metrics."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import NormalDist
@@ -14,12 +14,13 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core import usercode
 from bnnbench.core.benchmarks import BENCHMARKS
+from bnnbench.core.conformal import SCORES, with_scores
 from bnnbench.core.errors import UserError
 from bnnbench.core.fingerprints import user_digest
 from bnnbench.core.points import from_points, in_target_units, join, moments, to_points, total_sd
 from bnnbench.core.predictive import Predictive
 from bnnbench.core.specs import LabelledDataset, RunSpec, Use
-from bnnbench.core.splits import TargetScale
+from bnnbench.core.splits import Arrays, TargetScale
 from bnnbench.core.wording import count
 from bnnbench.datasets.labelled.encoding import network_inputs, to_tokens
 from bnnbench.datasets.tables.encoding import Encoding
@@ -83,6 +84,7 @@ class TrainedModel:
         spec = as_modelled(run.spec, float(run.predictions["train"]["y"].std()), self._scale)
         inputs = self.encoding.width if self.encoding else run.spec.dataset.dimensions  # type: ignore[union-attr]
         self._runner = _restored(run, spec, inputs, use)
+        self._scores = run.predictions["train"].get(SCORES)
 
     def _inputs(self, rows: pd.DataFrame | ArrayLike) -> np.ndarray:
         x = self.encoding.transform(rows) if self.encoding else self._numbers(rows)
@@ -104,6 +106,14 @@ class TrainedModel:
             raise UserError(f"{wanted}, and row {np.argwhere(~np.isfinite(x))[0, 0]} is not.")
         return x
 
+    def _points(self, chunks: Iterable[Arrays]) -> Arrays:
+        points, kind = in_target_units(join(chunks), self._scale), self.settings.conformal
+        return (
+            with_scores(points, self._scores[0], kind)
+            if kind and self._scores is not None
+            else points
+        )
+
     def predict(
         self, x: pd.DataFrame | ArrayLike, levels: Sequence[float] = (0.5, 0.9, 0.95)
     ) -> xr.Dataset:
@@ -111,13 +121,14 @@ class TrainedModel:
 
         The result has `mean`, `epistemic_sd`, `noise_sd` and `total_sd` by `row`, and the central
         intervals `lower` and `upper` by `row` and `level`, of a Gaussian with that mean and SD.
-        The SD's two parts are NaN for a method that does not tell them apart.
+        The SD's two parts are NaN for a method that does not tell them apart. A run with
+        `conformal` gives its conformal intervals.
         """
         if not all(0 < level < 1 for level in levels):
             raise UserError(f"levels = {levels}: Each must lie between 0 and 1, such as 0.9.")
         inputs = self._inputs(x)
         chunks = (moments(chunk) for _, chunk in self._runner.predict(inputs))
-        found = in_target_units(join(chunks), self._scale)
+        found = self._points(chunks)
         unknown = np.full(len(inputs), np.nan)
         columns = {name: found.get(name, unknown) for name in ("mean", "epistemic_sd", "noise_sd")}
         columns["total_sd"] = total_sd(found)
@@ -129,12 +140,15 @@ class TrainedModel:
         )
         z = xr.DataArray([NormalDist().inv_cdf(0.5 + level / 2) for level in levels], dims="level")
         reach = result["total_sd"] * z
+        if self.settings.conformal:
+            upper = from_points(found).quantile(0.5 + np.array(levels) / 2)
+            reach = reach.copy(data=(upper - found["mean"]).T)
         return result.assign(lower=result["mean"] - reach, upper=result["mean"] + reach)
 
     def distribution(self, x: pd.DataFrame | ArrayLike) -> Predictive:
         """The full distribution of the same rows, with `cdf`, `quantile` and `sample`."""
         chunks = (to_points(chunk, None, 0) for _, chunk in self._runner.predict(self._inputs(x)))
-        return from_points(in_target_units(join(chunks), self._scale))
+        return from_points(self._points(chunks))
 
 
 class TrainedClassifier:

@@ -9,6 +9,7 @@ from scipy import stats
 from bnnbench import Draws, Mixture, Normal, Probabilities, Samples, StudentT
 from bnnbench.core.errors import UndefinedError, UserCodeError
 from bnnbench.core.points import from_points, in_target_units, join, to_points
+from bnnbench.core.predictive import StudentDraws
 from bnnbench.core.splits import TargetScale
 from bnnbench.metrics.regression import CALIBRATION_LEVELS, mixture_coverage, mixture_crps
 
@@ -96,4 +97,17 @@ def test_many_draws_are_merged_with_little_change_to_any_score(noise):
     covered = (mixture_coverage(each, y, CALIBRATION_LEVELS) for each in (merged, whole))
     assert_allclose(*covered, atol=1e-3)
     assert_allclose(whole.cdf(merged.quantile(0.9)).mean(), 0.9, atol=0.01)
+    assert mixture_crps(merged, y) == pytest.approx(mixture_crps(whole, y), rel=0.003)
+
+
+def test_student_draws_are_merged_likewise():
+    random = np.random.default_rng(0)
+    means, y = random.gamma(2, 0.3, size=(60, 300)), random.standard_t(4, 300)
+    scales, df = random.uniform(0.9, 1.1, (60, 1)), random.uniform(3, 6, (60, 1))
+    whole, parts = StudentDraws(means, scales, df), stats.t(df, means, scales)
+    merged = from_points(join([to_points(whole, y, len(y))]) | {"y": y})
+    assert merged.means.shape == (8, 300)
+    assert_allclose(merged.log_density(y), np.log(parts.pdf(y).mean(axis=0)))
+    assert_allclose(merged.cdf(y), parts.cdf(y).mean(axis=0))
+    assert_allclose(parts.cdf(merged.quantile(0.99)).mean(axis=0), 0.99, atol=2e-3)
     assert mixture_crps(merged, y) == pytest.approx(mixture_crps(whole, y), rel=0.003)

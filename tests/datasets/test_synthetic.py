@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bnnbench.core.specs import SyntheticDataset
-from bnnbench.datasets.synthetic import generate, multisin_printed
+from bnnbench.core.splits import Split
+from bnnbench.datasets.synthetic import generate, multisin_printed, true_log_density
 
 
 @pytest.mark.parametrize(
@@ -36,3 +37,19 @@ def test_every_out_of_domain_input_is_beyond_the_bound_with_its_own_sign():
     x = generate(SyntheticDataset("multisin", 4, 10, 3, 0.5))["out_of_domain"].x
     assert 3 <= np.abs(x).min() < 3.01 and 5.99 < np.abs(x).max() <= 6
     assert len(np.unique(x > 0, axis=0)) == 2**4
+
+
+@pytest.mark.parametrize("shape", [None, "heavy-tailed", "input-dependent", "contaminated"])
+def test_each_shape_of_noise_has_the_stated_sd_and_follows_its_true_density(shape):
+    spec = SyntheticDataset("wave", 1, 20_000, 2.0, 0.5, n_test=1, noise_shape=shape)
+    x, y = generate(spec)["train"]
+    assert (x == generate(SyntheticDataset("wave", 1, 20_000, 2.0, 0.5, 1))["train"].x).all()
+    errors, step = y - (x[:, 0] + 2 * x[:, 0] * np.sin(3 * x[:, 0])), 0.02
+    grid = np.arange(-200 + step / 2, 200, step)
+    places = np.linspace(-2, 2, 41)[:-1] + 0.05
+    rows = (Split(np.full((len(grid), 1), p), grid + p + 2 * p * np.sin(3 * p)) for p in places)
+    masses = np.mean([np.exp(true_log_density(spec, each)) for each in rows], axis=0) * step
+    assert masses @ grid**2 == pytest.approx(0.25, rel=0.01)
+    for reach in (0.1, 0.5, 1.5):
+        expected = masses[np.abs(grid) < reach].sum()
+        assert (np.abs(errors) < reach).mean() == pytest.approx(expected, abs=0.01)

@@ -16,6 +16,7 @@ from bnnbench.datasets.uci import (
     prepare,
     standard_split,
 )
+from tests.stages import make_plan
 
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
 
@@ -110,3 +111,20 @@ def test_the_real_files_match_their_descriptions(name, first_target):
     x = prepare(table, UciDataset(name), 0)[0]["train"].x
     constant = 2 if name == "naval" else 0
     assert np.sort(x.std(axis=0)) == pytest.approx([0] * constant + [1] * (uci.inputs - constant))
+
+
+def test_a_gap_split_tests_on_the_middle_third_of_the_seeds_input(tmp_path, monkeypatch):
+    monkeypatch.setitem(UCI_SETS, "song", UciSet(rows=8, inputs=2, target_column=0))
+    columns = [range(8), [7, 6, 5, 4, 3, 2, 1, 0], [1, 0, 1, 0, 1, 0, 1, 0]]
+    np.savetxt(tmp_path / "rows.txt", np.transpose(columns))
+    table, spec = load_uci("song", tmp_path / "rows.txt"), UciDataset("song", gap=True)
+    tested = [prepare(table, spec, seed).splits["in_domain"].y.tolist() for seed in (0, 1)]
+    assert tested == [[4, 3], [7, 0]]
+
+
+def test_a_study_runs_every_gap_split_and_refuses_others(tmp_path):
+    settings = {"datasets": {"gaps": {"uci": "yacht", "gap": True}}}
+    plan = make_plan(tmp_path, grid={"datasets": "gaps"}, **settings)
+    assert [run.spec.seed for run in plan.runs.values()] == list(range(6))
+    with pytest.raises(UserError, match="its seeds are 0 to 5"):
+        make_plan(tmp_path, grid={"datasets": "gaps", "seeds": 7}, **settings)

@@ -142,9 +142,12 @@ class UciSettings(_Entry):
         "song",
     ]
     train_fraction: Annotated[Fraction, Field(ge=0.05, le=0.99)] = 0.9
+    gap: bool = False
 
     def resolve(self, key: str) -> UciDataset:
-        return UciDataset(self.uci, self.train_fraction)
+        if self.gap and "train_fraction" in self.model_fields_set:
+            raise ConfigError(f"{key}: A gap split trains on two thirds. Remove `train_fraction`.")
+        return UciDataset(self.uci, self.train_fraction, self.gap or None)
 
 
 class Copy(NamedTuple):

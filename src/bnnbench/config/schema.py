@@ -151,6 +151,8 @@ class Candidates(Sections):
 class Grid(Candidates):
     datasets: Axis[Name]
     seeds: Seeds | None = None
+    conformal: Axis[Literal["none", "plain", "scaled"]] = ["none"]
+    calibration_fraction: Axis[Fraction] = [0.2]
 
 
 class MethodSettings(Section):

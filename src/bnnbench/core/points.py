@@ -15,6 +15,7 @@ import numpy as np
 
 from bnnbench.core.errors import UndefinedError
 from bnnbench.core.predictive import (
+    Conformal,
     Draws,
     Mixture,
     Normal,
@@ -141,6 +142,8 @@ def from_points(points: Arrays) -> Predictive:
     mean, sd = points["mean"], total_sd(points)
     if "samples" in form:
         return Samples(mean + form["samples"])
+    if "scores" in form:
+        return Conformal(mean, form["scales"][0], form["scores"][:, 0])
     mixture: Mixture = (
         Mixture(mean + form["offsets"], form["scales"], form["weights"], form.get("df"))
         if form

@@ -18,6 +18,7 @@ from bnnbench.core.errors import UndefinedError, UserCodeError
 # An SD or a probability of 0 is taken as this, so that its scores are terrible and not NaN.
 TINY = float(np.finfo(np.float32).tiny)
 _BISECTIONS = 50
+_RANK_SLACK = 1e-6  # so that rounding cannot move a rank that is a whole number
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -307,6 +308,30 @@ class Samples(Predictive):
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         chosen = np.random.default_rng(seed).integers(len(self.values), size=(n, len(self)))
         return np.take_along_axis(self.values, chosen, axis=0)
+
+
+class Conformal(Predictive):
+    """Its central intervals are the conformal ones that sorted `scores` give. It has no density."""
+
+    def __init__(self, mean: np.ndarray, scales: np.ndarray, scores: np.ndarray) -> None:
+        self.mean, self.scales, self.scores = mean, scales, scores
+        self.sd = np.maximum(scales * math.sqrt(np.mean(scores**2)), TINY)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        z = (np.asarray(y) - self.mean) / self.scales
+        below = np.searchsorted(self.scores, np.abs(z)) + _RANK_SLACK
+        return 0.5 + np.sign(z) * below / (2 * len(self.scores) + 2)
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        """Infinite where the scores are too few to bound so far a tail."""
+        side = np.asarray(p)[..., None] - 0.5
+        ranks = np.ceil(2 * np.abs(side) * (len(self.scores) + 1) - _RANK_SLACK).astype(int)
+        reach = np.concatenate([[0], self.scores, [np.inf]])[ranks]
+        return self.mean + np.sign(side) * reach * self.scales
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        signed = np.append(self.scores, -self.scores)
+        return self.mean + self.scales * np.random.default_rng(seed).choice(signed, (n, len(self)))
 
 
 def _entropy(logs: np.ndarray) -> np.ndarray:

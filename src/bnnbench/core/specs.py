@@ -251,6 +251,7 @@ class TableDataset:
 class UciDataset:
     name: str
     train_fraction: float = 0.9
+    gap: bool | None = None  # seed i then tests on the middle third of input i
 
 
 @dataclass(frozen=True)
@@ -322,6 +323,8 @@ class RunSpec:
     use: Use | None = None
     held_out: float | None = None  # a candidate is scored on this share of the training rows
     candidates: "tuple[RunSpec, ...] | None" = None  # of `select` and `stack`
+    calibration: float | None = None  # this share of the training rows is never trained on
+    conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
 
     def __getattr__(self, name: str) -> Any:
         if name in FORMAT_1_PARAMS:

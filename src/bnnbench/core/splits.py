@@ -8,6 +8,7 @@ from bnnbench.core.errors import UserError
 
 Arrays = dict[str, np.ndarray]
 Scores = dict[str, dict[str, float]]  # split -> metric -> value
+FEWEST_CALIBRATION_ROWS = 19
 WHOLE_RUN = ""  # the split under which metrics of the run as a whole are kept
 STANDARD_SETTINGS = ("dataset", "method", "architecture", "sigma_spec")
 FIXED_COLUMNS = ("model", *STANDARD_SETTINGS, "seed", "split", "metric", "value")  # of metrics.csv
@@ -38,17 +39,43 @@ def draw_groups(groups: np.ndarray, fraction: float, seed: int | list[int]) -> n
     return np.isin(members, drawn)
 
 
-def hold_out(
-    train: np.ndarray, share: float, seed: int, groups: np.ndarray | None = None
-) -> Arrays:
-    """A candidate's rows, from the numbers of the training rows. Targets play no part."""
+def _drawn(
+    train: np.ndarray, share: float, seed: list[int], groups: np.ndarray | None
+) -> np.ndarray:
     labels = train if groups is None else groups[train]
     if len(np.unique(labels)) < 2:
         raise UserError(
-            f"The training rows of seed {seed} are all one group, so none can be held out to "
-            "choose among candidates. Lower `test_fraction`, or use more groups."
+            f"The training rows of seed {seed[0]} are all one group, so none can be held out. "
+            "Lower `test_fraction`, or use more groups."
         )
-    is_held = draw_groups(labels, share, [seed, 1])  # not the stream that drew the test rows
+    return draw_groups(labels, share, seed)
+
+
+def hold_out(
+    rows: Arrays,
+    seed: int,
+    held_out: float | None,
+    calibration: float | None = None,
+    groups: np.ndarray | None = None,
+) -> Arrays:
+    """Each split's row numbers, after these shares leave `train`. Targets play no part.
+
+    A candidate has only `train` and `validation`. Each use of the seed has a stream of its own.
+    """
+    train = rows["train"]
+    if calibration:
+        is_held = _drawn(train, calibration, [seed, 2], groups)
+        if is_held.sum() < FEWEST_CALIBRATION_ROWS:
+            raise UserError(
+                f"calibration_fraction = {calibration} leaves {is_held.sum()} rows of seed {seed}, "
+                f"and a conformal 95% interval needs {FEWEST_CALIBRATION_ROWS}. Raise it, or add "
+                "rows."
+            )
+        rows = rows | {"train": train[~is_held], "calibration": train[is_held]}
+        train = rows["train"]
+    if not held_out:
+        return rows
+    is_held = _drawn(train, held_out, [seed, 1], groups)
     return {"train": train[~is_held], "validation": train[is_held]}
 
 
@@ -73,10 +100,11 @@ class Prepared(NamedTuple):
     notes: dict[str, Any] | None = None  # what was done to each of them
 
 
-def as_they_are(splits: Splits, seed: int, held_out: float | None) -> Prepared:
+def as_they_are(
+    splits: Splits, seed: int, held_out: float | None, calibration: float | None = None
+) -> Prepared:
     """For splits that need no scaling."""
-    rows = {name: np.arange(len(split.y)) for name, split in splits.items()}
-    if held_out:
-        (x, y), rows = splits["train"], hold_out(rows["train"], held_out, seed)
-        splits = {name: Split(x[chosen], y[chosen]) for name, chosen in rows.items()}
-    return Prepared(splits, rows)
+    whole = {name: np.arange(len(split.y)) for name, split in splits.items()}
+    rows, (x, y) = hold_out(whole, seed, held_out, calibration), splits["train"]
+    parts = {n: splits[n] if c is whole.get(n) else Split(x[c], y[c]) for n, c in rows.items()}
+    return Prepared(parts, rows)

@@ -57,7 +57,11 @@ def build(spec: GeneratedDataset, data_dir: Path, seed: int) -> ReadySplits:
 
 
 def prepare(
-    content: ReadySplits, spec: GeneratedDataset, seed: int, held_out: float | None = None
+    content: ReadySplits,
+    spec: GeneratedDataset,
+    seed: int,
+    held_out: float | None = None,
+    calibration: float | None = None,
 ) -> Prepared:
     """Rows are numbered within their own split."""
     splits = content.splits
@@ -66,4 +70,4 @@ def prepare(
     features = tuple(Feature(positional_name(i), "number", values) for i, values in enumerate(x.T))
     table = Table("y", y, features, {"files": [], "columns": []}, positions=np.concatenate(own))
     rows = np.split(np.arange(len(y)), np.cumsum([len(each) for each in own])[:-1])
-    return standardised(table, dict(zip(splits, rows, strict=True)), seed, held_out)
+    return standardised(table, dict(zip(splits, rows, strict=True)), seed, held_out, calibration)

@@ -2,9 +2,10 @@
 
     size(spec) -> Size                        without reading any data
     build(spec, data_dir, seed) -> Content    what is stored, once, for all runs to read
-    prepare(content, spec, seed, held_out) -> Prepared
+    prepare(content, spec, seed, held_out, calibration) -> Prepared
 
 With `held_out`, `prepare` gives only `train`, less that share of it, and the share as `validation`.
+A share for `calibration` leaves `train` before that, and becomes a split of that name.
 """
 
 import importlib

@@ -66,6 +66,9 @@ DIMENSIONS = {
 
 _TAIL_DF = 3
 _OUTLIER_SHARE, _OUTLIER_FACTOR = 0.05, 10
+_MIXED_FACTORS = np.array([1, _OUTLIER_FACTOR]) / math.sqrt(
+    1 + _OUTLIER_SHARE * (_OUTLIER_FACTOR**2 - 1)
+)
 _NOISIEST_TO_QUIETEST = 10
 
 
@@ -74,8 +77,8 @@ def noise_factors(spec: SyntheticDataset, x: np.ndarray, random: np.random.Gener
     if spec.noise_shape == "heavy-tailed":  # this makes a Student-t
         return np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, len(x)))
     if spec.noise_shape == "contaminated":
-        factors = np.where(random.random(len(x)) < _OUTLIER_SHARE, _OUTLIER_FACTOR, 1)
-        return factors / math.sqrt(1 + _OUTLIER_SHARE * (_OUTLIER_FACTOR**2 - 1))
+        usual, far = _MIXED_FACTORS
+        return np.where(random.random(len(x)) < _OUTLIER_SHARE, far, usual)
     if spec.noise_shape == "input-dependent":  # it rises along input 0, and is level beyond
         rise = math.log(_NOISIEST_TO_QUIETEST)
         along = np.clip(x[:, 0] / spec.bound, -1, 1)
@@ -106,6 +109,20 @@ def generate(spec: SyntheticDataset) -> Splits:
     return splits
 
 
+def true_log_density(spec: SyntheticDataset, split: Split) -> np.ndarray:
+    """Of each target under the process that made it, which no method beats on average."""
+    from scipy import stats
+
+    errors = split.y - FUNCTIONS[spec.function](split.x)
+    if spec.noise_shape == "heavy-tailed":
+        return stats.t.logpdf(errors, _TAIL_DF, scale=spec.noise * math.sqrt(1 - 2 / _TAIL_DF))
+    if spec.noise_shape == "contaminated":
+        usual, far = (stats.norm.logpdf(errors, scale=spec.noise * each) for each in _MIXED_FACTORS)
+        return np.logaddexp(usual + math.log1p(-_OUTLIER_SHARE), far + math.log(_OUTLIER_SHARE))
+    factors = noise_factors(spec, split.x, np.random.default_rng(0))  # the rest are not random
+    return stats.norm.logpdf(errors, scale=spec.noise * factors)
+
+
 def size(spec: SyntheticDataset) -> Size:
     """There are three splits of `n_test` rows."""
     return Size(spec.n_train, spec.n_train + 3 * spec.n_test, spec.dimensions)
@@ -117,7 +134,11 @@ def build(spec: SyntheticDataset, data_dir: Path, seed: int) -> ReadySplits:
 
 
 def prepare(
-    content: ReadySplits, spec: SyntheticDataset, seed: int, held_out: float | None = None
+    content: ReadySplits,
+    spec: SyntheticDataset,
+    seed: int,
+    held_out: float | None = None,
+    calibration: float | None = None,
 ) -> Prepared:
     """Nothing is standardised, as in the thesis."""
-    return as_they_are(content.splits, seed, held_out)
+    return as_they_are(content.splits, seed, held_out, calibration)

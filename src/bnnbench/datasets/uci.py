@@ -154,10 +154,18 @@ def standard_split(rows: int, train_fraction: float, split: int) -> dict[str, np
     return {"train": train, "in_domain": test}
 
 
+def gap_split(table: Table, split: int) -> dict[str, np.ndarray]:
+    """As in Foong et al. (2019), with ties in the file's order."""
+    order = np.argsort(table.features[split].values, kind="stable")
+    third = round(len(order) / 3)
+    return {"train": np.append(order[:third], order[-third:]), "in_domain": order[third:-third]}
+
+
 def size(spec: UciDataset) -> Size:
     """From the catalogue, so that planning downloads nothing."""
     known = UCI_SETS[spec.name]
-    return Size(round(spec.train_fraction * known.rows), known.rows, known.inputs)
+    share = 2 / 3 if spec.gap else spec.train_fraction
+    return Size(round(share * known.rows), known.rows, known.inputs)
 
 
 def build(spec: UciDataset, data_dir: Path, seed: int) -> Table:
@@ -165,15 +173,25 @@ def build(spec: UciDataset, data_dir: Path, seed: int) -> Table:
     return load_uci(spec.name, uci_path(spec.name, data_dir))
 
 
-def prepare(table: Table, spec: UciDataset, seed: int, held_out: float | None = None) -> Prepared:
-    """The seed is the number of the standard split."""
-    rows = standard_split(len(table.y), spec.train_fraction, seed)
+def prepare(
+    table: Table,
+    spec: UciDataset,
+    seed: int,
+    held_out: float | None = None,
+    calibration: float | None = None,
+) -> Prepared:
+    """The seed is the number of the standard split, or of the input that has the gap."""
+    rows = (
+        gap_split(table, seed)
+        if spec.gap
+        else standard_split(len(table.y), spec.train_fraction, seed)
+    )
     if len(rows["train"]) < 2 or not len(rows["in_domain"]):
         raise TableError(
             f"{spec.name}: train_fraction = {spec.train_fraction} leaves too few of its "
             f"{len(table.y):,} rows for training or for testing. Move it towards 0.9."
         )
-    return standardised(table, rows, seed, held_out)
+    return standardised(table, rows, seed, held_out, calibration)
 
 
 def _read_matrix(name: str, path: Path) -> np.ndarray:

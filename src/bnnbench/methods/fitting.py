@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.core.conformal import calibrated
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
 from bnnbench.core.points import in_target_units, join, to_points
@@ -79,5 +80,5 @@ def fit_and_predict(runner: Runner, data: Prepared, spec: RunSpec, context: Cont
         {} if spec.held_out else runner.state(),  # what is chosen is trained again
         {name: float(value) for name, value in summary.items()},
         in_target_units(runner.curves(), data.scale),
-        predictions,
+        calibrated(predictions, spec.conformal),
     )

@@ -25,6 +25,7 @@ from bnnbench.models.networks import Network
 
 _JUDGED_ROWS = 64
 _JUDGED_DRAWS = 100  # of each chain, however few the predictions use
+_STREAM_SPACING = 1_000_003
 _MOST_STEPS = 10**9  # the random generator counts steps in 32 bits
 _SECONDS_A_GRADIENT = {True: 1e-4, False: 2e-3}  # beside its arithmetic, by whether it is compiled
 # Planning weighs a step against a GPU's replay of a graph, and this method's steps are eager.
@@ -54,6 +55,7 @@ class Microcanonical(PosteriorSettings):
     tuning_steps: int = setting(4000, ge=20, le=_MOST_STEPS)
     sampling_steps: int = setting(4000, ge=16, le=_MOST_STEPS)
     energy_variance: float = setting(0.005, gt=0, le=1)
+    stream: int = setting(0, ge=0, le=1000)  # other random numbers, on the same split
 
     reads = ("architecture", "sigma", "prior", "evaluation")
     tasks = ("regression", "classes")
@@ -65,6 +67,11 @@ class Microcanonical(PosteriorSettings):
         wanted = max(math.ceil(spec.evaluation.draws / self.chains), _JUDGED_DRAWS)
         steps = (self.start_steps, self.tuning_steps, self.sampling_steps)
         return Budget(self.chains, *steps, self.energy_variance, min(wanted, self.sampling_steps))
+
+    def objection(self, spec: RunSpec) -> str | None:
+        if self.stream and spec.architecture.use:  # it is built under the run's own seed
+            return "`stream` is for the built-in networks. Remove it, and use more seeds."
+        return super().objection(spec)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         network = Network.of(spec, size.inputs, self.noise_model(spec).outputs).for_estimates
@@ -82,7 +89,8 @@ class Microcanonical(PosteriorSettings):
         )
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        spec, budget = context.spec, self._budget(context.spec)
+        seed = (context.seed + _STREAM_SPACING * self.stream) % 2**32
+        spec, budget = replace(context.spec, seed=seed), self._budget(context.spec)
         floor = self.floor_for(y)
         problem = Problem(x, y, spec, self.noise_model(spec, floor), self.temperature)
         engine, for_start = choose(ENGINES, spec, context.device).load("dynamics"), None

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,7 @@ _SAMPLE_DRAWS = 10
 _FIRST_ROWS, _MOST_MADE_UP = 100, 20_000
 _PROBED_ROWS = 50_000
 _TORCH_START_SECONDS = 5  # of a classifier's `train` and `probe` together
+_ALL_ROWS: dict[str, Any] = dict.fromkeys(("held_out", "calibration", "conformal"))
 _NO_CURVES = Evaluation(_SAMPLE_DRAWS, curve_draws=2, curve_every=2**31, curve_rows=1)
 
 
@@ -164,5 +166,5 @@ def run_seconds(spec: RunSpec, device: str) -> float:
         each = sorted(run_seconds(candidate, device) for candidate in spec.candidates)
         return sum(each[-runner_for(spec).method.most_chosen(len(each)) :])
     sigma = Sigma(1.0) if spec.sigma.value else spec.sigma
-    whole = _measure(replace(spec, seed=0, sigma=sigma, held_out=None), device)
-    return whole * (1 - (spec.held_out or 0))
+    whole = _measure(replace(spec, seed=0, sigma=sigma, **_ALL_ROWS), device)
+    return whole * (1 - (spec.held_out or 0)) * (1 - (spec.calibration or 0))

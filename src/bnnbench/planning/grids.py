@@ -10,8 +10,9 @@ from bnnbench.config.schema import Candidates, Grid, MethodSettings, PriorSettin
 from bnnbench.config.uses import Signature
 from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import Evaluation, Params, RunSpec, Sampling, Training
+from bnnbench.core.specs import Evaluation, Params, RunSpec, Sampling, Training, UciDataset
 from bnnbench.core.wording import choices, listing
+from bnnbench.datasets.kinds import kind_of
 from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
@@ -65,6 +66,37 @@ def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigE
         f"{key} sets `{written}`, which means nothing to {listing(methods, 'or')}. Remove it, or "
         f"use a method that reads it: {', '.join(_built_in_readers(setting))}."
     )
+
+
+def _gap_seeds(key: str, data: Data, stated: tuple[int, ...] | None) -> tuple[int, ...]:
+    """A UCI set's gap splits are one for each input, and by default all of them are run."""
+    if not isinstance(data.spec, UciDataset) or not data.spec.gap:
+        return ()
+    count = kind_of(data.spec).size(data.spec).inputs
+    if stated and max(stated) >= count:
+        raise ConfigError(
+            f"{key}.seeds: {data.name} has one gap split for each input, so its seeds are 0 to "
+            f"{count - 1}. Leave `seeds` out to run them all."
+        )
+    return stated or tuple(range(count))
+
+
+def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
+    """The model under each kind of conformal interval. No candidate sees the calibration rows."""
+    if "calibration_fraction" in grid.model_fields_set and set(grid.conformal) == {"none"}:
+        raise ConfigError(f"{key} sets `calibration_fraction`. Add `conformal: plain` or `scaled`.")
+    for kind, share in itertools.product(grid.conformal, grid.calibration_fraction):
+        if kind == "none":
+            yield cell
+            continue
+        if cell.spec.classifies:
+            raise ConfigError(
+                f"{key} sets `conformal`, but {cell.data.name} has classes. Remove it."
+            )
+        parts = tuple(replace(c, spec=replace(c.spec, calibration=share)) for c in cell.candidates)
+        specs = tuple(part.spec for part in parts) or None
+        spec = replace(cell.spec, calibration=share, conformal=kind, candidates=specs)
+        yield replace(cell, spec=spec, candidates=parts)
 
 
 class Grids:
@@ -234,12 +266,11 @@ class Grids:
         for grid in grids:
             require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
             every = [data for name in grid.datasets for data in self._entries.data(name)]
-            seeds = (
-                self._settings.override.seeds or grid.seeds or self._settings.budget.seeds or (0,)
-            )
-            yield from (
-                replace(cell, seeds=seeds) for cell in self._cells(key, grid, every, len(seeds))
-            )
+            stated = self._settings.override.seeds or grid.seeds
+            usual = stated or self._settings.budget.seeds or (0,)
+            for cell in self._cells(key, grid, every, len(usual)):
+                seeds = _gap_seeds(key, cell.data, stated) or usual
+                yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
 
     def studies(self) -> dict[str, list[Cell]]:
         """The models of each study in `run`. A model that two grids name gets the seeds of both."""

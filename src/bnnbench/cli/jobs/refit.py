@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from bnnbench.cli.jobs.train import Machine, ensure_trained, require_planned_code
+from bnnbench.core.conformal import calibrated
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import locked
 from bnnbench.core.points import from_points
-from bnnbench.core.specs import OwnMetric
+from bnnbench.core.specs import OwnMetric, RunSpec
 from bnnbench.core.usercode import require_as_planned
 from bnnbench.methods.combinations import Select, blend_points, combined_state
 from bnnbench.methods.registry import runner_for
@@ -58,13 +59,13 @@ def _caveats(parts: Sequence[Run]) -> dict[str, float]:
 
 
 def combine(
-    method: Select, trials: Sequence[Run], own: Mapping[str, OwnMetric], refit: Callable[[int], Run]
+    spec: RunSpec, trials: Sequence[Run], own: Mapping[str, OwnMetric], refit: Callable[[int], Run]
 ) -> Run:
     """One run from the chosen candidates. `refit` gives one that is trained on all training rows.
 
     The weights are settled first, from the trials, which hold no test row.
     """
-    scores, weights = _weigh(method, trials, own)
+    scores, weights = _weigh(runner_for(spec).method, trials, own)
     parts = {int(index): refit(int(index)) for index in np.flatnonzero(weights)}
     first, *others = parts.values()
     predictions = {
@@ -78,10 +79,11 @@ def combine(
     times = {n: sum(p.get(n, p["seconds"]) for p in every) for n in ("seconds", "core_seconds")}
     return replace(
         first,
+        spec=spec,
         posterior=state,
         summary=_caveats([first, *others]) if others else first.summary,
         curves={},
-        predictions=predictions,
+        predictions=calibrated(predictions, spec.conformal),
         provenance=first.provenance | times,
     )
 
@@ -105,7 +107,5 @@ def refit(plan: Plan, name: str, **options: Any) -> None:
             own = {n: metric for n, metric in plan.metrics.items() if n == method.by}
             require_as_planned(*(metric.use for metric in own.values()))
             trials = [read_run(folder.run(stem), ["validation"]) for stem in run.trials]
-            write_run(
-                folder.run(name), replace(combine(method, trials, own, trained), spec=run.spec)
-            )
+            write_run(folder.run(name), combine(run.spec, trials, own, trained))
     write_stamp(folder.receipt(name, "refit"), [folder.run(name)])

@@ -82,7 +82,9 @@ def provenance(context: Context, monitor: JobMonitor) -> dict[str, Any]:
 def prepared(plan: Plan, run: PlannedRun) -> Prepared:
     """The run's rows, from the stored dataset."""
     spec, content = run.spec, read_dataset(plan.folder.dataset(run.dataset))
-    return kind_of(spec.dataset).prepare(content, spec.dataset, spec.seed, spec.held_out)
+    return kind_of(spec.dataset).prepare(
+        content, spec.dataset, spec.seed, spec.held_out, spec.calibration
+    )
 
 
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:

@@ -25,12 +25,16 @@ def size(spec: LabelledDataset) -> Size:
 
 
 def prepare(
-    content: ReadySplits, spec: LabelledDataset, seed: int, held_out: float | None = None
+    content: ReadySplits,
+    spec: LabelledDataset,
+    seed: int,
+    held_out: float | None = None,
+    calibration: float | None = None,
 ) -> Prepared:
     """Only what training reads. The test rows are left to the probes."""
     seen = {name: content.splits[name] for name in ("train", "validation")}
     scaled = {name: Split(network_inputs(x), y) for name, (x, y) in seen.items()}
-    return as_they_are(scaled, seed, held_out)._replace(encoding=content.encoding)
+    return as_they_are(scaled, seed, held_out, calibration)._replace(encoding=content.encoding)
 
 
 def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:

@@ -27,7 +27,13 @@ def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
     return load_table(spec)
 
 
-def prepare(table: Table, spec: TableDataset, seed: int, held_out: float | None = None) -> Prepared:
+def prepare(
+    table: Table,
+    spec: TableDataset,
+    seed: int,
+    held_out: float | None = None,
+    calibration: float | None = None,
+) -> Prepared:
     """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order."""
     in_gap = middle_third(table, spec.gap, spec.path) if spec.gap else np.zeros(len(table.y), bool)
     is_test = table.is_test
@@ -44,14 +50,21 @@ def prepare(table: Table, spec: TableDataset, seed: int, held_out: float | None 
             f"seed {seed}, so there is nothing to learn. Lower `test_fraction`, or add rows."
         )
     rows = {name: np.flatnonzero(mask) for name, mask in masks.items()}
-    return standardised(table, rows, seed, held_out, fills_missing=spec.missing == "median")
+    return standardised(
+        table, rows, seed, held_out, calibration, fills_missing=spec.missing == "median"
+    )
 
 
 def standardised(
-    table: Table, rows: Arrays, seed: int, held_out: float | None, fills_missing: bool = False
+    table: Table,
+    rows: Arrays,
+    seed: int,
+    held_out: float | None,
+    calibration: float | None = None,
+    fills_missing: bool = False,
 ) -> Prepared:
-    """The splits with these rows. A candidate's scaling comes from its own training rows alone."""
-    rows = hold_out(rows["train"], held_out, seed, table.groups) if held_out else rows
+    """The splits with these rows. The scaling comes from those that are left to train on."""
+    rows = hold_out(rows, seed, held_out, calibration, table.groups)
     encoding = Encoding.fit(table, rows["train"], fills_missing)
     if not encoding.target_scale:
         raise TableError(
