@@ -6,19 +6,12 @@ import numpy as np
 
 from bnnbench.core.context import Context
 from bnnbench.engines.compiled.compiler import aligned
-from bnnbench.engines.compiled.microcanonical.layout import (
-    empty_rows,
-    make_net,
-    neighbours_together,
-)
-from bnnbench.engines.compiled.microcanonical.loops import evaluate, gather, run_steps
-from bnnbench.engines.compiled.microcanonical.potential import (
-    GAUSSIAN,
-    HETEROSCEDASTIC,
-    STUDENT,
-    Noise,
-    Penalty,
-)
+from bnnbench.engines.compiled.microcanonical.loops import evaluate, run_steps
+from bnnbench.engines.compiled.microcanonical.potential import Noise, Penalty
+from bnnbench.engines.compiled.perceptron.layout import empty_rows, make_net
+from bnnbench.engines.compiled.perceptron.misfit import GAUSSIAN, HETEROSCEDASTIC, STUDENT
+from bnnbench.engines.compiled.perceptron.passes import gather
+from bnnbench.engines.compiled.perceptron.tiles import TILE
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.microcanonical.problem import Chains, Problem
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, Student
@@ -32,16 +25,23 @@ def _noise(problem: Problem) -> Noise:
     return Noise(kind, float(likelihood.sigma or 0), 0.0, *rest)
 
 
+def _neighbours_together(x: np.ndarray) -> np.ndarray:
+    """An order of the rows in which those of a tile are close, and so fire much the same units."""
+    from scipy.spatial import KDTree
+
+    return np.asarray(KDTree(x, leafsize=TILE // 2).indices, np.int64)
+
+
 class NativeEngine:
     def __init__(self, problem: Problem, context: Context) -> None:
         self._x, self._y = (np.array(v, np.float32, order="C") for v in (problem.x, problem.y))
-        self._net, self._noise = make_net(problem.network, problem.prior_sds), _noise(problem)
-        prior = problem.weight_prior
+        self._net, self._noise = make_net(problem.network), _noise(problem)
+        prior, sds = problem.weight_prior, problem.prior_sds
         self._penalty = Penalty(
-            prior.blocks, prior.family == "laplace", *prior.hyperprior, prior.constant
+            sds, prior.blocks, prior.family == "laplace", *prior.hyperprior, prior.constant
         )
         self._rows, self._batch = empty_rows(*self._x.shape), empty_rows(0, self._x.shape[1])
-        gather(self._x, self._y, neighbours_together(problem.x), self._rows)
+        gather(self._x, self._y, _neighbours_together(problem.x), self._rows)
         self._seed, self._before = problem.spec.seed, np.zeros((3, problem.dimensions))
         self._normals = aligned(math.ceil(problem.dimensions / BLOCK) * BLOCK)
 

@@ -11,21 +11,10 @@ from bnnbench.engines.compiled.compiler import (
     swap_denormal_mode,
 )
 from bnnbench.engines.compiled.mcmc.energy import add, assign, dot
-from bnnbench.engines.compiled.microcanonical.layout import PANEL, ROWS, Net, Rows
 from bnnbench.engines.compiled.microcanonical.potential import Noise, Penalty, potential
+from bnnbench.engines.compiled.perceptron.layout import Net, Rows
 from bnnbench.engines.compiled.random import TRAINING, fill_normal
-from bnnbench.engines.compiled.simd import LANES
 from bnnbench.engines.microcanonical.problem import OUTER_KICK, Chains
-
-
-@entry_point
-def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: Rows) -> None:
-    """Lay out the rows that `order` names."""
-    for place in range(len(order)):
-        block, at = place // ROWS, place % ROWS * LANES
-        rows.y[place] = y[order[place]]
-        for k in range(x.shape[1]):
-            rows.x[block, k // LANES * PANEL + at + k % LANES] = x[order[place], k]
 
 
 @entry_point

@@ -7,25 +7,13 @@ import numpy as np
 
 from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import add, dot
-from bnnbench.engines.compiled.microcanonical.layout import ROWS, Net, Rows
-from bnnbench.engines.compiled.microcanonical.passes import backward, forward
-from bnnbench.engines.compiled.simd import (
-    LANES,
-    lane_numbers,
-    load,
-    shifted,
-    signed_to_float,
-    splat,
-    store,
-    total,
-    where,
-)
-from bnnbench.engines.compiled.special import clip, exp, log
+from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
+from bnnbench.engines.compiled.perceptron.misfit import STUDENT, misfit
+from bnnbench.engines.compiled.perceptron.passes import backward, forward
+from bnnbench.engines.compiled.simd import LANES, shifted, splat, store
 
-GAUSSIAN, STUDENT, HETEROSCEDASTIC = range(3)
 _LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
 _ROOT_2 = math.sqrt(2)
-_SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
 
 
 class Noise(NamedTuple):
@@ -37,8 +25,9 @@ class Noise(NamedTuple):
 
 
 class Penalty(NamedTuple):
-    """As `WeightPrior` has them."""
+    """The prior's SDs, and the rest as `WeightPrior` has it."""
 
+    sds: np.ndarray
     blocks: np.ndarray
     is_laplace: bool
     shape: float
@@ -77,48 +66,16 @@ def _digamma(x: float) -> float:
     return shift + math.log(x) - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s / 252))
 
 
-@kernel
-def _misfit(
-    kind: int, f: np.ndarray, y: np.ndarray, count: int, precision: float, floor: float
-) -> tuple[float, float]:
-    """Two sums over a block's first `count` rows. `f` becomes the slopes of the first.
-
-    With q = precision · error², they are of q / 2 for a Gaussian, and of log(1 + q) / 2 and
-    q / (1 + q) for a Student-t. With a row's own variance v, the first is of (q / v + log v) / 2.
-    """
-    first = second = splat(0)
-    for row in range(0, ROWS, LANES):
-        is_real = count - row > signed_to_float(lane_numbers())
-        error = where(is_real, load(f, row) - load(y, row), 0)
-        slope = error * precision
-        q = error * slope
-        if kind == GAUSSIAN:
-            first += q
-        elif kind == STUDENT:
-            share = 1 / (1 + q)
-            first, second, slope = first + log(1 + q), second + q * share, slope * share
-        else:
-            raw = load(f, ROWS + row)
-            t = exp(clip(where(raw > 0, 0 - raw, raw), -80, 0))
-            series = t * (1 - t * (0.5 - t * (1 / 3 - t * 0.25)))
-            variance = where(raw > 0, raw, 0) + where(t > _SERIES_BELOW, log(1 + t), series) + floor
-            inverse, rise = 1 / variance, where(raw > 0, 1, t) / (1 + t)
-            first, slope = first + where(is_real, q * inverse + log(variance), 0), slope * inverse
-            store(f, ROWS + row, where(is_real, 0.5 * (1 - q * inverse) * inverse * rise, 0))
-        store(f, row, slope)
-    return 0.5 * total(first), total(second)
-
-
 @inline
 def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float, float]:
-    """The sums of `_misfit` over all rows, with the first one's gradient in `net.gradients`."""
+    """The sums of `misfit` over all rows, with the first one's gradient in `net.gradients`."""
     for at in range(0, len(net.gradients), LANES):
         store(net.gradients, at, splat(0))
     first = second = 0.0
     for block in range(len(rows.x)):
         x, y = rows.x[block], shifted(rows.y, block * ROWS)
         forward(net, x)
-        sums = _misfit(noise.kind, net.f, y, rows.size - block * ROWS, precision, noise.floor)
+        sums = misfit(noise.kind, net.f, y, rows.size - block * ROWS, precision, noise.floor)
         first, second = first + sums[0], second + sums[1]
         backward(net, x)
     return first, second
@@ -129,9 +86,9 @@ def potential(
     net: Net, rows: Rows, noise: Noise, penalty: Penalty, position: np.ndarray, out: np.ndarray
 ) -> float:
     """U, as these rows estimate it, with its gradient in `out`."""
-    count, last = len(net.prior_sds), len(position) - 1
+    count, last = len(penalty.sds), len(position) - 1
     for i in range(count):
-        weight = position[i] * net.prior_sds[i]
+        weight = position[i] * penalty.sds[i]
         net.weights[net.slots[i, 0]] = net.weights[net.slots[i, 1]] = weight
     excess = 0.0 if noise.sigma else math.exp(position[count])
     sigma = noise.sigma if noise.sigma else noise.unknowns[0, 0] + excess
@@ -150,7 +107,7 @@ def potential(
         out[count] = noise.weight * by_sigma * excess / sigma
     factor *= noise.weight / rows.size
     for i in range(count):
-        out[i] = factor * net.prior_sds[i] * net.gradients[net.slots[i, 0]]
+        out[i] = factor * penalty.sds[i] * net.gradients[net.slots[i, 0]]
     value = noise.weight * (loss + math.log(sigma)) + _add_prior(penalty, position, count, out)
     for i in range(len(noise.unknowns)):
         shape, rate, t = noise.unknowns[i, 1], noise.unknowns[i, 2], position[count + i]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import inline, kernel
+from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
-from bnnbench.engines.compiled.microcanonical.layout import (
+from bnnbench.engines.compiled.perceptron.layout import (
     ACTIVATIONS_AT,
     MASKS_AT,
     PANEL,
@@ -16,15 +16,16 @@ from bnnbench.engines.compiled.microcanonical.layout import (
     UNITS,
     WEIGHTS_AT,
     Net,
+    Rows,
 )
-from bnnbench.engines.compiled.microcanonical.products import (
+from bnnbench.engines.compiled.perceptron.products import (
     AS_IT_IS,
     GATED,
     RECTIFIED,
     add_gradients,
     multiply,
 )
-from bnnbench.engines.compiled.microcanonical.tiles import (
+from bnnbench.engines.compiled.perceptron.tiles import (
     TILE,
     add_products,
     add_scaled,
@@ -51,6 +52,16 @@ _RELU, _ERF, _TANH, _SIGMOID, _GELU = map(
     ACTIVATIONS.index, ("relu", "erf", "tanh", "sigmoid", "gelu")
 )
 _ROOT_2 = math.sqrt(2)
+
+
+@entry_point
+def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: Rows) -> None:
+    """Lay out the rows that `order` names."""
+    for place in range(len(order)):
+        block, at = place // ROWS, place % ROWS * LANES
+        rows.y[place] = y[order[place]]
+        for k in range(x.shape[1]):
+            rows.x[block, k // LANES * PANEL + at + k % LANES] = x[order[place], k]
 
 
 @kernel

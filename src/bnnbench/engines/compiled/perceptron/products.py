@@ -7,8 +7,8 @@ them is exact.
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import HAS_AVX512, inline, kernel, lowest_bit
-from bnnbench.engines.compiled.microcanonical.layout import PANEL, TILES, WORD
-from bnnbench.engines.compiled.microcanonical.tiles import (
+from bnnbench.engines.compiled.perceptron.layout import PANEL, TILES, WORD
+from bnnbench.engines.compiled.perceptron.tiles import (
     TILE,
     Tile,
     add_products,

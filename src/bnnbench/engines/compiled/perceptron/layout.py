@@ -16,7 +16,7 @@ import numpy as np
 
 from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
-from bnnbench.engines.compiled.microcanonical.tiles import TILE
+from bnnbench.engines.compiled.perceptron.tiles import TILE
 from bnnbench.engines.compiled.simd import LANES
 from bnnbench.models.networks import Network
 
@@ -33,7 +33,6 @@ class Net(NamedTuple):
     outputs: int
     levels: np.ndarray
     slots: np.ndarray  # each weight's two places in `weights`, which may be the same
-    prior_sds: np.ndarray
     weights: np.ndarray  # then the transposes, for the backward pass
     gradients: np.ndarray  # laid out as the first part of that
     activations: np.ndarray  # the backward pass turns them into ∂U/∂sums
@@ -68,8 +67,8 @@ def _offsets(sizes: list[int]) -> np.ndarray:
     return np.cumsum([0, *sizes])
 
 
-def make_net(network: Network, prior_sds: np.ndarray) -> Net:
-    """Room for one network, which the chains use in turn."""
+def make_net(network: Network) -> Net:
+    """Room for one network, which several may use in turn."""
     units = [network.inputs, *network.architecture.hidden]
     panels, masks = [_panels(each) for each in units], [_all_units(each) for each in units]
     hidden, pitch = list(pairwise(units)), (panels[-1] + 1) * LANES
@@ -94,7 +93,6 @@ def make_net(network: Network, prior_sds: np.ndarray) -> Net:
         outputs=network.outputs,
         levels=np.column_stack([units, panels, *columns, transposed_at]),
         slots=np.concatenate(slots).astype(np.uint32),
-        prior_sds=prior_sds,
         weights=aligned(transposed_at[-1]),
         gradients=aligned(weights_at[-1]),
         activations=aligned(activations_at[-1]),
@@ -109,10 +107,3 @@ def empty_rows(count: int, inputs: int) -> Rows:
     """Whole blocks of zeros, for `gather` to fill."""
     blocks = math.ceil(count / ROWS)
     return Rows(aligned(blocks, _panels(inputs) * PANEL), aligned(blocks * ROWS), count)
-
-
-def neighbours_together(x: np.ndarray) -> np.ndarray:
-    """An order of the rows in which those of a tile are close, and so fire much the same units."""
-    from scipy.spatial import KDTree
-
-    return np.asarray(KDTree(x, leafsize=TILE // 2).indices, np.int64)

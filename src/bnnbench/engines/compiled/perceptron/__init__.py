@@ -1,0 +1,1 @@
+"""The gradient of a perceptron of any widths and activation, for chains and for ensembles."""

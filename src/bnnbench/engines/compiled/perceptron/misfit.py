@@ -1,0 +1,52 @@
+"""A block's misfit under each likelihood of `models`, differentiated by hand."""
+
+import numpy as np
+
+from bnnbench.engines.compiled.compiler import kernel
+from bnnbench.engines.compiled.perceptron.layout import ROWS
+from bnnbench.engines.compiled.simd import (
+    LANES,
+    lane_numbers,
+    load,
+    signed_to_float,
+    splat,
+    store,
+    total,
+    where,
+)
+from bnnbench.engines.compiled.special import clip, exp, log
+
+GAUSSIAN, STUDENT, HETEROSCEDASTIC = range(3)
+_SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
+
+
+@kernel
+def misfit(
+    kind: int, f: np.ndarray, y: np.ndarray, count: int, precision: float, floor: float
+) -> tuple[float, float]:
+    """Two sums over a block's first `count` rows. `f` becomes the slopes of the first.
+
+    With q = precision · error², they are of q / 2 for a Gaussian, and of log(1 + q) / 2 and
+    q / (1 + q) for a Student-t. With a row's own variance v, the first is of (q / v + log v) / 2.
+    """
+    first = second = splat(0)
+    for row in range(0, ROWS, LANES):
+        is_real = count - row > signed_to_float(lane_numbers())
+        error = where(is_real, load(f, row) - load(y, row), 0)
+        slope = error * precision
+        q = error * slope
+        if kind == GAUSSIAN:
+            first += q
+        elif kind == STUDENT:
+            share = 1 / (1 + q)
+            first, second, slope = first + log(1 + q), second + q * share, slope * share
+        else:
+            raw = load(f, ROWS + row)
+            t = exp(clip(where(raw > 0, 0 - raw, raw), -80, 0))
+            series = t * (1 - t * (0.5 - t * (1 / 3 - t * 0.25)))
+            variance = where(raw > 0, raw, 0) + where(t > _SERIES_BELOW, log(1 + t), series) + floor
+            inverse, rise = 1 / variance, where(raw > 0, 1, t) / (1 + t)
+            first, slope = first + where(is_real, q * inverse + log(variance), 0), slope * inverse
+            store(f, ROWS + row, where(is_real, 0.5 * (1 - q * inverse) * inverse * rise, 0))
+        store(f, row, slope)
+    return 0.5 * total(first), total(second)
