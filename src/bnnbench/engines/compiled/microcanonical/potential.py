@@ -75,7 +75,7 @@ def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float,
     for block in range(len(rows.x)):
         x, y = rows.x[block], shifted(rows.y, block * ROWS)
         forward(net, x)
-        sums = misfit(noise.kind, net.f, y, rows.size - block * ROWS, precision, noise.floor)
+        sums = misfit(noise.kind, net.f, y, rows.size - block * ROWS, precision, noise.floor, 0.0)
         first, second = first + sums[0], second + sums[1]
         backward(net, x)
     return first, second

@@ -36,7 +36,8 @@ class Net(NamedTuple):
     weights: np.ndarray  # then the transposes, for the backward pass
     gradients: np.ndarray  # laid out as the first part of that
     activations: np.ndarray  # the backward pass turns them into ∂U/∂sums
-    slopes: np.ndarray  # of activations other than ReLU
+    slopes: np.ndarray  # of the activations; ReLUs have them only under dropout
+    kept: np.ndarray  # what dropout multiplies each activation by; empty without dropout
     masks: np.ndarray  # for each level, (word, tile): the units that are not 0 in all of its rows
     partial_sums: np.ndarray  # of an output, as (row, lane)
     f: np.ndarray  # (output, row): the outputs, and then ∂U/∂outputs
@@ -67,7 +68,7 @@ def _offsets(sizes: list[int]) -> np.ndarray:
     return np.cumsum([0, *sizes])
 
 
-def make_net(network: Network) -> Net:
+def make_net(network: Network, drops: bool = False) -> Net:
     """Room for one network, which several may use in turn."""
     units = [network.inputs, *network.architecture.hidden]
     panels, masks = [_panels(each) for each in units], [_all_units(each) for each in units]
@@ -97,6 +98,7 @@ def make_net(network: Network) -> Net:
         gradients=aligned(weights_at[-1]),
         activations=aligned(activations_at[-1]),
         slopes=aligned(activations_at[-1]),
+        kept=aligned(activations_at[-1] * drops),
         masks=np.concatenate(masks),
         partial_sums=aligned(PANEL),
         f=aligned(network.outputs * ROWS),

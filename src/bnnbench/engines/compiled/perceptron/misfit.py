@@ -22,12 +22,13 @@ _SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
 
 @kernel
 def misfit(
-    kind: int, f: np.ndarray, y: np.ndarray, count: int, precision: float, floor: float
+    kind: int, f: np.ndarray, y: np.ndarray, count: int, precision: float, floor: float, beta: float
 ) -> tuple[float, float]:
     """Two sums over a block's first `count` rows. `f` becomes the slopes of the first.
 
     With q = precision · error², they are of q / 2 for a Gaussian, and of log(1 + q) / 2 and
-    q / (1 + q) for a Student-t. With a row's own variance v, the first is of (q / v + log v) / 2.
+    q / (1 + q) for a Student-t. With a row's own variance v, the first is of (q / v + log v) / 2
+    times v to the power `beta`, a weight that is not differentiated.
     """
     first = second = splat(0)
     for row in range(0, ROWS, LANES):
@@ -46,7 +47,12 @@ def misfit(
             series = t * (1 - t * (0.5 - t * (1 / 3 - t * 0.25)))
             variance = where(raw > 0, raw, 0) + where(t > _SERIES_BELOW, log(1 + t), series) + floor
             inverse, rise = 1 / variance, where(raw > 0, 1, t) / (1 + t)
-            first, slope = first + where(is_real, q * inverse + log(variance), 0), slope * inverse
-            store(f, ROWS + row, where(is_real, 0.5 * (1 - q * inverse) * inverse * rise, 0))
+            loss, slope = q * inverse + log(variance), slope * inverse
+            by_raw = 0.5 * (1 - q * inverse) * inverse * rise
+            if beta:
+                weight = exp(beta * log(variance))
+                loss, slope, by_raw = weight * loss, weight * slope, weight * by_raw
+            first += where(is_real, loss, 0)
+            store(f, ROWS + row, where(is_real, by_raw, 0))
         store(f, row, slope)
     return 0.5 * total(first), total(second)

@@ -84,6 +84,17 @@ def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> 
         store(slopes, at, rise)
 
 
+@kernel
+def _drop(
+    is_relu: bool, values: np.ndarray, slopes: np.ndarray, kept: np.ndarray, count: int
+) -> None:
+    """The masks still name the dropped units, which costs time but changes no sum."""
+    for at in range(0, count, LANES):
+        factor = load(kept, at)
+        store(values, at, load(values, at) * factor)
+        store(slopes, at, factor if is_relu else load(slopes, at) * factor)
+
+
 @inline
 def forward(net: Net, x: np.ndarray) -> None:
     """From a block's inputs to `net.f`."""
@@ -104,6 +115,8 @@ def forward(net: Net, x: np.ndarray) -> None:
         )
         if not is_relu:
             _activate(net.activation, out, shifted(net.slopes, at), panels * PANEL)
+        if len(net.kept):
+            _drop(is_relu, out, shifted(net.slopes, at), shifted(net.kept, at), panels * PANEL)
         given = out
     panels = levels[last, PANELS]
     for output in range(net.outputs):
@@ -154,7 +167,7 @@ def backward(net: Net, x: np.ndarray) -> None:
     _leave_outputs(net, deltas)
     for level in range(last - 1, -1, -1):
         panels = levels[level + 1, PANELS]
-        if not is_relu:
+        if not is_relu or len(net.kept):
             slopes = shifted(net.slopes, levels[level + 1, ACTIVATIONS_AT])
             for at in range(0, panels * PANEL, LANES):
                 store(deltas, at, load(deltas, at) * load(slopes, at))
