@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,11 +13,15 @@ from scipy.special import log_softmax
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Split
 from bnnbench.engines.choice import choose
-from bnnbench.engines.compiled.ensembles.engine import NativeEngine
+from bnnbench.engines.compiled.ensembles.deep import DeepEngine
+from bnnbench.engines.compiled.ensembles.engine import ShallowEngine, native_engine
+from bnnbench.engines.compiled.perceptron.layout import ACTIVATIONS_AT, ROWS
+from bnnbench.engines.compiled.simd import LANES
 from bnnbench.engines.ensembles import ENGINES, one_at_a_time
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
 from bnnbench.engines.ensembles.torch_engine import TorchEngine
 from bnnbench.methods.registry import runner_for
+from bnnbench.models.likelihoods import Heteroscedastic
 from tests.engines.cases import (
     METHODS,
     classifier_problem,
@@ -34,8 +39,25 @@ from tests.models.modules import TORCH_ACTIVATIONS, own
 def make_engine(name, problem, state=None, device="cpu"):
     state = state or problem.initial_state()
     if name == "native":
-        return NativeEngine(problem, state, Context())
+        return native_engine(problem, state, Context())
     return TorchEngine(problem, state, Context(device))
+
+
+def with_likelihood(problem, likelihood):
+    return replace(problem, recipe=replace(problem.recipe, likelihood=likelihood))
+
+
+def last_order(engine, problem):
+    """Of a native engine's last epoch, without any network's offset."""
+    if isinstance(engine, ShallowEngine):
+        return engine._task.order
+    return (engine._job.order - problem.row_offsets()[-1]) % len(problem.y)
+
+
+def last_kept(engine):
+    """The factors of a deep engine's last block and network, as (unit, row) for each layer."""
+    layers = np.split(engine._net.kept, engine._net.levels[2:, ACTIVATIONS_AT])
+    return [np.hstack(layer.reshape(-1, ROWS, LANES)).T for layer in layers if layer.size]
 
 
 def reference(problem, parameters, rows, uniforms):
@@ -51,12 +73,13 @@ def reference(problem, parameters, rows, uniforms):
             if index:
                 h = TORCH_ACTIVATIONS[problem.spec.activation](h)
             if index and rate:
-                h = h * torch.tensor(rate < uniforms[index - 1, : h.shape[1]].T) / (1 - rate)
+                h = h * torch.tensor(rate < uniforms[index - 1][: h.shape[1]].T) / (1 - rate)
             layer = piece.view(shapes[index])
             h = h @ layer[:-1] + layer[-1]
         if h.shape[1] == 2:
-            variance = h[:, 1].exp().log1p() + 1e-6
-            loss = loss + torch.nn.GaussianNLLLoss(reduction="sum")(h[:, 0], y, variance)
+            variance = h[:, 1].exp().log1p() + problem.recipe.likelihood.floor
+            misfits = torch.nn.GaussianNLLLoss(reduction="none")(h[:, 0], y, variance)
+            loss = loss + misfits @ variance.detach() ** problem.recipe.likelihood.beta
         else:
             loss = loss + torch.nn.MSELoss(reduction="sum")(h[:, 0], y)
     return loss.item(), torch.autograd.grad(loss, parameters)[0].numpy()
@@ -68,8 +91,10 @@ def assert_first_step_matches_autograd(name, problem, state=None):
     engine = make_engine(name, problem, state)
     (loss,) = engine.run(range(1))
     rows, width = len(problem.y), problem.spec.architecture.width
-    if name == "native":
-        order, uniforms = engine._task.order, engine._scratch.uniforms[None, :width, :rows]
+    if isinstance(engine, ShallowEngine):
+        order, uniforms = last_order(engine, problem), engine._scratch.uniforms[None, :width, :rows]
+    elif isinstance(engine, DeepEngine):
+        order, uniforms = last_order(engine, problem), [k[:, :rows] for k in last_kept(engine)]
     else:
         order, uniforms = engine.order[0].numpy(), engine.noise.view(engine._noise_shape).numpy()
     expected_loss, expected = reference(problem, state["parameters"], order, uniforms)
@@ -94,9 +119,43 @@ def test_native_gradients_at_the_edges_of_vectors_and_tiles(method, rows, inputs
     assert_first_step_matches_autograd("native", make_problem(spec, rows, inputs))
 
 
+@pytest.mark.parametrize("method", ["anchored", "regularized", "unconstrained", "deep-ensemble"])
+@pytest.mark.parametrize(
+    ("architecture", "rows", "inputs"),
+    [
+        ("linear", 1, 1),
+        ("linear", 65, 37),
+        ("2x1", 7, 2),
+        ("3x64", 128, 16),
+        ("70-33-129-5", 101, 67),
+    ],
+)
+def test_deep_native_gradients_on_ragged_sizes(method, architecture, rows, inputs):
+    spec = ensemble_spec(method, architecture, training={"batch_size": rows})
+    assert_first_step_matches_autograd("native", make_problem(spec, rows, inputs))
+
+
+@pytest.mark.parametrize("activation", TORCH_ACTIVATIONS)
+@pytest.mark.parametrize(("method", "rate"), [("anchored", 0.0), ("dropout", 0.3)])
+@pytest.mark.parametrize("architecture", ["1x20", "40-70-17"])
+def test_native_gradients_of_each_activation(architecture, method, rate, activation):
+    spec = ensemble_spec(method, architecture, activation=activation)
+    assert_first_step_matches_autograd("native", problem_of(spec, linear_data(53), rates=[rate]))
+
+
+@pytest.mark.parametrize("name", ["native", "torch"])
+@pytest.mark.parametrize("architecture", ["1x12", "20-7"])
+@pytest.mark.parametrize(("floor", "beta"), [(0.3, 0), (1e-6, 0.5), (0.3, 1)])
+def test_gradients_with_a_floor_and_beta(name, architecture, floor, beta):
+    problem = make_problem(ensemble_spec("anchored", architecture, training={"batch_size": 150}))
+    assert_first_step_matches_autograd(name, with_likelihood(problem, Heteroscedastic(floor, beta)))
+
+
 @pytest.mark.parametrize("raw_variance", [-100, -13, 30])
-def test_native_gradients_at_extreme_variances(raw_variance):
-    problem = make_problem(ensemble_spec("deep-ensemble", training={"batch_size": 150}))
+@pytest.mark.parametrize(("architecture", "beta"), [("1x12", 0), ("2x12", 0), ("2x12", 0.5)])
+def test_native_gradients_at_extreme_variances(architecture, beta, raw_variance):
+    spec = ensemble_spec("deep-ensemble", architecture, beta=beta, training={"batch_size": 150})
+    problem = make_problem(spec)
     state = problem.initial_state()
     state["parameters"][:, -1] = raw_variance
     assert_first_step_matches_autograd("native", problem, state)
@@ -111,11 +170,21 @@ def test_deep_torch_gradients(architecture, method, activation):
 
 
 @pytest.mark.parametrize("method", ["anchored", "deep-ensemble"])
-def test_engines_agree_on_the_same_batches(method, monkeypatch):
-    training = {"epochs": 5, "decay_rate": 0.5, "batch_size": 32}
-    problem = make_problem(ensemble_spec(method, training=training))
+@pytest.mark.parametrize(
+    ("architecture", "activation", "batch_size"),
+    [("1x12", "relu", 32), ("20-7-18", "relu", 32), ("20-7-18", "sigmoid", 70)],
+)
+def test_engines_agree_on_the_same_batches(
+    method, architecture, activation, batch_size, monkeypatch
+):
+    training = {"epochs": 5, "decay_rate": 0.5, "batch_size": batch_size}
+    problem = make_problem(
+        ensemble_spec(method, architecture, activation=activation, training=training)
+    )
     native, eager = make_engine("native", problem), make_engine("torch", problem)
-    monkeypatch.setattr(torch, "randperm", lambda *_, **__: torch.tensor(native._task.order))
+    monkeypatch.setattr(
+        torch, "randperm", lambda *_, **__: torch.tensor(last_order(native, problem))
+    )
     for epoch in range(5):
         assert_allclose(*(e.run(range(epoch, epoch + 1)) for e in (native, eager)), rtol=1e-4)
     assert_allclose(native.state()["parameters"], eager.state()["parameters"], atol=1e-4)
@@ -132,9 +201,46 @@ def test_native_dropout_draws_are_uniform_and_fresh():
     assert len(np.unique(draws)) > 0.99 * np.size(draws)
 
 
-@pytest.mark.parametrize("name", ["native", "torch"])
-def test_cutting_a_run_changes_nothing(name):
-    problem = make_problem(ensemble_spec("dropout"))
+def test_deep_dropout_keeps_its_rate_and_is_fresh_for_each_layer_block_and_epoch():
+    draws = []
+    for rows, epoch in [(ROWS, 0), (ROWS, 1), (2 * ROWS, 0)]:
+        spec = ensemble_spec("dropout", "2x64", training={"batch_size": rows})
+        engine = make_engine("native", problem_of(spec, linear_data(rows), rates=[0.2]))
+        engine.run(range(epoch, epoch + 1))
+        draws += [layer.ravel() for layer in last_kept(engine)]
+    assert_equal(np.unique(draws), [0, 1.25])
+    assert_allclose(np.mean(draws, axis=1), 1, atol=0.04)
+    assert_allclose(np.corrcoef(draws), np.eye(len(draws)), atol=0.07)
+
+
+@pytest.mark.parametrize("method", ["anchored", "dropout"])
+def test_deep_networks_share_room_but_end_as_they_would_alone(method):
+    problem = make_problem(ensemble_spec(method, "20-7", activation="sigmoid"))
+    together = make_engine("native", problem)
+    alone = one_at_a_time.OneAtATime(problem, problem.initial_state(), DeepEngine)
+    assert_allclose(together.run(range(3)), alone.run(range(3)), rtol=1e-12)
+    assert_equal(together.state(), alone.state())
+
+
+def test_a_relu_does_not_hide_a_weight_that_is_not_a_number():
+    problem = make_problem(ensemble_spec("unconstrained", "2x8"))
+    state = problem.initial_state()
+    state["parameters"][0, 0] = np.nan
+    assert np.isnan(make_engine("native", problem, state).run(range(1))).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "architecture", "activation"),
+    [
+        ("native", "dropout", "1x12", "relu"),
+        ("torch", "dropout", "1x12", "relu"),
+        ("native", "dropout", "20-7-18", "relu"),
+        ("native", "anchored", "20-7-18", "sigmoid"),
+        ("native", "deep-ensemble", "3x64", "relu"),
+    ],
+)
+def test_cutting_a_run_changes_nothing(name, method, architecture, activation):
+    problem = make_problem(ensemble_spec(method, architecture, activation=activation))
     whole, first = make_engine(name, problem), make_engine(name, problem)
     losses, early = whole.run(range(4)), first.run(range(1))
     second = make_engine(name, problem, first.state())
@@ -165,11 +271,29 @@ def test_auto_picks_native_only_where_it_applies():
     spec = ensemble_spec("anchored")
     assert engine_name(spec) == "native"
     assert engine_name(spec, "cuda") == "torch"
-    assert engine_name(replace(spec, activation="erf")) == "torch"
-    assert engine_name(ensemble_spec("anchored", "2x8")) == "torch"
+    assert engine_name(replace(spec, activation="erf")) == "native"
+    assert engine_name(ensemble_spec("anchored", "linear")) == "native"
+    assert engine_name(ensemble_spec("anchored", "2x8"), "cuda") == "torch"
     assert engine_name(classifier_spec("1x8")) == "torch"
-    forced = ensemble_spec("anchored", "2x8", training={"engine": "native"})
-    assert "one hidden layer" in runner_for(forced).objection(forced)
+    forced = ensemble_spec("anchored", own("residual"), training={"engine": "native"})
+    assert "with a perceptron" in runner_for(forced).objection(forced)
+
+
+@pytest.mark.parametrize(
+    ("method", "params"),
+    [("anchored", {"likelihood": "heteroscedastic"}), ("deep-ensemble", {"beta": 0.5})],
+)
+def test_a_likelihood_or_beta_on_one_layer_of_relus_is_native_only_by_name(method, params):
+    spec = partial(ensemble_spec, method, sigma=None, **params)
+    assert choose(ENGINES, spec("1x8"), "cpu").name == "torch"
+    assert choose(ENGINES, spec("2x8"), "cpu").name == "native"
+    named = spec("1x8", training={"engine": "native"})
+    assert runner_for(named).objection(named) is None
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_layer_of_relus_keeps_its_own_kernels(method):
+    assert isinstance(make_engine("native", make_problem(ensemble_spec(method))), ShallowEngine)
 
 
 @pytest.mark.gpu

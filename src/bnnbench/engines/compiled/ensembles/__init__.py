@@ -1,1 +1,4 @@
-"""The `native` engine: compiled kernels for networks with one hidden layer of ReLUs."""
+"""The ensembles' `native` engine.
+
+`layout`, `passes` and `loops` are for one hidden layer of ReLUs, and `deep` for any perceptron.
+"""

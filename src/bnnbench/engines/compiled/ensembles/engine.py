@@ -4,14 +4,24 @@ import numpy as np
 
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Arrays
+from bnnbench.engines.compiled.ensembles.deep import DeepEngine
 from bnnbench.engines.compiled.ensembles.layout import Layout, Networks
 from bnnbench.engines.compiled.ensembles.loops import Task, run_epochs
 from bnnbench.engines.ensembles.problem import Problem
-from bnnbench.engines.schedule import ADAM_STATE
+from bnnbench.engines.schedule import ADAM_STATE, Trainer
+from bnnbench.models.likelihoods import Gaussian, Heteroscedastic
 
 
-class NativeEngine:
-    def __init__(self, problem: Problem, state: Arrays, context: Context) -> None:
+def native_engine(problem: Problem, state: Arrays, context: Context) -> Trainer:
+    """One hidden layer of ReLUs has kernels of its own, which know no `beta` and no other floor."""
+    network, likelihood = problem.network, problem.recipe.likelihood
+    is_shallow = (network.architecture.depth, network.activation) == (1, "relu")
+    is_usual = isinstance(likelihood, Gaussian) or likelihood == Heteroscedastic()
+    return (ShallowEngine if is_shallow and is_usual else DeepEngine)(problem, state)
+
+
+class ShallowEngine:
+    def __init__(self, problem: Problem, state: Arrays) -> None:
         self._schedule = problem.schedule
         self._layout = layout = Layout(problem.network)
         shape = state["parameters"].shape
