@@ -1,4 +1,4 @@
-"""Five batched 1x50 members against five plain PyTorch loops, one after another.
+"""Five batched members against five plain PyTorch loops, one after another.
 
 python -m benchmarks.ensembles
 
@@ -7,6 +7,7 @@ On one thread, for a table of Boston's shape.
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -24,17 +25,19 @@ from bnnbench.methods.ensembles import Anchored
 MEMBERS, SIGMA, ROUNDS = 5, 0.5, 9
 TRAINING = Training(epochs=10, learning_rate=0.01, decay=False, batch_size=64)
 DATASET = SyntheticDataset("multisin", dimensions=13, n_train=455, bound=3, noise=SIGMA)
-SPEC = RunSpec(DATASET, Architecture(1, 50), Sigma(SIGMA), method="anchored")
+NETWORKS = (("1x50", "relu"), ("3x64", "relu"), ("3x64", "silu"), ("3x256", "relu"))
+_ACTIVATIONS = {"relu": torch.nn.ReLU, "silu": torch.nn.SiLU}
 
 
-def plain_loops(split: Split) -> Callable[[], object]:
+def plain_loops(split: Split, spec: RunSpec) -> Callable[[], object]:
     x, y = (torch.tensor(values, dtype=torch.float32) for values in split)
-    width = SPEC.architecture.width
+    widths = [x.shape[1], *spec.architecture.hidden]
 
     def train_one() -> None:
-        network = torch.nn.Sequential(
-            torch.nn.Linear(x.shape[1], width), torch.nn.ReLU(), torch.nn.Linear(width, 1)
-        )
+        network = torch.nn.Sequential()
+        for shape in pairwise(widths):
+            network.extend([torch.nn.Linear(*shape), _ACTIVATIONS[spec.activation]()])
+        network.append(torch.nn.Linear(widths[-1], 1))
         anchored = [(weights, torch.randn_like(weights)) for weights in network.parameters()]
         optimizer = torch.optim.Adam(network.parameters(), TRAINING.learning_rate)
         for _ in range(TRAINING.epochs):
@@ -52,26 +55,31 @@ def plain_loops(split: Split) -> Callable[[], object]:
     return train_all
 
 
-def batched(split: Split, engine: str) -> Callable[[], object]:
-    spec = replace(SPEC, training=replace(TRAINING, engine=engine))
+def batched(split: Split, spec: RunSpec, engine: str) -> Callable[[], object]:
+    spec = replace(spec, training=replace(TRAINING, engine=engine))
     problem = Problem(*split, spec, Anchored(MEMBERS).recipe(spec), np.array([SIGMA]), np.zeros(1))
     trainer, epochs = choose(ENGINES, spec, "cpu").load("trainer"), range(TRAINING.epochs)
     return lambda: trainer(problem, problem.initial_state(), Context()).run(epochs)
 
 
+def row(split: Split, architecture: str, activation: str) -> list[str]:
+    network = Architecture.parse(architecture)
+    spec = RunSpec(DATASET, network, Sigma(SIGMA), method="anchored", activation=activation)
+    work = {engine: batched(split, spec, engine) for engine in ("native", "torch")}
+    work["plain loops"] = plain_loops(split, spec)
+    seconds = race({name: counting(each, TRAINING.epochs) for name, each in work.items()}, ROUNDS)
+    native, *others = seconds.values()
+    return [three_digits(1e3 * native), *(three_digits(other / native) for other in others)]
+
+
 def main() -> None:
     torch.set_num_threads(1)
     split = generate(DATASET)["train"]
-    contenders = {"plain loops": plain_loops(split)}
-    contenders |= {engine: batched(split, engine) for engine in ("torch", "native")}
-    seconds = race(
-        {name: counting(work, TRAINING.epochs) for name, work in contenders.items()}, ROUNDS
+    rows = {", ".join(network): row(split, *network) for network in NETWORKS}
+    print_table(
+        ["five members", "`native`, ms an epoch", "times faster than `torch`", "than plain loops"],
+        rows,
     )
-    rows = {
-        name: [three_digits(1e3 * value), three_digits(seconds["plain loops"] / value)]
-        for name, value in seconds.items()
-    }
-    print_table(["five 1x50 members", "ms an epoch", "speed-up"], rows)
 
 
 if __name__ == "__main__":
