@@ -65,7 +65,6 @@ def test_every_shipped_config_plans(path):
         ({"grid": {"methods": "deep-ensemble"}}, "predicts a σ for each point"),
         ({"grid": {"methods": "gp", "activation": "tanh"}}, "no kernel in closed form"),
         ({"grid": {"methods": "dropout", "architectures": "linear"}}, "no hidden units"),
-        ({"grid": {"methods": "anchored", "training": {"engine": "native"}}}, "one hidden layer"),
         ({"grid": {"activation": "erf", "training": {"engine": "native"}}}, "only ReLU"),
         ({"grid": {"seeds": 60_000, "sigmas": [1, 2]}}, "120,000 runs, and the limit is 100,000"),
         ({"grid": {"architectures": "9x9000"}}, "648,126,001 parameters"),

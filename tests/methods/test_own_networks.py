@@ -32,8 +32,8 @@ def spec_of(method, architecture, training=None, **fields):
     ("method", "device"), [*((m, "cpu") for m in (*TRAINED, *SAMPLED)), *map(on_gpu, TRAINED)]
 )
 def test_a_sequential_perceptron_ends_as_the_built_in_one_does(method, device):
-    """Compiled NUTS uses its random numbers differently, so both sides have the engine `torch`."""
-    training = {"engine": "torch"} if method == "nuts" else {}
+    """Compiled engines draw other random numbers, so both sides have the engine `torch`."""
+    training = {"engine": "torch"} if method != "metropolis" else {}
     theirs, ours = (
         fit(spec_of(method, architecture, training), TRAIN, device=device)
         for architecture in (own("perceptron"), "6-4")

@@ -115,7 +115,7 @@ def test_cluster_jobs_ask_for_a_gpu_and_for_more_when_larger_or_retried(tmp_path
         ("auto", {"training": {"engine": "torch"}}, "cuda"),
         ("auto", {"training": {"estimator": "bbb"}}, "cuda"),
         ("auto", {"methods": "anchored", "architectures": "1x50"}, "cpu"),
-        ("auto", {"methods": "anchored", "architectures": "2x8"}, "cuda"),
+        ("auto", {"methods": "anchored", "architectures": "3x256"}, "cuda"),
         ("cuda", {"architectures": "linear"}, "cuda"),
     ],
 )

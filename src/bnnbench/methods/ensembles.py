@@ -69,7 +69,11 @@ class _SideBySide(ABC):
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         recipe = self.recipe(spec)
-        return network_cost(spec, size, recipe.members, recipe.likelihood.outputs)
+        cost = network_cost(spec, size, recipe.members, recipe.likelihood.outputs)
+        rows = min(spec.training.batch_size, size.train_rows)
+        # `native` pads a deep network's batch to blocks of 64 rows.
+        padded = rows + -rows % 64 * (spec.architecture.depth > 1)
+        return cost._replace(step_multiplications=cost.step_multiplications * padded // rows)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         spec, floor = context.spec, self.floor_for(y)
