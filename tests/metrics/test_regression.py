@@ -55,7 +55,7 @@ def test_calibration_error_of_intervals_half_as_wide_as_they_should_be():
 def test_crps_is_the_integral_that_defines_it(y):
     below = integrate.quad(lambda t: stats.norm.cdf(t, scale=2) ** 2, -np.inf, y)[0]
     above = integrate.quad(lambda t: stats.norm.sf(t, scale=2) ** 2, y, np.inf)[0]
-    assert crps(Normal([0], 2), np.array([y])) == pytest.approx(below + above)
+    assert crps(Normal([0], 2), np.array([y])) == pytest.approx([below + above])
 
 
 def test_auroc_is_the_mann_whitney_statistic_with_ties():
@@ -86,7 +86,7 @@ def test_for_one_gaussian_the_mixture_scores_are_the_plain_ones():
     points = predictions(2000)
     scores = scores_of(Normal(points["mean"], 4), points["y"])
     prefixed = [name for name in scores if name.startswith("mixture_")]
-    assert len(prefixed) == 6
+    assert len(prefixed) == 19
     for name in prefixed:
         assert scores[name] == pytest.approx(scores[name.removeprefix("mixture_")])
 
@@ -104,7 +104,7 @@ def test_a_score_that_does_not_exist_is_missing():
     y, draws = random.normal(size=3000), random.normal(size=(200, 3000))
     sampled, heavy = scores_of(Samples(draws), y), scores_of(StudentT(0 * y, 1, 2), y)
     assert not {"mixture_log_likelihood", "epistemic_sd_mean", "noise_sd_mean"} & set(sampled)
-    assert sampled["mixture_crps"] == pytest.approx(crps(Normal(0 * y, 1), y), rel=0.003)
+    assert sampled["mixture_crps"] == pytest.approx(crps(Normal(0 * y, 1), y).mean(), rel=0.003)
     assert not {"log_likelihood", "crps", "coverage_90", "predictive_sd_mean"} & set(heavy)
     assert {"rmse", "mixture_log_likelihood", "mixture_crps"} <= set(heavy)
     assert "mixture_crps" not in score_split(predictions(10))  # as format 1 stored them

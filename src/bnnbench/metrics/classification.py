@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnnbench.core.predictive import Probabilities
-from bnnbench.metrics.regression import Metric
+from bnnbench.metrics.metric import Metric, averaged
 
 HIGH_CONFIDENCE = 0.9
 CALIBRATION_BINS = 15
@@ -23,7 +23,7 @@ CONFIDENCE_METRICS = {
     "entropy_mean": Metric(lambda p, y: p.entropy.mean()),
 }
 METRICS = {
-    "accuracy": Metric(lambda p, y: np.mean(p.logs.argmax(axis=1) == y), "higher"),
-    "nll": Metric(lambda p, y: -p.log_density(y).mean(), "lower"),
+    "accuracy": averaged(lambda p, y: p.logs.argmax(axis=1) == y, "higher", is_share=True),
+    "nll": averaged(lambda p, y: -p.log_density(y), "lower"),
     "ece": Metric(expected_calibration_error, "lower"),
 }

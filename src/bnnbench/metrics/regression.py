@@ -7,51 +7,57 @@ with `mixture_` are the same scores under the full distribution.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from bnnbench.core.errors import UndefinedError
 from bnnbench.core.predictive import Mixture, Predictive, Samples
+from bnnbench.metrics import intervals
+from bnnbench.metrics.intervals import finite_sd
+from bnnbench.metrics.metric import Metric, averaged
 
-COVERAGE_PERCENTS = (50, 90, 95)
 CALIBRATION_LEVELS = np.arange(1, 100) / 100
 _MOST_PAIRED = 32  # components, beyond which a sum over pairs is slower than an integral
 _NODES = np.linspace(-9, 9, 181)  # of that integral, before sinh spreads them into the tails
 
 
-class Metric(NamedTuple):
-    function: Callable[[Any, np.ndarray], Any]  # gives one number
-    better: Literal["lower", "higher"] | None = None
-
-
-def _finite_sd(predictive: Predictive) -> np.ndarray:
-    if not np.isfinite(predictive.sd).all():
-        raise UndefinedError("Its variance is infinite.")
-    return predictive.sd
-
-
 def _z(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    return (y - predictive.mean) / _finite_sd(predictive)
+    return (y - predictive.mean) / finite_sd(predictive)
+
+
+def _rmse(predictive: Predictive, y: np.ndarray) -> float:
+    return np.sqrt(np.mean((y - predictive.mean) ** 2))
+
+
+def _rmse_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
+    """The squared errors, through the tangent of the square root at their mean."""
+    rmse = _rmse(predictive, y)
+    return (rmse + (y - predictive.mean) ** 2 / (rmse or 1)) / 2
+
+
+def _covered(needed: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.sort(needed), levels, side="right") / len(needed)
 
 
 def coverage(predictive: Predictive, y: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The share of the targets inside the Gaussian's central interval of each level."""
-    distances = np.sort(np.abs(_z(predictive, y)))
-    return np.searchsorted(distances, ndtri(0.5 + levels / 2), side="right") / len(y)
+    return _covered(intervals.gaussian_levels(predictive, y), levels)
 
 
 def mixture_coverage(predictive: Predictive, y: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The same, for intervals between the full distribution's quantiles."""
-    distances = np.sort(np.abs(predictive.cdf(y) - 0.5))
-    return np.searchsorted(distances, levels / 2, side="right") / len(y)
+    return _covered(intervals.mixture_levels(predictive, y), levels)
 
 
-def log_likelihood(predictive: Predictive, y: np.ndarray) -> float:
-    """The mean log density of the targets under the Gaussian."""
+def _calibration_error(covered: Callable[..., np.ndarray], p: Predictive, y: np.ndarray) -> float:
+    return np.abs(covered(p, y, CALIBRATION_LEVELS) - CALIBRATION_LEVELS).mean()
+
+
+def log_likelihood(predictive: Predictive, y: np.ndarray) -> np.ndarray:
+    """The log density of each target under the Gaussian."""
     z = _z(predictive, y)
-    return -np.mean(0.5 * z * z + np.log(predictive.sd)) - 0.5 * math.log(2 * math.pi)
+    return -0.5 * z * z - np.log(predictive.sd) - 0.5 * math.log(2 * math.pi)
 
 
 def _mean_distance(z: np.ndarray) -> np.ndarray:
@@ -59,9 +65,9 @@ def _mean_distance(z: np.ndarray) -> np.ndarray:
     return z * (2 * ndtr(z) - 1) + 2 * np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
 
 
-def crps(predictive: Predictive, y: np.ndarray) -> float:
+def crps(predictive: Predictive, y: np.ndarray) -> np.ndarray:
     """The continuous ranked probability score, E|X − y| − ½ E|X − X′|, of the Gaussian."""
-    return np.mean(predictive.sd * (_mean_distance(_z(predictive, y)) - 1 / math.sqrt(math.pi)))
+    return predictive.sd * (_mean_distance(_z(predictive, y)) - 1 / math.sqrt(math.pi))
 
 
 def _half_spread(mixture: Mixture) -> np.ndarray:
@@ -80,27 +86,20 @@ def _half_spread(mixture: Mixture) -> np.ndarray:
 
 
 def mixture_crps(predictive: Predictive, y: np.ndarray) -> float:
-    """The same score, of the full distribution."""
+    """The mean of the same score, of the full distribution."""
+    return _mixture_crps_terms(predictive, y).mean()
+
+
+def _mixture_crps_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
     if isinstance(predictive, Samples):
         count = len(ordered := np.sort(predictive.values, axis=0))
         half_spread = (2 * np.arange(count) - count + 1) @ ordered / (count * (count - 1))
-        return np.mean(np.abs(ordered - y).mean(axis=0) - half_spread)
+        return np.abs(ordered - y).mean(axis=0) - half_spread
     assert isinstance(predictive, Mixture)
     z, df = predictive.standardised(y), np.inf if predictive.df is None else predictive.df
     tails = np.exp(predictive.standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
     distances = predictive.scales * (z * (2 * predictive.standard_cdf(z) - 1) + 2 * tails)
-    return np.mean((predictive.weights * distances).sum(axis=0) - _half_spread(predictive))
-
-
-def _interval_metrics(prefix: str, covered: Callable[..., np.ndarray]) -> dict[str, Metric]:
-    def error(predictive: Predictive, y: np.ndarray) -> float:
-        return np.abs(covered(predictive, y, CALIBRATION_LEVELS) - CALIBRATION_LEVELS).mean()
-
-    shares = {
-        f"{prefix}coverage_{percent}": Metric(partial(covered, levels=np.array(percent / 100)))
-        for percent in COVERAGE_PERCENTS
-    }
-    return shares | {f"{prefix}calibration_error": Metric(error, "lower")}
+    return (predictive.weights * distances).sum(axis=0) - _half_spread(predictive)
 
 
 def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
@@ -110,20 +109,22 @@ def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
 
 
 METRICS = {
-    "rmse": Metric(lambda p, y: np.sqrt(np.mean((y - p.mean) ** 2)), "lower"),
-    "mae": Metric(lambda p, y: np.abs(y - p.mean).mean(), "lower"),
-    "log_likelihood": Metric(log_likelihood, "higher"),
-    "mixture_log_likelihood": Metric(lambda p, y: p.log_density(y).mean(), "higher"),
-    "crps": Metric(crps, "lower"),
-    **_interval_metrics("", coverage),
-    "predictive_sd_mean": Metric(lambda p, y: _finite_sd(p).mean()),
-    "predictive_sd_min": Metric(lambda p, y: _finite_sd(p).min()),
-    "predictive_sd_max": Metric(lambda p, y: _finite_sd(p).max()),
+    "rmse": Metric(_rmse, "lower", _rmse_terms),
+    "mae": averaged(lambda p, y: np.abs(y - p.mean), "lower"),
+    "log_likelihood": averaged(log_likelihood, "higher"),
+    "mixture_log_likelihood": averaged(lambda p, y: p.log_density(y), "higher"),
+    "crps": averaged(crps, "lower"),
+    "calibration_error": Metric(partial(_calibration_error, coverage), "lower"),
+    **intervals.METRICS,
+    "predictive_sd_mean": Metric(lambda p, y: finite_sd(p).mean()),
+    "predictive_sd_min": Metric(lambda p, y: finite_sd(p).min()),
+    "predictive_sd_max": Metric(lambda p, y: finite_sd(p).max()),
     "epistemic_sd_mean": Metric(partial(_part_mean, "epistemic_sd")),
     "noise_sd_mean": Metric(partial(_part_mean, "noise_sd")),
 }
 # These need the distribution's components, which runs of format 1 did not keep.
 SHAPE_METRICS = {
-    "mixture_crps": Metric(mixture_crps, "lower"),
-    **_interval_metrics("mixture_", mixture_coverage),
+    "mixture_crps": Metric(mixture_crps, "lower", _mixture_crps_terms),
+    "mixture_calibration_error": Metric(partial(_calibration_error, mixture_coverage), "lower"),
+    **intervals.MIXTURE_METRICS,
 }

@@ -17,12 +17,12 @@ from bnnbench.core.specs import OwnMetric
 from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Arrays, Scores
 from bnnbench.core.usercode import as_arguments, blamed, load
 from bnnbench.metrics import classification, regression
-from bnnbench.metrics.regression import Metric
+from bnnbench.metrics.metric import Metric
 
+BUILT_IN = regression.METRICS | regression.SHAPE_METRICS | classification.METRICS
 # What bnnbench itself reports, which a user's metric must not be taken for.
 BUILT_IN_NAMES = {
-    *(regression.METRICS | regression.SHAPE_METRICS),
-    *(classification.METRICS | classification.CONFIDENCE_METRICS),
+    *(BUILT_IN | classification.CONFIDENCE_METRICS),
     *("ood_auroc", "training_rows", "sigma", "sigma_sd", "sigma_at_bound", "rows_used"),
     *("r_hat", "effective_sample_size", "tail_effective_sample_size", "divergences"),
     *("weight_sd_mean", "weight_sd_min", "weight_sd_max", "chosen_dropout_rate"),
