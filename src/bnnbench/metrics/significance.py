@@ -1,0 +1,134 @@
+"""Whether a difference between methods is more than noise: on one dataset, and across several."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+LEVEL = 0.05  # of every test; intervals have the confidence 1 − LEVEL
+_BISECTIONS = 24
+_LEAST_P = 1e-100
+
+
+class Noise(NamedTuple):
+    """One source's part of the variance of some means. It is NaN where it cannot be estimated."""
+
+    variance: np.ndarray
+    df: np.ndarray
+
+
+def noise_of(values: np.ndarray, overlap: float = 0.0) -> Noise:
+    """Of the means along the last axis, leaving out NaN.
+
+    For splits that are drawn from one table, `overlap` is test rows / training rows, which is the
+    correction of Nadeau and Bengio (2003).
+    """
+    size = (~np.isnan(values)).sum(axis=-1)
+    df = np.where(size > 1, size - 1, np.nan)
+    deviations = np.where(np.isnan(values), 0, values - means_of(values)[..., None])
+    return Noise((deviations**2).sum(axis=-1) / df * (1 / (df + 1) + overlap), df)
+
+
+def means_of(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, leaving out NaN."""
+    size = (~np.isnan(values)).sum(axis=-1)
+    return np.nansum(values, axis=-1) / np.where(size, size, np.nan)
+
+
+def standard_error(sources: Sequence[Noise]) -> np.ndarray:
+    """Of means that are subject to all these."""
+    return np.sqrt(sum(source.variance for source in sources))
+
+
+def margin(sources: Sequence[Noise], level: float | np.ndarray = LEVEL) -> np.ndarray:
+    """Half the width of a confidence interval: for one source, Student's.
+
+    Several add in squares (Banerjee 1961). That keeps the level with two or three seeds, where
+    Welch's degrees of freedom do not.
+    """
+    return np.sqrt(sum(special.stdtrit(df, level / 2) ** 2 * part for part, df in sources))
+
+
+def p_values(means: np.ndarray, sources: Sequence[Noise]) -> np.ndarray:
+    """Two-sided, against a true mean of 0: the level at which `margin` just reaches 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = standard_error(sources)
+        t = np.where((means == 0) & (error == 0), 0, np.abs(means) / error)
+    each = np.array([2 * special.stdtr(source.df, -t) for source in sources]).clip(_LEAST_P)
+    low, high = each.min(axis=0), each.max(axis=0)  # the answer lies between the sources' own
+    for _ in range(_BISECTIONS if len(sources) > 1 else 0):
+        middle = np.sqrt(low * high)
+        rejects = margin(sources, middle) < np.abs(means)
+        low, high = np.where(rejects, low, middle), np.where(rejects, middle, high)
+    return high
+
+
+def share_interval(
+    shares: np.ndarray, sources: Sequence[Noise], rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval, which stays within 0 and 1 and has a width at either end.
+
+    It is for as many rows as would give the estimated variance, but no more than `rows`.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weight = margin(sources) ** 2 / (shares * (1 - shares))  # z² / n
+    weight = np.where((shares == 0) | (shares == 1), 0, weight)
+    weight = np.maximum(weight, special.ndtri(LEVEL / 2) ** 2 / rows)
+    reach = np.sqrt(weight * shares * (1 - shares) + weight**2 / 4)
+    centre = shares + weight / 2
+    return ((centre - reach) / (1 + weight)).clip(0, 1), ((centre + reach) / (1 + weight)).clip(
+        0, 1
+    )
+
+
+def holm(p: np.ndarray, unmade: int = 0) -> np.ndarray:
+    """Adjusted, so that the chance of any false rejection is at most the level. NaN is no test.
+
+    `unmade` further tests belong to the family, and are taken to reject nothing.
+    """
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    factors = unmade + np.arange(len(order), 0, -1)
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(factors * p[order]), 1)
+    return adjusted
+
+
+def ranks_of(losses: np.ndarray) -> np.ndarray:
+    """Within each row of (datasets, methods), from 1 for the lowest. Ties share their ranks."""
+    own, others = losses[:, :, None], losses[:, None, :]
+    return (others < own).sum(axis=2) + ((others == own).sum(axis=2) + 1) / 2
+
+
+def friedman_p(ranks: np.ndarray) -> float:
+    """Against all methods being alike, from (datasets, methods). Ties are corrected for."""
+    methods = ranks.shape[1]
+    centred = ranks - (methods + 1) / 2
+    if not centred.any():
+        return 1.0
+    if methods == 2:  # the sign test: χ² would reject one true null in eight on four datasets
+        wins, losses = (centred[:, 0] < 0).sum(), (centred[:, 0] > 0).sum()
+        return min(2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)), 1.0)
+    statistic = (methods - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
+    return float(special.chdtrc(methods - 1, statistic))
+
+
+@cache
+def critical_difference(methods: int, datasets: int) -> float:
+    """Nemenyi's: the distance beyond which two mean ranks differ, once Friedman's test rejects."""
+    from scipy.stats import studentized_range  # slow to import, and one dataset does without
+
+    q = studentized_range.ppf(1 - LEVEL, methods, np.inf) / math.sqrt(2)
+    return float(q * math.sqrt(methods * (methods + 1) / (6 * datasets)))
+
+
+def cliques(mean_ranks: np.ndarray, distance: float) -> list[tuple[int, int]]:
+    """The first and last of each longest stretch of sorted ranks that lie within `distance`."""
+    ends = np.searchsorted(mean_ranks, mean_ranks + distance, side="right") - 1
+    return [
+        (first, int(last))
+        for first, last in enumerate(ends)
+        if last > first and (not first or last > ends[first - 1])
+    ]
