@@ -1,6 +1,7 @@
 """`compare` beside another command, when it is stopped, and on data that would mislead."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,8 +36,9 @@ def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
     calls = [compare("--target", target) for target in ("small", "large")]
     outputs = [call.communicate()[0] for call in calls]
     assert [call.returncode for call in calls] == [0, 0], outputs
-    rows = [next(r for r in text.splitlines() if "t-linear-sl " in r).split() for text in outputs]
-    small, large = (float(row[4].replace(",", "")) for row in rows)
+    rows = [re.search(r"\n +\d +mfvi, linear +1 +\S+ \(\S+ +(\S+)", text) for text in outputs]
+    small, large = (float(row[1].replace(",", "")) for row in rows)
+    assert all("has the best test log-likelihood" in output for output in outputs)
     assert small < 10 < 100 < large
     assert all("Notice: Copies of earlier rows" in output for output in outputs)
     assert "Notice:</strong> Copies of earlier rows" in Path("results/report.html").read_text()
@@ -73,7 +75,7 @@ def test_a_fitted_sigma_at_its_bound_gets_a_notice():
         )
         return [notice for notice in notices(build_study(plan)) if "fitted σ" in notice]
 
-    assert "t-gp-linear-sl is at an end of the range" in found(0)[0] and not found(1)
+    assert "“gp” on t is at an end of the range" in found(0)[0] and not found(1)
 
 
 def test_missing_codes_reach_the_table_from_the_config():

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from bnnbench.report.table import plus_minus, pooled_two_sd, standard_error, two_sd
+from bnnbench.report.table import (
+    p_value,
+    plus_minus,
+    pooled_two_sd,
+    standard_error,
+    two_sd,
+    with_error,
+)
 
 
 @pytest.mark.parametrize(
@@ -17,6 +24,28 @@ from bnnbench.report.table import plus_minus, pooled_two_sd, standard_error, two
 )
 def test_digits_suit_the_size(arguments, text):
     assert plus_minus(*arguments) == text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ((2.94371, 0.0312), "2.94 (0.03)"),
+        ((2.94371, 0.0123), "2.944 (0.012)"),
+        ((-24182.3, 615.4), "−24,182 (615)"),
+        ((2.94371, 0.0123, 0.05), "2.94 (0.01)"),
+        ((2.94371, 0.0004, 0.05), "2.9437 (0.0004)"),
+        ((412.345, 98.76, 0.05), "412.3 (98.8)"),
+        ((-3e70, 2e70), "−3.00e+70 (2.00e+70)"),
+        ((2.5, 1e-16), "2.50 (0.00)"),
+        ((2.5, float("nan")), "2.50"),
+    ],
+)
+def test_digits_suit_the_error(arguments, text):
+    assert with_error(*arguments) == text
+
+
+def test_p_values():
+    assert [p_value(p) for p in (1e-9, 0.0512, 0.512, np.nan)] == ["< 0.001", "0.051", "0.51", "–"]
 
 
 def test_spreads():

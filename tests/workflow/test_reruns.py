@@ -54,7 +54,10 @@ def test_a_new_seed_or_sigma_trains_only_the_new_runs_and_going_back_trains_none
     project.configure(grid={"seeds": 2, "sigmas": [0.5, 2]})
     assert job_counts(project.run())["train"] == 3
     all_runs = project.runs()
-    assert first_runs.items() < all_runs.items() and "small-2x8-s2" in table.read_text()
+    assert (
+        first_runs.items() < all_runs.items()
+        and r"mfvi, \ensuremath{\sigma}=2" in table.read_text()
+    )
     project.configure()
     assert "train" not in job_counts(project.run())
     assert (project.runs(), table.read_text()) == (all_runs, first_table)

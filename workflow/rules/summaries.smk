@@ -3,12 +3,12 @@
 for summary in call.summaries:
     study = summary.study
 
-    # Also writes selection.csv, if the study selects or stacks.
+    # Also writes statistics.nc with a CSV file for each of its groups, and any selection.csv.
     rule:
         name:
             f"aggregate_{study.name}"
         input:
-            ancient(call.scores(study)),
+            ancient([*call.scores(study), *call.probes(study)]),
         output:
             summary.folder / "metrics.nc",
             summary.folder / "metrics.csv",

@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from bnnbench.planning.plan import Plan
 from bnnbench.planning.planner import make_plan
 from bnnbench.report.results import StudyResults
 from bnnbench.report.tables import ranked, ranking_table
+from bnnbench.report.verdicts import verdict_on
 from bnnbench.store.metrics import read_metrics
 from bnnbench.store.outputs import claim
 
@@ -53,6 +55,7 @@ def _show(plan: Plan, dataset: str) -> None:
     (table,) = ranking_table(results, dataset)
     print(f"\n{table.caption}\n")
     print_columns([table.header, *table.parts[""]], table.text_columns)
+    print(f"\n{textwrap.fill(verdict_on(results, dataset), 100)}")
     for line in messages.notices(plan):
         print(f"\n{line}")
     best = plan.folder.run(next(iter(ranked(results, dataset)[0].runs.values())))

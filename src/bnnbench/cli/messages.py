@@ -83,7 +83,9 @@ def success(plan: Plan, files: Sequence[Path]) -> str:
     for name, study in plan.studies.items():
         if study.models:
             selection = "selection.csv, " if any(m.candidates for m in study.models) else ""
-            lines.append(f"  {name}/: metrics.nc, metrics.csv, {selection}tables/, figures/")
+            lines.append(
+                f"  {name}/: metrics.nc, metrics.csv, statistics.nc, {selection}tables/, figures/"
+            )
     lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
     lines.append(f"  {plan.folder.page.name}: the findings, tables and figures, for a browser")
     lines += [*notices(plan), *_unavailable(plan)]

@@ -1,11 +1,11 @@
 """The names, titles and coordinates of a study's models, and of a model's candidates."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bnnbench.core.specs import FORMAT_1_PARAMS, Prior, Sampling, Sigma
+from bnnbench.core.specs import FORMAT_1_PARAMS, LayerPrior, Prior, Sampling, Sigma
 from bnnbench.core.splits import FIXED_COLUMNS, STANDARD_SETTINGS
 from bnnbench.planning.entries import Columns
 from bnnbench.planning.grids import Cell
@@ -14,10 +14,16 @@ _LONGEST = 150  # of the part of a file's name that is for reading
 
 
 class Naming(NamedTuple):
+    """The first fields of a `Model`, which describes them."""
+
     name: str
     title: str
     approach: str
     coordinates: Columns
+    entrant: str
+    words: dict[str, str]
+    dataset_settings: list[str]
+    budget: dict[str, dict[str, list[Any]]]
 
 
 def _sigma_code(sigma: Sigma) -> str:
@@ -110,20 +116,89 @@ def _varying(rows: Sequence[Columns], ignored: Collection[str] = ("None",)) -> l
     ]
 
 
-def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[str]]:
-    """For models that share a base name, the settings that tell them apart."""
+def _word(key: str, value: Any) -> str:
+    is_word = isinstance(value, str) and value[:1].isalpha() and value != "null"
+    return str(value) if is_word or key == "dataset" else f"{key}={value}"
 
-    def word(key: str, value: Any) -> str:
-        is_word = isinstance(value, str) and value[:1].isalpha() and value != "null"
-        return str(value) if is_word or key == "dataset" else f"{key}={value}"
 
+def _telling(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[str]:
+    """The briefest choice of settings that tells these models apart."""
     keys = _varying(rows)
     briefest = [k for k in keys if k != "prior" or not all(cell.prior_columns for cell in cells)]
-    for chosen in (briefest, keys, _varying(rows, ignored=())):
-        words = [[word(k, row[k]) for k in chosen if row.get(k) is not None] for row in rows]
-        if len({"-".join(each) for each in words}) == len(rows):
-            return words
+    for chosen in (briefest, keys):
+        words = ([_word(k, row[k]) for k in chosen if row.get(k) is not None] for row in rows)
+        if len(set(map("-".join, words))) == len(rows):
+            return chosen
+    return _varying(rows, ignored=())
+
+
+def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[str]]:
+    """For models that share a base name, the settings that tell them apart."""
+    keys = _telling(cells, rows)
+    words = [[_word(k, row[k]) for k in keys if row.get(k) is not None] for row in rows]
+    if len({"-".join(each) for each in words}) == len(rows):
+        return words
     return [[*each, f"#{number}"] for number, each in enumerate(words, 1)]
+
+
+def prior_in_words(prior: Prior | None) -> str:
+    """The variances of each layer's weights, and of its biases, where they are not 1."""
+    layers = (
+        f"{role} {str(layer).replace(',', ' (biases ')})"
+        for role, layer in vars(prior or Prior()).items()
+        if layer != LayerPrior()
+    )
+    return ", ".join(layers) or "N(0, 1)"
+
+
+def _for_a_reader(cell: Cell, key: str, value: Any) -> str:
+    if key == "architecture":
+        return cell.net.label or str(value)
+    if key == "sigma_spec":
+        return f"σ={value}".replace("=inferred", " inferred").replace("standardized", "SD")
+    return f"prior {prior_in_words(cell.spec.prior)}" if key == "prior" else _word(key, value)
+
+
+def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str, dict[str, str]]]:
+    """Each model's `entrant` and `words`. A method has the same settings named on every dataset."""
+    rivals, networks, shown = defaultdict(list), defaultdict(set), defaultdict(set)
+    for cell, row in zip(cells, rows, strict=True):
+        rivals[cell.data.name, cell.contender.name].append((cell, row))
+        networks[cell.contender.name].add(row["architecture"])
+    has_several = len({row["architecture"] for row in rows} - {None}) > 1
+    for (_, method), own in rivals.items():
+        shown[method].update(_telling(*zip(*own, strict=True)))
+        # A network that is the method's own throughout is named too, unless all methods share it.
+        if len(networks[method]) == 1 and has_several:
+            shown[method].add("architecture")
+    titles = {cell.contender.name: cell.contender.label or cell.contender.name for cell in cells}
+    found, seen = [], Counter[tuple[str, str]]()
+    for cell, row in zip(cells, rows, strict=True):
+        method = cell.contender.name
+        is_ambiguous = list(titles.values()).count(titles[method]) > 1
+        words = {"method": titles[method] + f" ({method})" * is_ambiguous}
+        parts = [method]
+        for key in (key for key in row if key in shown[method] and row[key] is not None):
+            words[key] = _for_a_reader(cell, key, row[key])
+            brief = {"architecture": row[key], "sigma_spec": _sigma_code(cell.spec.sigma)}
+            parts.append(brief.get(key) or _word(key, row[key]))
+        seen[place := (cell.data.name, "-".join(parts))] += 1
+        if seen[place] > 1:
+            words["#"] = f"#{seen[place]}"
+            parts.append(words["#"])
+        found.append(("-".join(parts), words))
+    return found
+
+
+def _budget(cell: Cell) -> dict[str, dict[str, list[Any]]]:
+    """A method says which of its params are its budget by naming them in `brief`."""
+    found: dict[str, dict[str, list[Any]]] = {}
+    for contender in (each.contender for each in cell.candidates or [cell]):
+        for name, value in contender.shown.items():
+            if name in contender.runner.brief:
+                own = found.setdefault(contender.label or contender.name, {})
+                own.setdefault(name, []).append(value)
+    return found
 
 
 def namings(cells: Sequence[Cell]) -> list[Naming]:
@@ -136,12 +211,14 @@ def namings(cells: Sequence[Cell]) -> list[Naming]:
     for indices in namesakes.values():
         each = _distinctions([cells[i] for i in indices], [rows[i] for i in indices])
         more |= dict(zip(indices, each, strict=True))
-    found = []
+    found, entrants = [], _entrants(cells, rows)
     for index, (cell, row) in enumerate(zip(cells, rows, strict=True)):
         name, contender = "-".join([base_name(cell), *more[index]]), cell.contender
         approach = "-".join([contender.name, *_parts(cell), *more[index]])
         words = [contender.label or contender.name, *_parts(cell, cell.net.label), *more[index]]
         title = ", ".join(words) if contender.label or cell.net.label else name
         position = {key: row.get(key) for key in keys}
-        found.append(Naming(name, title, approach, position))
+        # A dataset's settings are entered last.
+        own = list(row)[len(row) - len(cell.data.columns) :]
+        found.append(Naming(name, title, approach, position, *entrants[index], own, _budget(cell)))
     return found

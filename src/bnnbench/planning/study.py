@@ -1,5 +1,7 @@
 """A study as the reporting jobs see it: its models, and the stored run of each seed."""
 
+import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,9 +11,15 @@ from bnnbench.core.specs import RunSpec
 @dataclass(frozen=True)
 class Model:
     name: str  # in metrics.nc and metrics.csv
-    title: str  # in tables and figures: its name, unless the user gave labels
+    title: str  # among the models of several datasets: its name, unless the user gave labels
     approach: str  # its name without its dataset, and always with its method
     coordinates: dict[str, Any]
+    # Its method, and what tells it from that method's other models on a dataset. So models of
+    # different datasets are one entrant even if each has a σ or a schedule of its own.
+    entrant: str
+    words: dict[str, str]  # the same for a reader, by setting
+    dataset_settings: list[str]  # the coordinates that belong to its dataset
+    budget: dict[str, dict[str, list[Any]]]  # by method: the params that decide how long it runs
     dataset: str
     spec: RunSpec  # of seed 0
     reads: list[str]  # the grid's settings that its method reads
@@ -21,6 +29,14 @@ class Model:
     candidates: list[str] = field(default_factory=list)  # their names, for `select` and `stack`
     probing: str | None = None  # for a classifier, the digest of the inputs that it is probed with
     members: int | None = None  # a classifier may be just the first members of its run
+
+    @property
+    def label(self) -> str:
+        """In the tables and figures of one dataset, or with the datasets as columns."""
+        return self.label_without()
+
+    def label_without(self, *settings: str) -> str:
+        return ", ".join(word for name, word in self.words.items() if name not in settings)
 
     def probe(self, stem: str) -> str:
         return f"{stem}-{self.probing}"
@@ -45,7 +61,12 @@ class Study:
         return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
 
     def models_on(self, dataset: str) -> list[Model]:
-        return [model for model in self.models if model.dataset == dataset]
+        """In the config's order, but that those which differ only in σ go from small to large."""
+        models = [model for model in self.models if model.dataset == dataset]
+        families = defaultdict(list)
+        for model in sorted(models, key=lambda model: model.spec.sigma.value or math.inf):
+            families[model.label_without("sigma_spec")].append(model)
+        return [families[model.label_without("sigma_spec")].pop(0) for model in models]
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"models": [vars(m) | {"spec": m.spec.to_dict()} for m in self.models]}

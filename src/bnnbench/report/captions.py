@@ -1,18 +1,45 @@
 """What captions and marks say about a budget or a caveat, so that no table can pass for more."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from bnnbench.core.wording import count, listing
 from bnnbench.planning.study import Model
 from bnnbench.report.results import StudyResults
+from bnnbench.report.sampling import INDEPENDENT, RESAMPLED, SHARED
 
 MIXED_BELOW = 1.05  # R-hat
 _NOT_MIXED, _SUBSAMPLED = "†", "‡"
+_ALLOWANCES = {
+    RESAMPLED: "corrected for the rows that splits share",
+    INDEPENDENT: "across seeds that each have their own rows",
+    SHARED: "from both the seeds and the test rows that they share",
+}
 
 
 def _amounts(numbers: Iterable[int], noun: str) -> str:
     low, *_, high = sorted([*numbers] * 2)
     return count(low, noun) if low == high else f"{low:,} to {count(high, noun)}"
+
+
+def _param(name: str, values: list[Any]) -> str:
+    """Such as “4,000 tuning steps”, if its name is a plural and its values are counts."""
+    if name.endswith("s") and all(type(value) is int for value in values):
+        return _amounts(values, name[:-1].replace("_", " "))
+    return f"{name}={listing(dict.fromkeys(values), 'or')}"
+
+
+def _own_budgets(models: Sequence[Model]) -> str:
+    """A clause for each method that keeps its budget in its params."""
+    found: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for method, params in (item for model in models for item in model.budget.items()):
+        for name, values in params.items():
+            found[method][name] += values
+    return "".join(
+        f"; for {method}, {listing(_param(*item) for item in params.items())}"
+        for method, params in found.items()
+    )
 
 
 def budget(results: StudyResults, models: Sequence[Model] = ()) -> str:
@@ -30,7 +57,14 @@ def budget(results: StudyResults, models: Sequence[Model] = ()) -> str:
     if sampled := [model.spec.sampling for model in models if model.spec.sampling]:
         parts.append(_amounts((each.chains * each.samples for each in sampled), "MCMC sample"))
     remarks = "".join(paper.on_budget(models) for paper in results.papers)
-    return f"Budget: {listing(parts)}{remarks}."
+    return f"Budget: {listing(parts)}{remarks}{_own_budgets(models)}."
+
+
+def errors(results: StudyResults, models: Sequence[Model], metric: str) -> str:
+    """A sentence on what the numbers in parentheses allow for."""
+    designs = {results.estimate(model, metric).design for model in models}
+    ways = " or ".join(text for design, text in _ALLOWANCES.items() if design in designs)
+    return f"In parentheses are standard errors{', ' * bool(ways)}{ways}."
 
 
 def seeds(model: Model) -> str:

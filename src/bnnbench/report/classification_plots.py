@@ -15,7 +15,8 @@ from bnnbench.metrics.classification import HIGH_CONFIDENCE
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.classification_tables import labelled, set_title, shown_sets
-from bnnbench.report.plot import COLOURS, Plot, pages, panels, plain
+from bnnbench.report.palette import styles
+from bnnbench.report.plot import Plot, pages, panels, plain
 from bnnbench.report.results import StudyResults
 from bnnbench.store.netcdf import Groups
 from bnnbench.store.runs import read_probe
@@ -67,6 +68,7 @@ def sample_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
 
 def confidence_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """Histograms of the top probability, with a panel for each set of inputs."""
+    style = styles(results.study, dataset)
     for page in pages(results.study.models_on(dataset)):
         edges = np.linspace(1 / len(page.models[0].spec.classes), 1, _BINS + 1)
         counts: dict[str, dict[str, np.ndarray]] = defaultdict(
@@ -76,13 +78,12 @@ def confidence_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
             for sets in _probes(results, model):
                 for name, arrays in sets.items():
                     confidence = Probabilities(arrays["log_probabilities"], logs=True).confidence
-                    counts[name][plain(model.title)] += np.histogram(
-                        confidence.clip(edges[0], 1), edges
-                    )[0]
+                    counts[name][model.name] += np.histogram(confidence.clip(edges[0], 1), edges)[0]
         figure, grid = panels(len(counts), 3, 1.9 if len(counts) > 3 else 2.4)
         for axes, (name, by_model) in zip(grid, counts.items(), strict=True):
-            for (label, heights), colour in zip(by_model.items(), COLOURS, strict=False):
-                axes.stairs(heights / heights.sum(), edges, color=colour, label=label)
+            for model in page.models:
+                shares = by_model[model.name] / by_model[model.name].sum()
+                axes.stairs(shares, edges, label=plain(model.label), **style[model.name])
             axes.axvline(HIGH_CONFIDENCE, color="grey", linestyle=":", linewidth=0.8)
             axes.set(title=set_title(name), xlabel="Top probability")
         for axes in grid[::3]:

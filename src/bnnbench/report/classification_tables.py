@@ -12,7 +12,7 @@ from bnnbench.metrics.classification import CALIBRATION_BINS, HIGH_CONFIDENCE
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.results import StudyResults
-from bnnbench.report.table import MISSING, Row, Table, number, plus_minus, standard_error
+from bnnbench.report.table import MISSING, Row, Table, number, plus_minus, two_sd
 from bnnbench.report.tables import own_columns
 
 NOT_AVAILABLE = "not available"
@@ -44,8 +44,8 @@ def _cell(results: StudyResults, model: Model, metric: str, name: str) -> str:
     return number(results.mean(model, metric, name), 3)
 
 
-def _with_error(values: np.ndarray) -> str:
-    return plus_minus(values.mean(), standard_error(values), 3) if len(values) else MISSING
+def _with_spread(values: np.ndarray) -> str:
+    return plus_minus(values.mean(), two_sd(values), 3) if len(values) else MISSING
 
 
 def _sources(results: StudyResults, model: Model, columns: list[str]) -> str:
@@ -68,7 +68,7 @@ def _confidence_table(results: StudyResults, dataset: str) -> Table:
     columns = shown_sets(models[0])
     ours: list[Row] = [
         [
-            model.title,
+            model.label,
             _cell(results, model, "accuracy", "in_domain"),
             *(_cell(results, model, "high_confidence", name) for name in columns),
         ]
@@ -91,14 +91,14 @@ def _accuracy_table(results: StudyResults, dataset: str) -> Table:
     metrics += [column.metric for column in own]
 
     def row(model: Model, split: str) -> Row:
-        scores = (_with_error(results.values(model, metric, split)) for metric in metrics)
-        return [model.title, captions.seeds(model), *scores]
+        scores = (_with_spread(results.values(model, metric, split)) for metric in metrics)
+        return [model.label, captions.seeds(model), *scores]
 
     splits = {"Test": "in_domain", "Validation": "validation"}
     return Table(
         f"accuracy-{dataset}",
         f"Accuracy, negative log-likelihood and expected calibration error ({CALIBRATION_BINS} "
-        f"bins) on {results.label(dataset)}: mean ± 1 standard error. "
+        f"bins) on {results.label(dataset)}: mean ± 2 SD across seeds. "
         f"{captions.budget(results, models)}",
         ["Model", "Seeds", "Accuracy", "NLL", "ECE", *(column.title for column in own)],
         {title: [row(model, split) for model in models] for title, split in splits.items()},
@@ -117,7 +117,7 @@ def _detection_table(results: StudyResults, dataset: str) -> Table:
         ["Model", *map(set_title, others)],
         {
             title: [
-                [model.title, *(_cell(results, model, f"auroc_{measure}", name) for name in others)]
+                [model.label, *(_cell(results, model, f"auroc_{measure}", name) for name in others)]
                 for model in models
             ]
             for title, measure in measures.items()
@@ -131,21 +131,16 @@ def classification_tables(results: StudyResults, dataset: str) -> Iterator[Table
         yield table(results, dataset)
 
 
-def classification_finding(results: StudyResults, dataset: str) -> str:
-    """Which model is the most accurate, and which the least overconfident."""
-    models = results.study.models_on(dataset)
-
-    def accuracy(model: Model) -> float:
-        return results.mean(model, "accuracy", "in_domain")
+def wariest_finding(results: StudyResults, dataset: str) -> str:
+    """Which model is the least overconfident."""
 
     def overconfidence(model: Model) -> float:
         return float(
             np.nanmean([results.mean(model, "high_confidence", n) for n in _others(model)])
         )
 
-    best, wariest = max(models, key=accuracy), min(models, key=overconfidence)
+    wariest = min(results.study.models_on(dataset), key=overconfidence)
     return (
-        f"On {results.label(dataset)}, {best.title} has the highest test accuracy, "
-        f"{accuracy(best):.1%}. {wariest.title} is confident least often out of distribution: on "
+        f"“{wariest.label}” is confident least often out of distribution: on "
         f"{overconfidence(wariest):.0%} of the inputs, averaged over the sets."
     )

@@ -1,7 +1,7 @@
 """What a study's report holds: its tables and figures in order, its findings, and its notices."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from bnnbench.core.specs import GeneratedDataset, SyntheticDataset, TableDataset
 from bnnbench.core.splits import ReadySplits
@@ -9,30 +9,44 @@ from bnnbench.core.wording import listing
 from bnnbench.datasets.tables import notices as table_notices
 from bnnbench.datasets.tables.table import Table as DataTable
 from bnnbench.planning.study import Model
+from bnnbench.report import across, figures
 from bnnbench.report.classification_plots import confidence_plots, sample_plots
-from bnnbench.report.classification_tables import classification_finding, classification_tables
+from bnnbench.report.classification_tables import classification_tables
 from bnnbench.report.design_tables import choices_table, columns_table, datasets_table, models_table
-from bnnbench.report.figures import calibration_plots, curve_plots, prediction_plots
 from bnnbench.report.fits import fit_plots, is_one_dimensional
 from bnnbench.report.plot import Plot
+from bnnbench.report.ranking import differences_table, ranking_plot
 from bnnbench.report.results import StudyResults
-from bnnbench.report.table import Table, number, standard_error
+from bnnbench.report.sweeps import sweep_plots
+from bnnbench.report.table import Table
 from bnnbench.report.tables import metric_tables, ranked, ranking_table
+from bnnbench.report.unsure import unsure_plot
+from bnnbench.report.verdicts import verdict_across, verdict_on
 
 Item = Table | Plot
 
-_WELL_COVERED = (0.85, 0.95)
+_MOST_OPEN = 3  # of more datasets than this, each starts folded, with its verdict inside
+
+
+class Part(NamedTuple):
+    """A stretch of the page. Its items are made as they are asked for, since figures are large."""
+
+    heading: str
+    lead: Iterable[Item]
+    details: Iterable[Item] = ()  # folded under the lead
+    is_open: bool = True
+    verdict: str = ""
 
 
 class Paper:
     """What a published source adds to the report of a study that concerns it. This adds nothing."""
 
     def opening(self, results: StudyResults) -> Iterable[Item]:
-        """Before the table of models."""
+        """Shown unfolded: its figures before the datasets, and its tables after them."""
         return ()
 
     def closing(self, results: StudyResults) -> Iterable[Item]:
-        """After all else."""
+        """Folded, after those."""
         return ()
 
     def amended(self, item: Item, results: StudyResults) -> Item:
@@ -50,73 +64,101 @@ class Paper:
         """A clause for the end of a caption's budget."""
         return ""
 
+    def ranked_by(self, results: StudyResults) -> str | None:
+        """A metric for the verdicts, if not the Gaussian's log-likelihood or else the accuracy."""
+        return None
 
-def _on_dataset(results: StudyResults, dataset: str) -> Iterator[Item]:
-    spec = results.study.models_on(dataset)[0].spec
-    yield from choices_table(results, dataset)
-    if spec.classifies:
-        for part in (classification_tables, sample_plots, confidence_plots, curve_plots):
-            yield from part(results, dataset)
+    def uses_nll(self, results: StudyResults) -> bool:
+        """Whether the study's report shows every log-likelihood with its sign changed."""
+        return False
+
+    def has_a_name_for(self, model: Model) -> bool:
+        """Whether the source's tables call it by its name, which ours then do too."""
+        return False
+
+
+def _lead(results: StudyResults, dataset: str) -> Iterator[Item]:
+    best, *others = ranked(results, dataset)
+    yield from ranking_plot(results, dataset)
+    if best.spec.classifies:
+        yield from classification_tables(results, dataset)
+        yield from confidence_plots(results, dataset)
         return
-    if not isinstance(spec.dataset, SyntheticDataset):
-        yield from ranking_table(results, dataset)
-        yield from columns_table(results, dataset)
-    elif is_one_dimensional(results, dataset):
+    if isinstance(best.spec.dataset, SyntheticDataset) and is_one_dimensional(results, dataset):
         yield from fit_plots(results, dataset)
-    for items in (metric_tables, curve_plots, calibration_plots, prediction_plots):
-        yield from items(results, dataset)
+    yield from figures.calibration_plots(results, dataset)
+    if others:
+        yield figures.best_predictions_plot(results, dataset)
+    else:
+        yield from figures.prediction_plots(results, dataset)
+    yield from figures.decile_plots(results, dataset)
+    yield from unsure_plot(results, best)
+    yield from ranking_table(results, dataset)
+
+
+def _details(results: StudyResults, dataset: str) -> Iterator[Item]:
+    first, *others = results.study.models_on(dataset)
+    yield from differences_table(results, dataset)
+    yield from choices_table(results, dataset)
+    if first.spec.classifies:
+        yield from sample_plots(results, dataset)
+    else:
+        yield from columns_table(results, dataset)
+        yield from metric_tables(results, dataset)
+        yield from figures.prediction_plots(results, dataset) if others else ()
+    yield from figures.curve_plots(results, dataset)
+
+
+def _amended(results: StudyResults, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        for paper in results.papers:
+            item = paper.amended(item, results)
+        yield item
+
+
+def _across(results: StudyResults) -> Iterator[Part]:
+    if scores := across.scores_across(results):
+        first, *others = (across.by_dataset_table(results, score) for score in scores)
+        lead: list[Item] = [*across.critical_difference_plot(results, scores[0]), first]
+        details = [*across.mean_rank_table(results), *others]
+        yield Part("Across the datasets", _amended(results, lead), _amended(results, details))
+
+
+def parts(results: StudyResults) -> Iterator[Part]:
+    """The answer first, and then what it rests on."""
+    study, papers = results.study, results.papers
+    opening = [item for paper in papers for item in paper.opening(results)]
+    yield from _across(results)
+    yield Part("The study's figures", [item for item in opening if isinstance(item, Plot)])
+    yield Part("Sweeps", _amended(results, sweep_plots(results)))
+    is_open = len(study.datasets) <= _MOST_OPEN
+    for dataset in study.datasets:
+        lead, details = (_amended(results, part(results, dataset)) for part in (_lead, _details))
+        verdict = "" if is_open else verdict_on(results, dataset)
+        yield Part(results.label(dataset), lead, details, is_open, verdict)
+    yield Part("The study's tables", [item for item in opening if isinstance(item, Table)])
+    closing = (item for paper in papers for item in paper.closing(results))
+    yield Part("Beside the source", closing, is_open=False)
+    design = [*datasets_table(study), *models_table(results)]
+    yield Part("Datasets and models", design, is_open=False)
 
 
 def contents(results: StudyResults) -> Iterator[Item]:
     """The tables and figures."""
-    yield from datasets_table(results.study)
-    for paper in results.papers:
-        yield from paper.opening(results)
-    yield from models_table(results)
-    for item in (
-        item for dataset in results.study.datasets for item in _on_dataset(results, dataset)
-    ):
-        for paper in results.papers:
-            item = paper.amended(item, results)
-        yield item
-    for paper in results.papers:
-        yield from paper.closing(results)
-
-
-def _verdict(results: StudyResults, dataset: str) -> Iterator[str]:
-    if results.study.models_on(dataset)[0].spec.classifies:
-        yield classification_finding(results, dataset)
-        return
-    best, *others = ranked(results, dataset)
-    likelihoods = results.values(best, "log_likelihood", "in_domain")
-    if not len(likelihoods):
-        return
-    others = [
-        other for other in others if len(results.values(other, "log_likelihood", "in_domain"))
-    ]
-    claim = "has the best test log-likelihood," if others else "has a test log-likelihood of"
-    error = number(results.mean(best, "rmse", "in_domain"))
-    likelihood = number(likelihoods.mean(), 2)
-    yield f"On {results.label(dataset)}, {best.title} {claim} {likelihood}, at an RMSE of {error}."
-    if others:
-        second = results.values(others[0], "log_likelihood", "in_domain")
-        noise = math.hypot(standard_error(likelihoods) or 0, standard_error(second) or 0)
-        if likelihoods.mean() - second.mean() < 2 * noise:
-            yield f"Its lead over {others[0].title} is within two standard errors."
-    covered = results.mean(best, "coverage_90", "in_domain")
-    low, high = _WELL_COVERED
-    verdict = "too few" if covered < low else "too many" if covered > high else "about right"
-    yield f"Its 90% intervals cover {covered:.0%} of the test rows, which is {verdict}."
-    if "out_of_domain" in results.splits(best):
-        yield f"Out of domain they cover {results.mean(best, 'coverage_90', 'out_of_domain'):.0%}."
+    for part in parts(results):
+        yield from part.lead
+        yield from part.details
 
 
 def findings(results: StudyResults) -> list[str]:
     """A few sentences, computed from the results."""
-    verdicts = (" ".join(_verdict(results, dataset)) for dataset in results.study.datasets)
+    datasets, overall = results.study.datasets, list(verdict_across(results))
+    # With no ranking to sum them up, even many datasets' verdicts are the answer.
+    stated = datasets if len(datasets) <= _MOST_OPEN or not overall else []
     return [
-        *filter(None, verdicts),
-        *(s for paper in results.papers for s in paper.findings(results)),
+        *overall,
+        *(verdict_on(results, dataset) for dataset in stated),
+        *(sentence for paper in results.papers for sentence in paper.findings(results)),
     ]
 
 
@@ -132,7 +174,11 @@ def notices(results: StudyResults) -> list[str]:
             content = results.content(first)
             assert isinstance(content, ReadySplits)
             found += table_notices.generated_notices(content.splits, spec.use.reference)
-    if bounded := [model.title for model in models if len(results.values(model, "sigma_at_bound"))]:
+    if bounded := [
+        f"“{model.label}” on {results.label(model.dataset)}"
+        for model in models
+        if len(results.values(model, "sigma_at_bound"))
+    ]:
         found.append(
             f"The fitted σ of {listing(bounded)} is at an end of the range that is searched, for "
             "some seed. Unless the data has no noise, the prior does not suit it: fix σ, or give "

@@ -5,9 +5,11 @@ from typing import cast
 
 from bnnbench.core.specs import SyntheticDataset, TableDataset
 from bnnbench.datasets.tables.notes import Notes, describe
+from bnnbench.planning.names import prior_in_words
 from bnnbench.planning.study import Model, Study
 from bnnbench.report import captions
 from bnnbench.report.results import StudyResults
+from bnnbench.report.scores import score_of
 from bnnbench.report.table import MISSING, Row, Table, number
 
 
@@ -43,7 +45,8 @@ def models_table(results: StudyResults) -> Iterator[Table]:
     settings = [name for name in study.models[0].coordinates if name not in ("dataset", "epochs")]
 
     def row(model: Model) -> Row:
-        values = (model.coordinates[name] for name in settings)
+        prior = {"prior": prior_in_words(model.spec.prior)} if "prior" in model.reads else {}
+        values = ((model.coordinates | prior)[name] for name in settings)
         epochs = (
             model.spec.training.epochs
             if "training" in model.reads
@@ -57,9 +60,10 @@ def models_table(results: StudyResults) -> Iterator[Table]:
         ]
 
     titles = ["σ" if s == "sigma_spec" else s.replace("_", " ").capitalize() for s in settings]
+    key = " A prior lists the layers whose variances are not 1; n is a layer's inputs."
     yield Table(
         "models",
-        f"The models of {study.name}. {captions.budget(results)}",
+        f"The models of {study.name}.{key * ('prior' in settings)} {captions.budget(results)}",
         ["Model", *titles, "Epochs", "Seeds"],
         {
             results.label(dataset): [row(model) for model in study.models_on(dataset)]
@@ -90,10 +94,11 @@ def choices_table(results: StudyResults, dataset: str) -> Iterator[Table]:
     models = [model for model in results.study.models_on(dataset) if model.candidates]
     for model in models:
         own = results.choices[results.choices.model == model.name].groupby("candidate", sort=False)
-        parts[f"{model.title}, by {model.spec.params['by']}"] = [
+        score = score_of(results, model.spec.params["by"])
+        parts[f"{model.label}, by {score.name}"] = [
             [
                 name,
-                number(rows.score.mean()),
+                number(score.sign * rows.score.mean()),
                 number(rows.weight.mean(), 2),
                 str((rows.weight > 0).sum()),
             ]

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from bnnbench.core.points import FORM, total_sd
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
-from bnnbench.report.plot import COLOURS, Plot, pages, panels, plain
+from bnnbench.report.palette import method_colours
+from bnnbench.report.plot import COLUMN, WIDTH, Plot, pages, panels, wrapped
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import number
 from bnnbench.store.runs import Run
@@ -19,7 +20,7 @@ _SPLITS = ("train", "in_domain", "out_of_domain")
 _MARGIN = 0.3  # of the training inputs' range, shown on either side
 
 
-def _draw(axes: Axes, run: Run, members: bool) -> None:
+def _draw(axes: Axes, run: Run, colour: str, members: bool) -> None:
     train = run.predictions["train"]
     tests = [split for name, split in run.predictions.items() if name != "train"]
     names = [name for name in train if not name.startswith(FORM)]
@@ -34,13 +35,11 @@ def _draw(axes: Axes, run: Run, members: bool) -> None:
         bands["epistemic"] = (line["epistemic_sd"], 0.25)
     for name, (sd, alpha) in bands.items():
         edges = line["mean"] - BAND_SDS * sd, line["mean"] + BAND_SDS * sd
-        label = f"± {BAND_SDS} {name} SD"
-        axes.fill_between(
-            line["x"], *edges, color=COLOURS[0], alpha=alpha, linewidth=0, label=label
-        )
+        label = f"within {BAND_SDS} {name} SD"
+        axes.fill_between(line["x"], *edges, color=colour, alpha=alpha, linewidth=0, label=label)
     if members:
-        axes.plot(line["x"], line["components"], color=COLOURS[1], linewidth=0.4)
-    axes.plot(line["x"], line["mean"], color=COLOURS[0], label="mean")
+        axes.plot(line["x"], line["components"], color="0.3", linewidth=0.4)
+    axes.plot(line["x"], line["mean"], color=colour, label="mean")
     size = 6 if len(train["x"]) < 20 else 2.5
     axes.plot(train["x"], train["y"], ".", color="black", markersize=size, label="training rows")
     middle, reach = (train["y"].max() + train["y"].min()) / 2, 1.5 * np.ptp(train["y"]) or 1
@@ -55,11 +54,16 @@ def fits_figure(
     members: bool = False,
 ) -> Figure:
     """A panel for each model's first seed; with `members`, its components are drawn too."""
-    figure, grid = panels(len(models), columns, 2.6 if len(models) <= columns else 2.0, share=True)
+    height, width = 2.6 if len(models) <= columns else 2.0, WIDTH if columns > 1 else COLUMN
+    figure, grid = panels(len(models), columns, height, share=True, width=width)
+    colours = method_colours(results.study)
     for axes, model in zip(grid, models, strict=True):
-        _draw(axes, results.first_run(model, *_SPLITS), members)
+        _draw(
+            axes, results.first_run(model, *_SPLITS), colours[model.coordinates["method"]], members
+        )
         axes.set_title(title(model) + captions.marks(results, model))
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    legend = grid[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=4 if columns > 1 else 2)
     return figure
 
 
@@ -74,9 +78,9 @@ def fit_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
 
     def title(model: Model) -> str:
         if not len(noise := results.values(model, "noise_sd_mean", "train")):
-            return plain(model.title)
+            return wrapped(model.label, 30)
         inferred = "" if model.spec.sigma.value else ", inferred"
-        return f"{plain(model.title)}\nσ = {number(noise[0])}{inferred}"
+        return f"{wrapped(model.label_without('sigma_spec'), 30)}\nσ = {number(noise[0])}{inferred}"
 
     for page in pages(results.study.models_on(dataset), size=9):
         yield Plot(

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from bnnbench import __version__
 from bnnbench.core.specs import RunSpec
 from bnnbench.methods.context import SHARED_SETTINGS
-from bnnbench.report.table import Bold, Table
+from bnnbench.report.table import Bold, Table, Underlined
 
 if TYPE_CHECKING:
+    from bnnbench.report.contents import Part
     from bnnbench.report.results import StudyResults
 
 _OPEN_ROWS = 60  # a longer table starts folded
@@ -27,6 +28,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.tests["bold"] = lambda cell: isinstance(cell, Bold)
+_TEMPLATES.tests["underlined"] = lambda cell: isinstance(cell, Underlined)
 
 
 def _render(template: str, **values: Any) -> Markup:
@@ -39,9 +41,15 @@ def table(content: Table) -> Markup:
     return _render("table", table=content, rows=rows, folded=rows > _OPEN_ROWS)
 
 
-def figure(caption: str, png: bytes) -> Markup:
-    """With the image inside the page."""
-    return _render("figure", caption=caption, png=base64.b64encode(png).decode())
+def figure(caption: str, png: bytes, is_narrow: bool) -> Markup:
+    """With the image inside the page. Two narrow ones go side by side."""
+    encoded = base64.b64encode(png).decode()
+    return _render("figure", caption=caption, png=encoded, is_narrow=is_narrow)
+
+
+def part(content: "Part", lead: list[Markup], details: list[Markup]) -> Markup:
+    """With its items as they are shown; nothing, if it has none."""
+    return _render("part", part=content, lead=lead, details=details) if lead else Markup()
 
 
 def _provenance(results: "StudyResults") -> dict[str, str]:
@@ -68,7 +76,7 @@ def _settings(spec: RunSpec, reads: list[str]) -> dict[str, Any]:
 def section(
     results: "StudyResults", findings: list[str], notices: list[str], blocks: list[Markup]
 ) -> Markup:
-    """One study's part of the page. `blocks` are its tables and figures."""
+    """One study's part of the page. `blocks` are its own parts."""
     settings = {
         model.name: _settings(model.spec, model.reads) | {"seeds": list(model.runs)}
         for model in results.study.models

@@ -5,14 +5,23 @@ from collections.abc import Iterable, Iterator
 
 from pylatexenc import latexencode  # type: ignore[import-untyped]
 
-from bnnbench.report.table import Bold, Row, Table
+from bnnbench.report.table import Bold, Row, Table, Underlined
 
 LINES_A_PAGE = 42
+_COLUMN_CHARACTERS = 60  # about as many as one of two columns holds, with little scaling
+# \smash keeps the line close under parentheses, where it would seem to be over the next row.
+_EMPHASES: dict[type, str] = {Bold: r"\textbf{%s}", Underlined: r"\underline{\smash{%s}}"}
+_COMPACT = (
+    r"\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{5pt}"
+    r"\renewcommand{\arraystretch}{1.1}"
+)
 # Nearly half of pylatexenc's table needs other packages, so only these characters are left to it.
-_SYMBOLS = re.compile(r"[#$%&\\^_{}~Α-Ωα-ω–—‖‘’“”†‡•…‰′⁰-₎€™←-↓∂∑−√∞≈≠≤≥]")
+_SYMBOLS = re.compile(r"[#$%&\\^_{}~Α-Ωα-ω–—‖‘’“”•…‰′⁰-₎€™←-↓∂∑−√∞≈≠≤≥]")
 _RULES = {
     r"[\s\x7f]": " ",
     r"[\[\]*]": r"{\g<0>}",  # after a row's \\, these would be read as its argument
+    "†": r"\\ensuremath{\\dagger}",  # the text fonts' daggers are often bitmaps
+    "‡": r"\\ensuremath{\\ddagger}",
     "`": r"\\textasciigrave{}",
     # LaTeX's default font encoding lacks these.
     '["<>|«»ÐðÞþĄąĐđĘęĮįŊŋŲų„]': r"{\\fontencoding{T1}\\selectfont \g<0>}",
@@ -41,6 +50,7 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage{booktabs,float,graphicx}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \floatplacement{table}{H}
+\renewenvironment{table*}{\begin{table}}{\end{table}}
 \setlength{\belowcaptionskip}{6pt}
 \setlength{\emergencystretch}{5em}
 \raggedbottom
@@ -54,8 +64,14 @@ def escape(text: str) -> str:
 
 
 def _row(cells: Row) -> str:
-    texts = (rf"\textbf{{{escape(c)}}}" if isinstance(c, Bold) else escape(c) for c in cells)
+    texts = (_EMPHASES.get(type(cell), "%s") % escape(cell) for cell in cells)
     return " & ".join(texts) + r" \\"
+
+
+def _is_wide(content: Table) -> bool:
+    rows = [content.header, *(row for part in content.parts.values() for row in part)]
+    widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    return sum(widths) > _COLUMN_CHARACTERS
 
 
 def _pages(content: Table) -> Iterator[list[str]]:
@@ -76,13 +92,13 @@ def _pages(content: Table) -> Iterator[list[str]]:
 def table(content: Table, study: str) -> str:
     """One float, or several if it is long. A table that is too wide is scaled to the line."""
     columns = ("l" * content.text_columns).ljust(len(content.header), "r")
-    lines = []
+    lines, kind = [], "table*" if content.may_span and _is_wide(content) else "table"
     for number, page in enumerate(_pages(content)):
         caption = rf"\caption{{{escape(content.caption)}}}\label{{tab:{study}:{content.name}}}"
         continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
         lines += [
-            r"\begin{table}",
-            r"\centering\small",
+            rf"\begin{{{kind}}}",
+            r"\centering\small" + _COMPACT * content.may_span,
             continued if number else caption,
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
@@ -91,7 +107,7 @@ def table(content: Table, study: str) -> str:
             *page,
             r"\bottomrule",
             r"\end{tabular}}",
-            r"\end{table}",
+            rf"\end{{{kind}}}",
         ]
     return "\n".join(lines) + "\n"
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,14 @@ import xarray as xr
 
 from bnnbench.core.splits import WHOLE_RUN, Scores
 from bnnbench.datasets.kinds import Content, build
+from bnnbench.metrics.metric import Metric
+from bnnbench.metrics.scoring import metrics_for
+from bnnbench.metrics.significance import LEVEL
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import Model, Study
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.folder import ResultsFolder
+from bnnbench.store.metrics import read_statistics
 from bnnbench.store.runs import Run, read_run
 
 if TYPE_CHECKING:
@@ -77,8 +81,40 @@ def selections(study: Study, folder: ResultsFolder) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
+class Estimate(NamedTuple):
+    """A mean over seeds, with its standard error and 95% interval. What is unknown is NaN."""
+
+    mean: float = math.nan
+    standard_error: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    effective_rows: float = math.nan
+    design: str = ""
+
+
+class Difference(NamedTuple):
+    """One model's score less another's, on the seeds that both have."""
+
+    difference: float = math.nan
+    standard_error: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    p_holm: float = math.nan
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_holm <= LEVEL
+
+    @property
+    def is_within_noise(self) -> bool:
+        """A difference that could not be tested is neither."""
+        return self.p_holm > LEVEL
+
+
 @dataclass(frozen=True)
 class StudyResults:
+    TIMES: ClassVar = ("seconds", "core_seconds")  # of a run's training
+
     study: Study
     metrics: xr.Dataset
     plan: Plan
@@ -111,13 +147,62 @@ class StudyResults:
             for axis in ("model", "split")
         }
 
-    def values(self, model: Model, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
-        """A value for each seed, or none if the model has no such metric."""
-        if metric not in self.metrics or (split and split not in self._positions["split"]):
-            return np.empty(0)
+    def by_seed(self, model: Model, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
+        """A value for each of the study's seeds, with NaN where the model has none."""
         values = self.metrics.variables[metric].data[self._positions["model"][model.name]]
-        values = values[:, self._positions["split"][split]] if split else values
+        return values[:, self._positions["split"][split]] if split else values
+
+    def values(self, model: Model, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
+        """A value for each seed, or none if the model has no such metric. `TIMES` count too."""
+        if metric in self.metrics and (not split or split in self._positions["split"]):
+            values = self.by_seed(model, metric, split)
+        elif metric in self.TIMES and not split:
+            times = self.statistics["times"]
+            values = times[metric][times.model == model.name].to_numpy()
+        else:
+            return np.empty(0)
         return values[~np.isnan(values)]
+
+    def known_metrics(self, model: Model) -> dict[str, Metric]:
+        """Those that score its kind of target, built-in and the user's."""
+        return metrics_for(model.spec.classifies, self.plan.metrics)
+
+    @cached_property
+    def statistics(self) -> dict[str, pd.DataFrame]:
+        """`times`, and as far as the study has them `means`, `differences` and `ranks`."""
+        return read_statistics(self.folder.study(self.study.name))
+
+    def _by_key(self, table: str, keys: list[str], kind: Any) -> dict[tuple[str, ...], Any]:
+        if (rows := self.statistics.get(table)) is None:
+            return {}
+        found = rows[[*keys, *kind._fields]].itertuples(index=False, name=None)
+        return {row[: len(keys)]: kind(*row[len(keys) :]) for row in found}
+
+    @cached_property
+    def _estimates(self) -> dict[tuple[str, ...], Estimate]:
+        return self._by_key("means", ["model", "metric", "split"], Estimate)
+
+    @cached_property
+    def _differences(self) -> dict[tuple[str, ...], Difference]:
+        return self._by_key("differences", ["model", "against", "metric", "split"], Difference)
+
+    def estimate(self, model: Model, metric: str, split: str = "in_domain") -> Estimate:
+        """With an error that allows for the rows that its seeds share."""
+        found = self._estimates.get((model.name, metric, split))
+        return found or Estimate(self.mean(model, metric, split))
+
+    def difference(
+        self, model: Model, against: Model, metric: str, split: str = "in_domain"
+    ) -> Difference:
+        """Of two models of one dataset."""
+        return self._differences.get((model.name, against.name, metric, split), Difference())
+
+    def ranks(self, metric: str, split: str = "in_domain") -> pd.DataFrame:
+        """The rows of `ranks.csv` by entrant, best first; none if there are too few to rank."""
+        if (rows := self.statistics.get("ranks")) is None:
+            return pd.DataFrame(columns=["mean_rank"])
+        own = rows[(rows.metric == metric) & (rows.split == split)]
+        return own.set_index("entrant").sort_values("mean_rank", kind="stable")
 
     def mean(self, model: Model, metric: str, split: str = WHOLE_RUN) -> float:
         values = self.values(model, metric, split)

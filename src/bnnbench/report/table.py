@@ -1,10 +1,17 @@
-"""A table as plain text in cells, and its numbers. `latex` and `html` each escape and set it."""
+"""A table as plain text in cells, and its numbers. `latex` and `html` each escape and set it.
+
+A report has one meaning for each notation: ± is 2 SD across seeds, and a number in parentheses
+after a mean is its standard error.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from bnnbench.metrics.significance import noise_of
+from bnnbench.report.results import Estimate
 
 Row = Sequence[str]
 MISSING = "–"
@@ -15,6 +22,10 @@ class Bold(str):
     """A cell to be set in bold."""
 
 
+class Underlined(str):
+    """A cell to be underlined."""
+
+
 @dataclass(frozen=True)
 class Table:
     name: str  # of its file
@@ -22,6 +33,7 @@ class Table:
     header: Row
     parts: dict[str, list[Row]]  # by heading, which may be empty
     text_columns: int = 1  # this many are flush left, and the rest flush right
+    may_span: bool = False  # both columns of a two-column page, if it is too wide for one
 
 
 def _format(value: float) -> str:
@@ -51,14 +63,64 @@ def plus_minus(mean: float, spread: float | None, decimals: int | None = None) -
     return " ± ".join(_print(value, form) for value in (mean, spread) if value is not None)
 
 
+def _decimals(error: float) -> int:
+    """To show two digits of an error that begins with 1 or 2, and one of any other."""
+    return -math.floor(math.log10(error / 2.95))
+
+
+def _form_for(value: float, error: float | None, typical: float | None = None) -> str:
+    """An error that is only rounding, as between equal models, says nothing about digits."""
+    if not error or not 1e-9 * abs(value) < error < math.inf:
+        return _format(value)
+    if max(abs(value), error) >= _PLAIN[1] or max(abs(value), error) < _PLAIN[0]:
+        return ".2e"
+    own = _decimals(error)
+    # A column's digits line up, unless this error would then show none, or over three.
+    one_digit = -math.floor(math.log10(error))
+    decimals = min(max(_decimals(typical), one_digit), one_digit + 2) if typical else own
+    return f",.{max(decimals, 0)}f"
+
+
+def to_error(value: float, error: float | None) -> str:
+    """With the digits that its standard error supports."""
+    return _print(value, _form_for(value, error)) if math.isfinite(value) else MISSING
+
+
+def with_error(mean: float, error: float | None, typical: float | None = None) -> str:
+    """Such as 2.94 (0.03). `typical` is the usual error in its column."""
+    if error is None or not math.isfinite(mean + error):
+        return number(mean)
+    form = _form_for(mean, error, typical)
+    return f"{_print(mean, form)} ({_print(error, form)})"
+
+
+def with_errors(column: Sequence[Estimate]) -> list[str]:
+    """The same for a column, whose digits suit its median error."""
+    errors = [found.standard_error for found in column if 0 < found.standard_error < math.inf]
+    typical = float(np.median(errors)) if errors else None
+    return [with_error(found.mean, found.standard_error, typical) for found in column]
+
+
+def interval(lower: float, upper: float, error: float) -> str:
+    """Such as 2.88 to 3.00."""
+    if not math.isfinite(lower + upper):
+        return MISSING
+    return f"{to_error(lower, error)} to {to_error(upper, error)}"
+
+
+def p_value(p: float) -> str:
+    """With three decimals up to 0.1, so that one near 0.05 shows its side."""
+    return "< 0.001" if p < 0.001 else number(p, 3 if p < 0.1 else 2)
+
+
 def two_sd(values: np.ndarray) -> float | None:
     """Of a sample; None for one value."""
     return 2 * float(values.std(ddof=1)) if len(values) > 1 else None
 
 
-def standard_error(values: np.ndarray) -> float | None:
-    """Of the mean of independent values; None for one."""
-    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+def standard_error(values: np.ndarray, overlap: float = 0.0) -> float | None:
+    """Of their mean; None for one. `overlap` is a `Design`'s, for values from resampled splits."""
+    return math.sqrt(noise_of(values, overlap).variance) if len(values) > 1 else None
 
 
 def pooled_two_sd(means: np.ndarray, sds: np.ndarray) -> float | None:

@@ -1,6 +1,5 @@
 """The tables of metrics that every study gets for each of its datasets."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,14 +7,16 @@ from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.results import SPLIT_TITLES, StudyResults
+from bnnbench.report.sampling import RESAMPLED
+from bnnbench.report.scores import headline, likelihood_sign, score_of
 from bnnbench.report.table import (
     MISSING,
     Row,
     Table,
     plus_minus,
     pooled_two_sd,
-    standard_error,
     two_sd,
+    with_errors,
 )
 
 
@@ -24,6 +25,7 @@ class Column(NamedTuple):
     metric: str
     decimals: int | None = None
     per_run: bool = False
+    sign: int = 1
 
 
 class Layout(NamedTuple):
@@ -90,6 +92,16 @@ LAYOUTS = [
         ],
     ),
     Layout(
+        "intervals",
+        "Width and interval score of the 90% intervals, of the Gaussian and of the full mixture,",
+        [
+            Column("Width", "interval_width_90"),
+            Column("Score", "interval_score_90"),
+            Column("Mixture's width", "mixture_interval_width_90"),
+            Column("Mixture's score", "mixture_interval_score_90"),
+        ],
+    ),
+    Layout(
         "detection",
         "How well the predictive SD tells out-of-domain points from in-domain ones",
         [Column("AUROC", "ood_auroc", 3, per_run=True)],
@@ -125,6 +137,14 @@ def _own_layout(results: StudyResults) -> Layout:
     )
 
 
+def _with_nll(layout: Layout) -> Layout:
+    columns = [
+        column._replace(title="NLL", sign=-1) if column.title == "Log-likelihood" else column
+        for column in layout.columns
+    ]
+    return Layout(layout.name, layout.subject.replace("log-likelihood", "NLL"), columns)
+
+
 def _cell(results: StudyResults, model: Model, column: Column, split: str = WHOLE_RUN) -> str:
     values = results.values(model, column.metric, WHOLE_RUN if column.per_run else split)
     if not len(values):
@@ -132,7 +152,7 @@ def _cell(results: StudyResults, model: Model, column: Column, split: str = WHOL
     spread = two_sd(values)
     if column is _SIGMA and len(sds := results.values(model, "sigma_sd")):
         spread = None if model.spec.sigma.value else pooled_two_sd(values, sds)
-    return plus_minus(values.mean(), spread, column.decimals)
+    return plus_minus(column.sign * values.mean(), spread, column.decimals)
 
 
 def _rows(results: StudyResults, models: list[Model], layout: Layout, split: str) -> list[Row]:
@@ -140,16 +160,17 @@ def _rows(results: StudyResults, models: list[Model], layout: Layout, split: str
     for model in models:
         cells = [_cell(results, model, column, split) for column in layout.columns]
         if set(cells) - {MISSING}:
-            rows.append(
-                [model.title + captions.marks(results, model), captions.seeds(model), *cells]
-            )
+            is_named = any(paper.has_a_name_for(model) for paper in results.papers)
+            label = (model.title if is_named else model.label) + captions.marks(results, model)
+            rows.append([label, captions.seeds(model), *cells])
     return rows
 
 
 def metric_tables(results: StudyResults, dataset: str) -> Iterator[Table]:
     """One for each layout in which some model has a value."""
     models = results.study.models_on(dataset)
-    for layout in (*LAYOUTS, _own_layout(results)):
+    built_in = LAYOUTS if likelihood_sign(results) > 0 else map(_with_nll, LAYOUTS)
+    for layout in (*built_in, _own_layout(results)):
         per_run = all(column.per_run for column in layout.columns)
         splits = [WHOLE_RUN] if per_run else results.splits(models[0])
         parts = {SPLIT_TITLES.get(s, ""): _rows(results, models, layout, s) for s in splits}
@@ -163,41 +184,33 @@ def metric_tables(results: StudyResults, dataset: str) -> Iterator[Table]:
             )
 
 
-_RANKED = [
-    Column("Log-likelihood", "log_likelihood", 2),
-    Column("RMSE", "rmse"),
-    Column("CRPS", "crps"),
-    Column("90% coverage", "coverage_90", 3),
-]
-
-
 def ranked(results: StudyResults, dataset: str) -> list[Model]:
-    """Best first, by the log-likelihood of the test rows. Any without one come last."""
-
-    def loss(model: Model) -> float:
-        likelihood = results.mean(model, "log_likelihood", "in_domain")
-        return math.inf if math.isnan(likelihood) else -likelihood
-
-    return sorted(results.study.models_on(dataset), key=loss)
+    """Best first, by the headline score of the test rows. Any without one come last."""
+    models = results.study.models_on(dataset)
+    ordered = {model.name: model for model in headline(results, models).ordered(results, models)}
+    return list((ordered | {model.name: model for model in models}).values())
 
 
 def ranking_table(results: StudyResults, dataset: str) -> Iterator[Table]:
     """With the user's metrics as further columns."""
-    models, columns = ranked(results, dataset), [*_RANKED, *own_columns(results)]
-    rows: list[Row] = []
-    for rank, model in enumerate(models, 1):
-        row = [str(rank), model.title + captions.marks(results, model), captions.seeds(model)]
-        for _, metric, decimals, _ in columns:
-            values = results.values(model, metric, "in_domain")
-            mean = results.mean(model, metric, "in_domain")
-            row.append(plus_minus(mean, standard_error(values), decimals))
-        rows.append(row)
+    models = ranked(results, dataset)
+    first = headline(results, models)
+    metrics = [first.metric, "rmse", first.alike("crps"), first.alike("coverage_90")]
+    metrics += [column.metric for column in own_columns(results)]
+    scores = [score_of(results, metric) for metric in dict.fromkeys(metrics)]
+    columns = [with_errors([score.estimate(results, m) for m in models]) for score in scores]
+    rows: list[Row] = [
+        [str(rank), model.label + captions.marks(results, model), captions.seeds(model), *cells]
+        for rank, (model, *cells) in enumerate(zip(models, *columns, strict=True), 1)
+    ]
+    is_resampled = results.estimate(models[0], first.metric).design == RESAMPLED
     yield Table(
         f"ranking-{dataset}",
-        f"The models on the test rows of {results.label(dataset)}, best first: mean ± 1 standard "
-        "error across splits. "
+        f"The models on the test rows of {results.label(dataset)}, best first. "
+        f"{captions.errors(results, models, first.metric)} "
         f"{captions.budget(results, models)}{captions.explanations(results, models)}",
-        ["Rank", "Model", "Splits", *(title for title, *_ in columns)],
+        ["Rank", "Model", "Splits" if is_resampled else "Seeds", *(s.title for s in scores)],
         {"": rows},
         text_columns=2,
+        may_span=True,
     )

@@ -7,14 +7,18 @@ from bnnbench.store.outputs import publish
 
 
 def aggregate(plan: Plan, name: str, stamp: Path) -> None:
-    """A study's scores as metrics.nc and metrics.csv, and its choices as selection.csv."""
-    from bnnbench.report.results import aggregated, selections
-    from bnnbench.store.metrics import metrics_files
+    """A study's scores as metrics.nc and metrics.csv, their statistics, and any selection.csv."""
+    from bnnbench.report.results import StudyResults, aggregated, selections
+    from bnnbench.report.statistics import statistics
+    from bnnbench.store.metrics import metrics_files, statistics_files
     from bnnbench.store.runs import read_scores
 
     folder, study, code = plan.folder, plan.studies[name], plan.options.score_digest
     scores = {stem: read_scores(folder.scores(stem, code)) for stem in study.scored}
-    files = metrics_files(aggregated(study, scores))
+    metrics = aggregated(study, scores)
+    files = metrics_files(metrics) | statistics_files(
+        statistics(StudyResults(study, metrics, plan))
+    )
     if not (chosen := selections(study, folder)).empty:
         files["selection.csv"] = chosen.drop(columns="model").to_csv(index=False)
     publish(folder, stamp, {folder.study(name) / file: content for file, content in files.items()})
@@ -22,10 +26,12 @@ def aggregate(plan: Plan, name: str, stamp: Path) -> None:
 
 def report(plan: Plan, name: str, stamp: Path) -> None:
     """A study's tables and figures, and its section of each document."""
+    from markupsafe import Markup
+
     from bnnbench.papers import PAPERS
     from bnnbench.report import html, latex
-    from bnnbench.report.contents import contents, findings, notices
-    from bnnbench.report.plot import render_plot
+    from bnnbench.report.contents import Item, findings, notices, parts
+    from bnnbench.report.plot import COLUMN, render_plot
     from bnnbench.report.results import StudyResults
     from bnnbench.report.table import Table
     from bnnbench.store.metrics import read_metrics
@@ -33,16 +39,22 @@ def report(plan: Plan, name: str, stamp: Path) -> None:
     folder, home = plan.folder, plan.folder.study(name)
     results = StudyResults(plan.studies[name], read_metrics(home), plan, PAPERS)
     files: dict[str, bytes | str] = {}
-    tables, blocks = [], []
-    for item in contents(results):
+    tables = []
+
+    def keep(item: Item) -> Markup:
+        """Enter its files, and give it for the page."""
         if isinstance(item, Table):
             tables.append(latex.table(item, name))
             files[f"tables/{item.name}.tex"] = tables[-1]
-            blocks.append(html.table(item))
-        else:
-            drawn = render_plot(item)
-            files |= {f"figures/{item.name}.{suffix}": data for suffix, data in drawn.items()}
-            blocks.append(html.figure(item.caption, drawn["png"]))
+            return html.table(item)
+        drawn = render_plot(item)
+        files.update({f"figures/{item.name}.{suffix}": data for suffix, data in drawn.items()})
+        return html.figure(item.caption, drawn["png"], item.figure.get_figwidth() <= COLUMN)
+
+    blocks = [
+        html.part(part, [*map(keep, part.lead)], [*map(keep, part.details)])
+        for part in parts(results)
+    ]
     for paper in PAPERS:
         files |= paper.files(results)
     warnings = notices(results)

@@ -10,7 +10,6 @@ from bnnbench.report.results import StudyResults
 _BY_STUDY = {
     "sigma-extremes": tables.baselines_table,
     "model-selection": tables.selection_table,
-    "uci-sigma": tables.mean_rank_table,
 }
 
 
@@ -29,6 +28,9 @@ class Thesis(Paper):
     def files(self, results: StudyResults) -> dict[str, str]:
         cells = comparison.compare(results)
         return {} if cells.empty else {"comparison.csv": cells.to_csv(index=False)}
+
+    def has_a_name_for(self, model: Model) -> bool:
+        return model.spec.protocol == "thesis"
 
     def on_budget(self, models: Sequence[Model]) -> str:
         if not any(map(comparison.is_short_of_thesis, models)):

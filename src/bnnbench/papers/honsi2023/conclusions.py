@@ -79,7 +79,7 @@ def conclusions_table(results: StudyResults) -> Iterator[Table]:
     def row(verdict: Verdict) -> Row:
         model, baseline = verdict.model, verdict.baseline
         pairs = (
-            f"{number(results.mean(model, *key), 2)} ({number(results.mean(baseline, *key), 2)})"
+            f"{number(results.mean(model, *key), 2)} / {number(results.mean(baseline, *key), 2)}"
             for key in _SHOWN
         )
         marks = dict.fromkeys(captions.marks(results, model) + captions.marks(results, baseline))
@@ -90,8 +90,8 @@ def conclusions_table(results: StudyResults) -> Iterator[Table]:
     if parts := {name: list(map(row, group)) for name, group in verdicts(results).items()}:
         yield Table(
             "conclusions",
-            "The thesis's conclusions, tested on means across seeds. In brackets is the same model "
-            f"at the true σ. {_CRITERIA} {captions.budget(results, models)}"
+            "The thesis's conclusions, tested on means across seeds. After each / is the same "
+            f"model at the true σ. {_CRITERIA} {captions.budget(results, models)}"
             + captions.explanations(results, models),
             ["Model", "σ", "Train RMSE", "Test RMSE", "Test log-likelihood", "Holds"],
             parts,

@@ -2,23 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
 from bnnbench.core.specs import SyntheticDataset
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.design_tables import synthetic_datasets
 from bnnbench.report.results import StudyResults
-from bnnbench.report.table import Bold, Row, Table, number, plus_minus, two_sd
-
-# Each ranked metric's title, and the sign that makes lower better.
-_RANKED = {
-    "log_likelihood": ("NLL", -1),
-    "rmse": ("RMSE", 1),
-    "crps": ("CRPS", 1),
-    "calibration_error": ("Calibration error", 1),
-}
+from bnnbench.report.table import Bold, Row, Table, plus_minus, two_sd
 
 
 def has_true_sigma(model: Model) -> bool:
@@ -63,38 +52,14 @@ def selection_table(results: StudyResults) -> Iterator[Table]:
         parts[dataset] = []
         for model, loss in zip(models, losses, strict=True):
             errors = results.values(model, "rmse", "validation")
-            cells = [plus_minus(v.mean(), two_sd(v), 2) for v in (loss, errors)]
+            cells = [plus_minus(v.mean(), two_sd(v), 2) for v in (-loss, errors)]
             row = [model.title, captions.seeds(model), *cells]
             parts[dataset].append([Bold(text) for text in row] if loss.mean() == best else row)
     if parts:
         yield Table(
             "selection",
-            "Model selection by the predictive negative log-likelihood of the validation rows: "
+            "Model selection by the predictive log-likelihood of the validation rows: "
             "mean ± 2 SD across seeds, with the choice in bold. " + captions.budget(results),
-            ["Model", "Seeds", "Validation NLL", "Validation RMSE"],
+            ["Model", "Seeds", "Validation log-likelihood", "Validation RMSE"],
             parts,
         )
-
-
-def mean_rank_table(results: StudyResults) -> Iterator[Table]:
-    """Of each method and σ, over the datasets that have them all."""
-    rows = [
-        {
-            "dataset": model.dataset,
-            "model": model.approach,
-            **{m: sign * results.mean(model, m, "in_domain") for m, (_, sign) in _RANKED.items()},
-        }
-        for model in results.study.models
-    ]
-    scores = pd.DataFrame(rows).pivot(index="dataset", columns="model").dropna()
-    if scores.empty:
-        return
-    ranks = pd.DataFrame({metric: scores[metric].rank(axis=1).mean() for metric in _RANKED})
-    ordered = ranks.iloc[np.argsort(ranks["log_likelihood"].to_numpy(), kind="stable")]
-    yield Table(
-        "mean-ranks",
-        f"Mean rank over {len(scores)} datasets by each score of the test rows; 1 is the best. "
-        + captions.budget(results),
-        ["Model", *(title for title, _ in _RANKED.values())],
-        {"": [[str(name), *(number(rank, 1) for rank in row)] for name, row in ordered.iterrows()]},
-    )

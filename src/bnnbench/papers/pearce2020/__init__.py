@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 
-from bnnbench.papers.pearce2020.comparison import benchmark_tables, with_published_rows
+from bnnbench.papers.pearce2020.comparison import (
+    benchmark_tables,
+    standard_set,
+    with_published_rows,
+)
 from bnnbench.papers.pearce2020.convergence import convergence_items, toy_plots
 from bnnbench.papers.pearce2020.rms_theory import rms_items
 from bnnbench.report.contents import Item, Paper
@@ -21,6 +25,9 @@ class AnchoredEnsembling(Paper):
         if results.study.name in _BY_STUDY:
             yield from _BY_STUDY[results.study.name](results)
         yield from benchmark_tables(results)
+
+    def uses_nll(self, results: StudyResults) -> bool:
+        return any(map(standard_set, results.study.models))
 
     def amended(self, item: Item, results: StudyResults) -> Item:
         if isinstance(item, Table) and item.name.startswith("confidence-"):

@@ -11,9 +11,10 @@ from bnnbench.core.splits import Arrays
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.fits import fits_figure, is_one_dimensional
-from bnnbench.report.plot import COLOURS, WIDTH, Plot, log_axis
+from bnnbench.report.plot import COLOURS, COLUMN, Plot, legend_below, log_axis
 from bnnbench.report.results import StudyResults
-from bnnbench.report.table import MISSING, Row, Table, plus_minus, standard_error
+from bnnbench.report.sampling import design_of
+from bnnbench.report.table import MISSING, Row, Table, standard_error, with_error
 
 _IDEAL = "ideal"
 _IDEAL_REPEATS = 200
@@ -56,20 +57,20 @@ def _divergences(results: StudyResults) -> dict[str, dict[int, np.ndarray]]:
     return lines
 
 
-def _figure(lines: dict[str, dict[int, np.ndarray]]) -> Figure:
-    figure = Figure(figsize=(0.7 * WIDTH, 3.2))
+def _figure(lines: dict[str, dict[int, np.ndarray]], overlap: float) -> Figure:
+    figure = Figure(figsize=(COLUMN, 2.5))
     axes = figure.subplots()
     for index, (name, line) in enumerate(lines.items()):
         means, errors = zip(
-            *((v.mean(), standard_error(v) or 0) for v in line.values()), strict=True
+            *((v.mean(), standard_error(v, overlap) or 0) for v in line.values()), strict=True
         )
         colour, style = ("black", "--") if name == _IDEAL else (COLOURS[index % len(COLOURS)], ".-")
-        axes.errorbar(list(line), means, errors, fmt=style, color=colour, label=name)
+        axes.errorbar(list(line), means, errors, fmt=style, color=colour).lines[0].set_label(name)
     log_axis(axes, "y", np.array([v.mean() for line in lines.values() for v in line.values()]))
     axes.set(xscale="log", xlabel="Members", ylabel="KL(GP ‖ ensemble)")
     axes.set_xticks(list(lines[_IDEAL]), list(map(str, lines[_IDEAL])))
     axes.minorticks_off()
-    figure.legend(loc="outside right center")
+    legend_below(figure, [axes])
     return figure
 
 
@@ -78,17 +79,21 @@ def convergence_items(results: StudyResults) -> Iterator[Table | Plot]:
     if not (lines := _divergences(results)):
         return
     caption = (
-        "KL(GP ‖ ensemble) of the predictive distributions at the test rows: mean ± 1 standard "
-        "error across splits. The ideal ensemble's members are samples of the GP. "
-        + captions.budget(results)
+        "KL(GP ‖ ensemble) of the predictive distributions at the test rows, with its standard "
+        "error corrected for the rows that splits share. The ideal ensemble's members are samples "
+        f"of the GP. {captions.budget(results)}"
     )
+    reference = next(model for model in results.study.models if model.spec.method == "gp")
+    overlap = design_of(results, reference.dataset, "in_domain").overlap
     sizes = list(lines[_IDEAL])
 
     def cell(values: np.ndarray | None) -> str:
-        return MISSING if values is None else plus_minus(values.mean(), standard_error(values))
+        if values is None:
+            return MISSING
+        return with_error(values.mean(), standard_error(values, overlap))
 
     rows: list[Row] = [[name, *(cell(line.get(n)) for n in sizes)] for name, line in lines.items()]
-    yield Plot("convergence", caption, _figure(lines))
+    yield Plot("convergence", caption, _figure(lines, overlap))
     yield Table("convergence", caption, ["Network", *(f"{n} members" for n in sizes)], {"": rows})
 
 
@@ -112,7 +117,7 @@ def toy_plots(results: StudyResults) -> Iterator[Plot]:
 
     for name, subject, chosen, columns in (
         ("methods", "Each method under the same prior", methods, 5),
-        ("ensembles", "Ensembles, with their members in orange", ensembles, 3),
+        ("ensembles", "Ensembles, with their members in grey", ensembles, 3),
     ):
         if chosen:
             caption = (

@@ -1,0 +1,95 @@
+"""A score as a study's report shows it, and the one by which it ranks its models."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bnnbench.metrics.scoring import BUILT_IN
+from bnnbench.planning.study import Model
+from bnnbench.report.results import Difference, Estimate, StudyResults
+
+_FULL = "mixture_"
+_TITLES = {
+    "log_likelihood": "log-likelihood",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "crps": "CRPS",
+    "coverage_90": "90% coverage",
+    "interval_score_90": "90% interval score",
+    "nll": "NLL",
+    "ece": "ECE",
+}
+# Samples have no density and heavy tails no Gaussian, so the first that most models have is taken.
+_HEADLINES = ("log_likelihood", "mixture_log_likelihood", "mixture_crps", "rmse", "accuracy")
+
+
+class Score(NamedTuple):
+    metric: str
+    name: str  # within a sentence
+    sign: int  # −1 where a log-likelihood is shown as an NLL
+    better: str | None  # of the number that is shown
+    is_own: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name if self.is_own else self.name[0].upper() + self.name[1:]
+
+    @property
+    def hint(self) -> str:
+        return f"{self.better} is better"
+
+    def estimate(self, results: StudyResults, model: Model) -> Estimate:
+        """On the test rows."""
+        found = results.estimate(model, self.metric)
+        if self.sign > 0:
+            return found
+        return found._replace(mean=-found.mean, lower=-found.upper, upper=-found.lower)
+
+    def difference(self, results: StudyResults, model: Model, against: Model) -> Difference:
+        """Likewise."""
+        pair = (model, against) if self.sign > 0 else (against, model)
+        return results.difference(*pair, self.metric)
+
+    def ordered(self, results: StudyResults, models: Sequence[Model]) -> list[Model]:
+        """Those that have it, best first."""
+        towards = -1 if self.better == "higher" else 1
+        losses = {model.name: towards * self.estimate(results, model).mean for model in models}
+        having = (model for model in models if not math.isnan(losses[model.name]))
+        return sorted(having, key=lambda model: losses[model.name])
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it scores the full distribution, and not a Gaussian of its moments."""
+        return self.metric.startswith(_FULL)
+
+    def alike(self, metric: str) -> str:
+        """Another metric, of the full distribution if this one is."""
+        return _FULL * self.is_full + metric
+
+
+def likelihood_sign(results: StudyResults) -> int:
+    """A study shows either log-likelihoods or NLLs, and a classifier's score is an NLL."""
+    classifies = any(model.spec.classifies for model in results.study.models)
+    return -1 if classifies or any(paper.uses_nll(results) for paper in results.papers) else 1
+
+
+def score_of(results: StudyResults, metric: str) -> Score:
+    """Of a built-in metric or of the user's."""
+    if own := results.plan.metrics.get(metric):
+        return Score(metric, own.label or metric, 1, own.better, is_own=True)
+    plain, prefix = metric.removeprefix(_FULL), "mixture " * metric.startswith(_FULL)
+    if plain == "log_likelihood" and likelihood_sign(results) < 0:
+        return Score(metric, f"{prefix}NLL", -1, "lower")
+    better = BUILT_IN[metric].better
+    return Score(metric, prefix + _TITLES.get(plain, plain.replace("_", " ")), 1, better)
+
+
+def headline(results: StudyResults, models: Sequence[Model]) -> Score:
+    """What these models are ranked by."""
+    wanted = [*filter(None, (paper.ranked_by(results) for paper in results.papers)), *_HEADLINES]
+
+    def having(metric: str) -> int:
+        return sum(bool(len(results.values(model, metric, "in_domain"))) for model in models)
+
+    common = (metric for metric in wanted if 2 * having(metric) >= len(models))
+    return score_of(results, next(common, "rmse"))

@@ -1,0 +1,99 @@
+"""Where a model is unsure: its predicted SD along the columns of the user's table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bnnbench.core.points import total_sd
+from bnnbench.core.specs import TableDataset
+from bnnbench.datasets.tables.table import Feature, Table
+from bnnbench.planning.study import Model
+from bnnbench.report.palette import styles
+from bnnbench.report.plot import COLUMN, WIDTH, Plot, legend_below, panels, wrapped
+from bnnbench.report.results import StudyResults
+from bnnbench.report.sampling import table_rows
+
+_BINS, _COLUMNS, _FEWEST_ROWS = 6, 3, 5
+_NO_BIN = -1
+_FLAT = 1.02  # an SD that varies by a smaller factor says nothing of any column
+
+
+def _bins(feature: Feature) -> np.ndarray:
+    """Of about equally many rows; for categories, the commonest. Small bins are left out."""
+    values, known = feature.values, ~feature.missing
+    if feature.kind != "category" and known.any():
+        distinct = np.unique(values[known])
+        edges = np.quantile(values[known], np.arange(1, _BINS) / _BINS)
+        values = np.searchsorted(distinct if len(distinct) <= _BINS else edges, values)
+    names, sizes = np.unique(values[known], return_counts=True)
+    largest = np.argsort(-sizes, kind="stable")[:_BINS]
+    kept = names[largest[sizes[largest] >= _FEWEST_ROWS]]
+    return np.where(known & np.isin(values, kept), values, _NO_BIN).astype(int)
+
+
+def _explained(bins: np.ndarray, values: np.ndarray) -> float:
+    """The sum of squares between the bins."""
+    parts = (values[bins == name] for name in np.unique(bins[bins != _NO_BIN]))
+    return sum(len(part) * (part.mean() - values.mean()) ** 2 for part in parts)
+
+
+def _draw(axes: Axes, feature: Feature, sd: np.ndarray, error: np.ndarray, colour: str) -> None:
+    bins = _bins(feature)
+    names = np.unique(bins[bins != _NO_BIN])
+    x = np.array([np.median(feature.values[bins == name]) for name in names])
+    if feature.kind == "category":
+        x = np.arange(len(names))
+        labels = [wrapped(feature.levels[name][:20], 20) for name in names]
+        axes.set_xticks(x, labels, rotation=30, ha="right")
+    elif feature.kind == "date":
+        x = np.datetime64("1970-01-01", "s") + (86400 * x).astype("timedelta64[s]")
+        axes.tick_params(axis="x", labelrotation=30)
+    for values, label, style in (
+        (sd, "Predicted SD", {"color": colour, "marker": "o"}),
+        (error, "Observed error", {"color": "0.45", "marker": "x", "linestyle": ":"}),
+    ):
+        sizes = [np.sqrt(np.mean(values[bins == name] ** 2)) for name in names]
+        apart = {"linestyle": ""} if feature.kind == "category" else {}
+        axes.plot(x, sizes, markersize=3.5, label=label, **style | apart)  # type: ignore[arg-type]
+    axes.set_xlabel(wrapped(feature.name, 32))
+
+
+def unsure_plot(results: StudyResults, model: Model) -> Iterator[Plot]:
+    """Along the few columns that its SD depends on most, if it depends on any."""
+    if not isinstance(model.spec.dataset, TableDataset):
+        return
+    seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
+    if not all("table_row" in points for points in seeds):  # format 1 lacks it
+        return
+    # Each seed has a level of its own, which is not the doing of any column.
+    logs = [np.log(total_sd(points)) for points in seeds]
+    if not all(np.isfinite(each).all() for each in logs):
+        return
+    relative = np.concatenate([each - each.mean() for each in logs])
+    table = results.content(model)
+    assert isinstance(table, Table)
+    rows = np.concatenate([table_rows(table, points) for points in seeds])
+    features = [(feature, _bins(feature)) for feature in (f.take(rows) for f in table.features)]
+    usable = [pair for pair in features if len(set(pair[1]) - {_NO_BIN}) > 1]
+    chosen = sorted(usable, key=lambda pair: -_explained(pair[1], relative))[:_COLUMNS]
+    if not chosen or np.ptp(relative) < np.log(_FLAT):
+        return
+    sd = np.exp(np.concatenate(logs))
+    error = np.concatenate([points["y"] - points["mean"] for points in seeds])
+    figure, grid = panels(len(chosen), len(chosen), 2.3, width=WIDTH if chosen[1:] else COLUMN)
+    colour = styles(results.study, model.dataset)[model.name]["color"]
+    for axes, (feature, _) in zip(grid, chosen, strict=True):
+        _draw(axes, feature, sd, error, colour)
+    top = max(axes.get_ylim()[1] for axes in grid)
+    for axes in grid:
+        axes.set_ylim(0, top)
+    grid[0].set_ylabel("Root mean square")
+    legend_below(figure, grid)
+    yield Plot(
+        f"unsure-{model.dataset}",
+        f"Where “{model.label}” is unsure on {results.label(model.dataset)}: its predicted SD and "
+        f"its error, in the units of {table.target}, along the columns with which that SD varies "
+        "most. The test rows of all seeds are pooled in bins.",
+        figure,
+    )

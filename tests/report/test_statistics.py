@@ -1,0 +1,133 @@
+"""A study's stored statistics, against the same worked out from its runs with SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import stats
+
+from bnnbench.report import statistics
+from bnnbench.report.verdicts import verdict_on
+from bnnbench.store.runs import read_run, write_run
+from tests.report.studies import LINES, generated, plan_of, write_table
+from tests.stages import build_study
+
+METHODS = {
+    "right": {},
+    "near": {"params": {"shift": 0.02, "jitter": 0.02}},
+    "far": {"params": {"shift": 3.0}},
+}
+SEEDS = 4
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("statistics")
+    table = {"path": write_table(folder / "t.csv", 100), "drop": ["site"]}
+    datasets = {draws: generated(draws=draws) for draws in ("anew", "once", "resplit")}
+    datasets |= {"table": table, "fixed": table | {"test": write_table(folder / "u.csv", 30, 1)}}
+    metrics = {"worst": {"use": f"{LINES}:worst", "better": "lower"}}
+    return build_study(plan_of(folder, datasets, METHODS, SEEDS, metrics=metrics))
+
+
+def stored(results, name):
+    return pd.read_csv(results.folder.study("mine") / f"{name}.csv")
+
+
+def row_of(results, dataset, metric):
+    rows = stored(results, "differences").set_index(["model", "against", "metric"])
+    return rows.loc[f"{dataset}-near", f"{dataset}-right", metric]
+
+
+def absolute_errors(results, model):
+    seeds = (run.predictions["in_domain"] for run in results.runs(model, "in_domain"))
+    return np.array([np.abs(points["y"] - points["mean"]) for points in seeds])
+
+
+@pytest.mark.parametrize(
+    ("dataset", "design", "overlap"),
+    [
+        ("anew", "independent", 0),
+        ("resplit", "resampled", 25 / 75),
+        ("table", "resampled", 20 / 80),
+    ],
+)
+def test_splits_that_differ_get_the_t_test_with_their_overlap(results, dataset, design, overlap):
+    right, near, _ = (absolute_errors(results, m) for m in results.study.models_on(dataset))
+    differences, row = (near - right).mean(axis=1), row_of(results, dataset, "mae")
+    t = stats.ttest_1samp(differences, 0).statistic / np.sqrt(1 + SEEDS * overlap)
+    assert (row.design, row.seeds) == (design, SEEDS)
+    assert row.difference == pytest.approx(differences.mean())
+    assert row.p_value == pytest.approx(2 * stats.t(SEEDS - 1).sf(abs(t)))
+
+
+@pytest.mark.parametrize("dataset", ["once", "fixed"])
+def test_a_shared_split_counts_the_noise_of_its_rows(results, dataset):
+    models = results.study.models_on(dataset)
+    right, near, _ = (absolute_errors(results, model) for model in models)
+    errors = [stats.sem((near - right).mean(axis=axis)) for axis in (0, 1)]
+    row = row_of(results, dataset, "mae")
+    assert row.design == "shared" and row.standard_error == pytest.approx(np.hypot(*errors))
+    # It is the same for every seed, and is not therefore certain.
+    assert results.estimate(models[0], "mae").standard_error == pytest.approx(stats.sem(right[0]))
+    assert row_of(results, dataset, "worst")[["standard_error", "p_holm"]].isna().all()
+
+
+def test_one_split_of_groups_counts_each_group_once(tmp_path):
+    table = {"path": write_table(tmp_path / "t.csv", 200), "group": "site"}
+    results = build_study(plan_of(tmp_path, {"t": table}, {"right": {}}, 1))
+    by_site = absolute_errors(results, *results.study.models).reshape(-1, 5).mean(axis=1)
+    found = results.estimate(*results.study.models, "mae")
+    assert found[2:4] == pytest.approx(stats.ttest_1samp(by_site, 0).confidence_interval())
+
+
+def test_holms_family_is_the_pairs_of_one_dataset_and_metric(results, monkeypatch):
+    def against_the_best(rows):
+        rows = rows.query("dataset == 'anew' and metric == 'rmse' and model == 'anew-far'")
+        return rows.nsmallest(1, "p_value").iloc[0]
+
+    everyone = stored(results, "differences")
+    least = everyone.query("dataset == 'anew' and metric == 'rmse'").nsmallest(1, "p_value").iloc[0]
+    assert least.p_holm == pytest.approx(3 * least.p_value)
+    monkeypatch.setattr(statistics, "MOST_PAIRED", 2)
+    few = replace(results, study=replace(results.study, models=results.study.models_on("anew")))
+    fewer = statistics.statistics(few)["differences"]
+    assert len(fewer.query("metric == 'rmse'")) == 4
+    assert against_the_best(fewer).p_holm == pytest.approx(3 * against_the_best(fewer).p_value)
+
+
+def test_mean_ranks_and_both_formats(results):
+    means = results.metrics["log_likelihood"].sel(split="in_domain").mean("seed").values
+    losses, ranks = -means.reshape(5, 3), results.ranks("log_likelihood").loc[list(METHODS)]
+    assert list(ranks.mean_rank) == pytest.approx(stats.rankdata(losses, axis=1).mean(axis=0))
+    assert ranks.friedman_p.iloc[0] == pytest.approx(stats.friedmanchisquare(*losses.T).pvalue)
+    with xr.open_datatree(results.folder.study("mine") / "statistics.nc") as tree:
+        assert set(tree.children) == {"means", "differences", "ranks", "times"}
+        for name, group in tree.children.items():
+            table = stored(results, name)
+            found = group.to_dataset().to_dataframe()[table.columns].reset_index(drop=True)
+            pd.testing.assert_frame_equal(found, table, check_dtype=False)
+
+
+def test_an_entrant_that_lacks_a_dataset_is_left_out_of_the_ranks(results):
+    models = [model for model in results.study.models[:6] if model.name != "once-near"]
+    ranks = statistics.statistics(replace(results, study=replace(results.study, models=models)))
+    assert list(ranks["ranks"].query("metric == 'rmse'").entrant) == ["right", "far"]
+
+
+def test_the_verdict_claims_only_what_the_test_shows(results):
+    text = verdict_on(results, "table")
+    assert "significantly better than “far”." in text and "cannot tell it from “" in text
+
+
+def test_times_are_read_like_metrics_where_a_run_has_them(results):
+    model = results.study.models[0]
+    path = results.folder.run(model.runs[2])
+    run = read_run(path)
+    write_run(path, replace(run, provenance=run.provenance | {"core_seconds": 123.0}))
+    one = replace(results, study=replace(results.study, models=[model]))
+    vars(one)["statistics"] = statistics.statistics(one)
+    assert one.values(model, "seconds")[2] == run.provenance["seconds"]
+    assert 123 in one.values(model, "core_seconds") and "seconds" not in results.metrics
