@@ -36,6 +36,14 @@ def test_a_letter_keeps_its_own_accent():
     assert latex.escape("Győr, fű") == "Győr, fű"
 
 
+def test_columns_that_would_be_scaled_past_reading_are_stacked(tmp_path):
+    header = ["Method", *(f"set{i}" for i in range(9))]
+    rows = [[f"row{r}", *(f"{r}.{i}000000 (0.0000001)" for i in range(9))] for r in range(3)]
+    printed = compile_table(tmp_path, Table("t", "Wide.", header, {"": rows}, may_span=True))
+    assert printed.count("Method") == printed.count("row2") == 2
+    assert all(printed.count(f"2.{i}000000") == 1 for i in range(9))
+
+
 def test_a_long_wide_table_fits_its_pages(tmp_path):
     rows = [[Bold(f"row{i}"), *["1234.56 ± 78.90"] * 11] for i in range(130)]
     printed = compile_table(tmp_path, Table("t", "Long.", ["h"] * 12, {"a": rows, "b": rows[:3]}))

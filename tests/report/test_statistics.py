@@ -122,6 +122,13 @@ def test_the_verdict_claims_only_what_the_test_shows(results):
     assert "significantly better than “far”." in text and "cannot tell it from “" in text
 
 
+def test_a_wide_lead_that_few_seeds_cannot_confirm_is_not_called_a_tie(tmp_path):
+    methods = {"right": {}, "erratic": {"params": {"shift": 30.0, "jitter": 40.0}}}
+    text = verdict_on(build_study(plan_of(tmp_path, {"d": generated()}, methods, 2)), "d")
+    assert "ahead of “erratic” for every seed, but not significantly" in text
+    assert "cannot tell" not in text
+
+
 def test_times_are_read_like_metrics_where_a_run_has_them(results):
     model = results.study.models[0]
     path = results.folder.run(model.runs[2])

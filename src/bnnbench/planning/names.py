@@ -218,7 +218,6 @@ def namings(cells: Sequence[Cell]) -> list[Naming]:
         words = [contender.label or contender.name, *_parts(cell, cell.net.label), *more[index]]
         title = ", ".join(words) if contender.label or cell.net.label else name
         position = {key: row.get(key) for key in keys}
-        # A dataset's settings are entered last.
-        own = list(row)[len(row) - len(cell.data.columns) :]
+        own = [f"dataset_{key}" if f"dataset_{key}" in row else key for key in cell.data.columns]
         found.append(Naming(name, title, approach, position, *entrants[index], own, _budget(cell)))
     return found

@@ -46,6 +46,14 @@ class Model:
         return f"{self.probe(stem)}-of{self.members or 0}" if self.probing else stem
 
 
+def by_sigma(models: list[Model]) -> list[Model]:
+    """In their order, except that those which differ only in σ go from small to large."""
+    families = defaultdict(list)
+    for model in sorted(models, key=lambda model: model.spec.sigma.value or math.inf):
+        families[model.label_without("sigma_spec")].append(model)
+    return [families[model.label_without("sigma_spec")].pop(0) for model in models]
+
+
 @dataclass(frozen=True)
 class Study:
     name: str
@@ -61,12 +69,7 @@ class Study:
         return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
 
     def models_on(self, dataset: str) -> list[Model]:
-        """In the config's order, but that those which differ only in σ go from small to large."""
-        models = [model for model in self.models if model.dataset == dataset]
-        families = defaultdict(list)
-        for model in sorted(models, key=lambda model: model.spec.sigma.value or math.inf):
-            families[model.label_without("sigma_spec")].append(model)
-        return [families[model.label_without("sigma_spec")].pop(0) for model in models]
+        return by_sigma([model for model in self.models if model.dataset == dataset])
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"models": [vars(m) | {"spec": m.spec.to_dict()} for m in self.models]}

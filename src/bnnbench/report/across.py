@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bnnbench.core.wording import count
 from bnnbench.metrics.significance import LEVEL, cliques
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import Model, by_sigma
 from bnnbench.report import captions
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, panels, wrapped
@@ -32,11 +32,10 @@ _MOST_DRAWN = 30
 
 def entrants(results: StudyResults) -> dict[str, Model]:
     """Each one's first model, in the order of the tables."""
-    found: dict[str, Model] = {}
-    for dataset in results.study.datasets:
-        for model in results.study.models_on(dataset):
-            found.setdefault(model.entrant, model)
-    return found
+    first: dict[str, Model] = {}
+    for model in results.study.models:
+        first.setdefault(model.entrant, model)
+    return {model.entrant: model for model in by_sigma(list(first.values()))}
 
 
 def scores_across(results: StudyResults) -> list[Score]:
@@ -88,6 +87,8 @@ def by_dataset_table(results: StudyResults, score: Score) -> Table:
     if not ranks.empty:
         columns.append(("Mean rank", _rank_cells(results, score)))
         key += f" Ranks are over {count(ranks.datasets.iloc[0], 'dataset')}."
+    if len({(model.entrant, model.approach) for model in models}) > len(names):
+        key += " A method's settings that its label leaves out differ between datasets."
     grid: list[Row] = [
         ["Dataset" if is_tall else "Method", *(title for title, _ in columns)],
         *(

@@ -62,6 +62,8 @@ def budget(results: StudyResults, models: Sequence[Model] = ()) -> str:
 
 def errors(results: StudyResults, models: Sequence[Model], metric: str) -> str:
     """A sentence on what the numbers in parentheses allow for."""
+    if all(len(model.runs) == 1 for model in models):
+        return "In parentheses are standard errors from the test rows alone, as there is one seed."
     designs = {results.estimate(model, metric).design for model in models}
     ways = " or ".join(text for design, text in _ALLOWANCES.items() if design in designs)
     return f"In parentheses are standard errors{', ' * bool(ways)}{ways}."

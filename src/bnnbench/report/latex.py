@@ -1,14 +1,17 @@
 """Tables in LaTeX. They need the packages `booktabs` and `graphicx`, and nothing else."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from pylatexenc import latexencode  # type: ignore[import-untyped]
 
 from bnnbench.report.table import Bold, Row, Table, Underlined
 
 LINES_A_PAGE = 42
-_COLUMN_CHARACTERS = 60  # about as many as one of two columns holds, with little scaling
+# About as many as one of two columns holds, and both, with little scaling.
+_COLUMN_CHARACTERS, _PAGE_CHARACTERS = 60, 135
 # \smash keeps the line close under parentheses, where it would seem to be over the next row.
 _EMPHASES: dict[type, str] = {Bold: r"\textbf{%s}", Underlined: r"\underline{\smash{%s}}"}
 _COMPACT = (
@@ -68,10 +71,31 @@ def _row(cells: Row) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _is_wide(content: Table) -> bool:
+def _characters(content: Table) -> int:
     rows = [content.header, *(row for part in content.parts.values() for row in part)]
-    widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-    return sum(widths) > _COLUMN_CHARACTERS
+    return sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+
+
+def _with_columns(content: Table, chosen: range) -> Table:
+    def cut(row: Row) -> Row:
+        return [*row[: content.text_columns], *(row[index] for index in chosen)]
+
+    parts = {heading: list(map(cut, rows)) for heading, rows in content.parts.items()}
+    return replace(content, header=cut(content.header), parts=parts)
+
+
+def _blocks(content: Table) -> list[Table]:
+    """Too wide a table would be scaled past reading, so it is stacked as far as a page allows."""
+    lines = 2 + sum(len(rows) + bool(heading) for heading, rows in content.parts.items())
+    blocks, columns = [content], range(content.text_columns, len(content.header))
+    for count in range(2, min(LINES_A_PAGE // lines, len(columns)) + 1):
+        if not content.may_span or max(map(_characters, blocks)) <= _PAGE_CHARACTERS:
+            break
+        size = math.ceil(len(columns) / count)
+        blocks = [
+            _with_columns(content, columns[i : i + size]) for i in range(0, len(columns), size)
+        ]
+    return blocks
 
 
 def _pages(content: Table) -> Iterator[list[str]]:
@@ -89,24 +113,33 @@ def _pages(content: Table) -> Iterator[list[str]]:
     yield lines
 
 
+def _tabular(content: Table, lines: list[str]) -> str:
+    columns = ("l" * content.text_columns).ljust(len(content.header), "r")
+    return "\n".join(
+        [
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            r"\toprule",
+            _row(content.header),
+            *lines,
+            r"\bottomrule",
+            r"\end{tabular}}",
+        ]
+    )
+
+
 def table(content: Table, study: str) -> str:
     """One float, or several if it is long. A table that is too wide is scaled to the line."""
-    columns = ("l" * content.text_columns).ljust(len(content.header), "r")
-    lines, kind = [], "table*" if content.may_span and _is_wide(content) else "table"
-    for number, page in enumerate(_pages(content)):
+    spans = content.may_span and _characters(content) > _COLUMN_CHARACTERS
+    lines, kind, blocks = [], "table*" if spans else "table", _blocks(content)
+    for number, pages in enumerate(zip(*map(_pages, blocks), strict=True)):
         caption = rf"\caption{{{escape(content.caption)}}}\label{{tab:{study}:{content.name}}}"
         continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
         lines += [
             rf"\begin{{{kind}}}",
             r"\centering\small" + _COMPACT * content.may_span,
             continued if number else caption,
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\toprule",
-            _row(content.header),
-            *page,
-            r"\bottomrule",
-            r"\end{tabular}}",
+            "\\par\\medskip\n".join(map(_tabular, blocks, pages)),
             rf"\end{{{kind}}}",
         ]
     return "\n".join(lines) + "\n"

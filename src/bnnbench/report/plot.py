@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from bnnbench.planning.study import Model
 from bnnbench.report.results import Estimate
 
-WIDTH, COLUMN = 6.75, 3.25  # inches: both columns of a two-column page, and one
+WIDTH = 7.0  # inches: a full text width
+COLUMN = 3.3  # one of two columns
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 _MOST_PAGES = 5

@@ -106,7 +106,7 @@ def _plot(results: StudyResults, score: Score, setting: str, every: dict[str, Li
     models = [m for lines in shown.values() for line in lines.values() for m in line.values()]
     note = " Only the first lines and panels are drawn." * (shown != every)
     return Plot(
-        f"sweep-{'sigma' if setting == _SIGMA else re.sub(r'[^A-Za-z0-9_-]', '_', setting)}",
+        f"sweep-{re.sub(r'[^A-Za-z0-9_-]', '_', setting)}",
         f"Test {score.name} against {name}, with 95% intervals; {score.hint}. "
         f"{captions.budget(results, models)}{note}",
         figure,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 
 from bnnbench.core.points import total_sd
@@ -10,7 +11,7 @@ from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.planning.study import Model
 from bnnbench.report.palette import styles
-from bnnbench.report.plot import COLUMN, WIDTH, Plot, legend_below, panels, wrapped
+from bnnbench.report.plot import COLUMN, WIDTH, Plot, legend_below, panels, plain, wrapped
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sampling import table_rows
 
@@ -44,11 +45,14 @@ def _draw(axes: Axes, feature: Feature, sd: np.ndarray, error: np.ndarray, colou
     x = np.array([np.median(feature.values[bins == name]) for name in names])
     if feature.kind == "category":
         x = np.arange(len(names))
-        labels = [wrapped(feature.levels[name][:20], 20) for name in names]
+        levels = (feature.levels[name] for name in names)
+        labels = [plain(text if len(text) <= 16 else f"{text[:15]}…") for text in levels]
         axes.set_xticks(x, labels, rotation=30, ha="right")
     elif feature.kind == "date":
         x = np.datetime64("1970-01-01", "s") + (86400 * x).astype("timedelta64[s]")
-        axes.tick_params(axis="x", labelrotation=30)
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     for values, label, style in (
         (sd, "Predicted SD", {"color": colour, "marker": "o"}),
         (error, "Observed error", {"color": "0.45", "marker": "x", "linestyle": ":"}),

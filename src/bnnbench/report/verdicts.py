@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from bnnbench.core.wording import listing
@@ -36,16 +37,24 @@ def _value(found: Estimate) -> str:
     return f"{text} (95% interval {interval(found.lower, found.upper, found.standard_error)})"
 
 
-def _share(found: Estimate, of: str = "") -> str:
-    known = f" (95% interval {found.lower:.0%} to {found.upper:.0%})"
-    return f"{found.mean:.0%}{of}{known if math.isfinite(found.lower) else ''}"
+def _share(found: Estimate, of: str = "", digits: int = 0) -> str:
+    known = f" (95% interval {found.lower:.{digits}%} to {found.upper:.{digits}%})"
+    return f"{found.mean:.{digits}%}{of}{known if math.isfinite(found.lower) else ''}"
+
+
+def _always_ahead(results: StudyResults, score: Score, best: Model, other: Model) -> bool:
+    """Seeds that all give one answer, as a deterministic method's do on one split, show nothing."""
+    ours, theirs = (results.by_seed(model, score.metric, "in_domain") for model in (best, other))
+    leads = (ours - theirs) * score.sign * (1 if score.better == "higher" else -1)
+    leads = leads[~np.isnan(leads)]
+    return len(set(leads)) > 1 and bool((leads > 0).all())
 
 
 def _lead(results: StudyResults, score: Score, best: Model, others: list[Model]) -> Iterator[str]:
     gaps = {model.label: score.difference(results, model, best) for model in others}
     beaten = [label for label, gap in gaps.items() if gap.is_significant]
     tied = [label for label, gap in gaps.items() if gap.is_within_noise]
-    if not math.isnan((gap := gaps[others[0].label]).p_holm):
+    if (gap := gaps[others[0].label]).difference and not math.isnan(gap.p_holm):
         lead = gap.difference * (-1 if score.better == "higher" else 1)
         yield (
             f"It leads “{others[0].label}” by {to_error(lead, gap.standard_error)} (standard error "
@@ -55,10 +64,16 @@ def _lead(results: StudyResults, score: Score, best: Model, others: list[Model])
         yield "It is significantly better than every other model."
     elif beaten:
         yield f"It is significantly better than {_named(beaten, 'and')}."
-    if tied:
-        yield f"The test cannot tell it from {_named(tied)}."
+    if steady := [
+        m.label for m in others if m.label in tied and _always_ahead(results, score, best, m)
+    ]:
+        yield f"It is ahead of {_named(steady, 'and')} for every seed, but not significantly."
+    if close := [label for label in tied if label not in steady]:
+        yield f"The test cannot tell it from {_named(close)}."
     if untested := [label for label in gaps if label not in (*beaten, *tied)]:
         yield f"It could not be tested against {_named(untested)}."
+    if len(best.runs) == 1 and beaten:
+        yield "With one seed, the test leaves out the luck of training."
 
 
 def _coverage(results: StudyResults, score: Score, best: Model) -> Iterator[str]:
@@ -82,7 +97,12 @@ def _on_dataset(results: StudyResults, dataset: str) -> Iterator[str]:
     best, *others = score.ordered(results, models)
     claim = f"has the best test {score.name}," if others else f"has a test {score.name} of"
     text = f"On {results.label(dataset)}, “{best.label}”{captions.marks(results, best)} {claim} "
-    text += _value(score.estimate(results, best))
+    found = score.estimate(results, best)
+    text += (
+        _share(found, digits=1)
+        if results.known_metrics(best)[score.metric].is_share
+        else _value(found)
+    )
     if score.metric != "rmse" and not math.isnan(rmse := results.mean(best, "rmse", "in_domain")):
         text += f", at an RMSE of {number(rmse)}"
     yield f"{text}."
