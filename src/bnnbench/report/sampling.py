@@ -3,6 +3,7 @@
 It is read from the stored targets, since a user's function may do any of the three.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -83,10 +84,14 @@ def row_terms(
     stems = list(model.runs.values())[:_RESCORED_SEEDS]
     seeds = [_stored(results, model, stem, split)[split] for stem in stems]
     groups = _groups(results, model, seeds[0])
-    predictives = [from_points(points) for points in seeds]
-    for name, metric in metrics.items():
-        if metric.terms and len(results.values(model, name, split)):
-            with suppress(UndefinedError):
-                terms = np.mean([metric.terms(p, seeds[0]["y"]) for p in predictives], axis=0)
-                sums = np.bincount(groups, terms - terms.mean())
-                yield name, sums * len(sums) / len(terms)
+    found = defaultdict(list)
+    for points in seeds:
+        predictive = from_points(points)
+        for name, metric in metrics.items():
+            if metric.terms and len(results.values(model, name, split)):
+                with suppress(UndefinedError):
+                    found[name].append(metric.terms(predictive, points["y"]))
+    for name, each in found.items():
+        terms = np.mean(each, axis=0)
+        sums = np.bincount(groups, terms - terms.mean())
+        yield name, sums * len(sums) / len(terms)
