@@ -52,6 +52,7 @@ class SyntheticSettings(_Entry):
     n_train: Annotated[Count, Field(ge=2)]
     bound: Positive
     noise: NotNegative
+    noise_shape: Literal["gaussian", "heavy-tailed", "input-dependent", "contaminated"] = "gaussian"
     n_test: Count = 5000
     seed: Seed = 0
 
@@ -66,7 +67,7 @@ class SyntheticSettings(_Entry):
         return self
 
     def resolve(self, key: str) -> SyntheticDataset:
-        return SyntheticDataset(**self.fields())
+        return SyntheticDataset(**{k: v for k, v in self.fields().items() if v != "gaussian"})
 
 
 @contextmanager
@@ -141,9 +142,12 @@ class UciSettings(_Entry):
         "song",
     ]
     train_fraction: Annotated[Fraction, Field(ge=0.05, le=0.99)] = 0.9
+    gap: bool = False
 
     def resolve(self, key: str) -> UciDataset:
-        return UciDataset(self.uci, self.train_fraction)
+        if self.gap and "train_fraction" in self.model_fields_set:
+            raise ConfigError(f"{key}: A gap split trains on two thirds. Remove `train_fraction`.")
+        return UciDataset(self.uci, self.train_fraction, self.gap or None)
 
 
 class Copy(NamedTuple):

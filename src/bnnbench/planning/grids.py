@@ -10,8 +10,10 @@ from bnnbench.config.schema import Candidates, Grid, MethodSettings, PriorSettin
 from bnnbench.config.uses import Signature
 from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import Evaluation, LayerPrior, Params, Prior, RunSpec, Sampling, Training
+from bnnbench.core.specs import Evaluation, Params, RunSpec, Sampling, Training, UciDataset
 from bnnbench.core.wording import choices, listing
+from bnnbench.datasets.kinds import kind_of
+from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
 from bnnbench.methods.runner import Runner
@@ -54,11 +56,6 @@ def _too_many(runs: int) -> ConfigError:
     )
 
 
-def _prior(settings: PriorSettings) -> Prior | None:
-    prior = Prior(**{role: LayerPrior(**dict(layer)) for role, layer in settings})
-    return None if prior == Prior() else prior
-
-
 def _built_in_readers(name: str) -> list[str]:
     kinds = {method: built_in(method) for method in METHODS}
     return [m for m, kind in kinds.items() if name in (*kind.reads, *Signature(kind).arguments)]
@@ -71,12 +68,45 @@ def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigE
     )
 
 
+def _gap_seeds(key: str, data: Data, stated: tuple[int, ...] | None) -> tuple[int, ...]:
+    """A UCI set's gap splits are one for each input, and by default all of them are run."""
+    if not isinstance(data.spec, UciDataset) or not data.spec.gap:
+        return ()
+    count = kind_of(data.spec).size(data.spec).inputs
+    if stated and max(stated) >= count:
+        raise ConfigError(
+            f"{key}.seeds: {data.name} has one gap split for each input, so its seeds are 0 to "
+            f"{count - 1}. Leave `seeds` out to run them all."
+        )
+    return stated or tuple(range(count))
+
+
+def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
+    """The model under each kind of conformal interval. No candidate sees the calibration rows."""
+    if "calibration_fraction" in grid.model_fields_set and set(grid.conformal) == {"none"}:
+        raise ConfigError(f"{key} sets `calibration_fraction`. Add `conformal: plain` or `scaled`.")
+    for kind, share in itertools.product(grid.conformal, grid.calibration_fraction):
+        if kind == "none":
+            yield cell
+            continue
+        if cell.spec.classifies:
+            raise ConfigError(
+                f"{key} sets `conformal`, but {cell.data.name} has classes. Remove it."
+            )
+        parts = tuple(replace(c, spec=replace(c.spec, calibration=share)) for c in cell.candidates)
+        specs = tuple(part.spec for part in parts) or None
+        spec = replace(cell.spec, calibration=share, conformal=kind, candidates=specs)
+        yield replace(cell, spec=spec, candidates=parts)
+
+
 class Grids:
     def __init__(self, entries: Entries) -> None:
         self._entries, self._settings = entries, entries.settings
+        recipes = {name: MethodSettings.model_validate(entry) for name, entry in RECIPES.items()}
+        self._methods = recipes | self._settings.methods
 
     def _is_combination(self, name: str) -> bool:
-        return name in self._settings.methods and not self._settings.methods[name].use
+        return name in self._methods and not self._methods[name].use
 
     def _check_params(self, key: str, grid: Candidates, names: list[str]) -> None:
         methods = [self._entries.method(name) for name in names if not self._is_combination(name)]
@@ -152,7 +182,7 @@ class Grids:
 
     def _cell(self, key: str, data: Data, contender: Contender, chosen: dict[str, Any]) -> Cell:
         net, prior = chosen.pop("net", Net()), chosen.pop("prior", Variant(PriorSettings()))
-        chosen |= {"architecture": net.architecture, "prior": _prior(prior.value)}
+        chosen |= {"architecture": net.architecture, "prior": prior.value.resolve()}
         spec = contender.spec(data.spec, **chosen)
         if net.architecture.use:  # it has its own activations, and no layers to reparameterise
             estimator = "bbb" if "estimator" in contender.runner.reads else spec.training.estimator
@@ -197,6 +227,7 @@ class Grids:
         for by, share in itertools.product(entry.by or [""], entry.validation_fraction):
             shown = self._by(f"methods.{name}", by, specs[0].classifies)
             params = Params(shown, validation_fraction=share)
+            params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
             shown = {"by": params["by"], "validation_fraction": share}
             stated = frozenset(n for n in shown if n in entry.model_fields_set)
             runner = Runner(built_in(kind), params)
@@ -206,11 +237,11 @@ class Grids:
 
     def _cells(self, key: str, grid: Candidates, every: list[Data], seeds: int) -> Iterator[Cell]:
         names = grid.methods or [DEFAULT_METHOD]
-        require_known(f"{key}.methods", names, {**METHODS, **self._settings.methods})
+        require_known(f"{key}.methods", names, {**METHODS, **self._methods})
         contenders = self._contenders(key, grid, names)
         for data, name in itertools.product(every, names):
             if self._is_combination(name):
-                yield from self._combinations(name, self._settings.methods[name], data)
+                yield from self._combinations(name, self._methods[name], data)
             own = [(c, self._axes(key, grid, data, c.runner)) for c in contenders if c.name == name]
             runs = seeds * sum(math.prod(map(len, axes.values())) for _, axes in own)
             if runs > MOST_RUNS:
@@ -235,12 +266,11 @@ class Grids:
         for grid in grids:
             require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
             every = [data for name in grid.datasets for data in self._entries.data(name)]
-            seeds = (
-                self._settings.override.seeds or grid.seeds or self._settings.budget.seeds or (0,)
-            )
-            yield from (
-                replace(cell, seeds=seeds) for cell in self._cells(key, grid, every, len(seeds))
-            )
+            stated = self._settings.override.seeds or grid.seeds
+            usual = stated or self._settings.budget.seeds or (0,)
+            for cell in self._cells(key, grid, every, len(usual)):
+                seeds = _gap_seeds(key, cell.data, stated) or usual
+                yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
 
     def studies(self) -> dict[str, list[Cell]]:
         """The models of each study in `run`. A model that two grids name gets the seeds of both."""
