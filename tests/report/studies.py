@@ -8,9 +8,9 @@ from tests.stages import make_plan
 LINES = Path(__file__).with_name("lines.py")
 
 
-def plan_of(folder, datasets, methods, seeds, **more):
+def plan_of(folder, datasets, methods, seeds, grid=None, **more):
     """`methods` has the entry of each `Line`, less its `use`."""
-    grid = {"datasets": list(datasets), "methods": list(methods), "seeds": seeds}
+    grid = {"datasets": list(datasets), "methods": list(methods), "seeds": seeds} | (grid or {})
     return make_plan(
         folder / "results",
         datasets=datasets,

@@ -109,6 +109,14 @@ def test_a_paper_may_choose_the_score_and_its_sign(results):
     assert not tables[0].parts["In domain"][0][-1].startswith("−")
 
 
+def test_conformal_models_are_named_and_shown_with_their_own_intervals(tmp_path):
+    grid = {"conformal": ["none", "scaled"], "calibration_fraction": 0.5}
+    results = build_study(plan_of(tmp_path, {"d": generated()}, {"line": {}}, 2, grid))
+    (table,) = ranking_table(results, "d")
+    assert {row[1] for row in table.parts[""]} == {"line", "line, scaled conformal"}
+    assert table.header[-1] == "Mixture 90% coverage"
+
+
 def test_the_page_leads_with_the_verdict_and_finds_where_the_model_is_unsure(tmp_path):
     table = {"path": write_table(tmp_path / "t.csv", 200), "drop": ["site"]}
     fan = {"label": LABEL, "params": {"fans_out": True}}

@@ -95,7 +95,8 @@ def _mixture_crps_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
         count = len(ordered := np.sort(predictive.values, axis=0))
         half_spread = (2 * np.arange(count) - count + 1) @ ordered / (count * (count - 1))
         return np.abs(ordered - y).mean(axis=0) - half_spread
-    assert isinstance(predictive, Mixture)
+    if not isinstance(predictive, Mixture):
+        raise UndefinedError("It has only intervals.")
     z, df = predictive.standardised(y), np.inf if predictive.df is None else predictive.df
     tails = np.exp(predictive.standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
     distances = predictive.scales * (z * (2 * predictive.standard_cdf(z) - 1) + 2 * tails)

@@ -75,6 +75,8 @@ def _shared_settings(cell: Cell) -> Columns:
         "activation": spec.activation if has_network and not spec.architecture.use else None,
         **dict.fromkeys(FORMAT_1_PARAMS),
         "prior": str(spec.prior or Prior()) if "prior" in reads else None,
+        "conformal": spec.conformal or "none",
+        "calibration_fraction": spec.calibration,
     }
     sections = {
         "training": replace(spec.training, decay_rate=spec.training.decay_rate or 1.0),
@@ -142,18 +144,22 @@ def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[s
 
 
 def prior_in_words(prior: Prior | None) -> str:
-    """The variances of each layer's weights, and of its biases, where they are not 1."""
-    layers = (
+    """As `str` has it, but with each layer whose variances are not 1 named, and no other."""
+    prior = prior or Prior()
+    layers = {"first": prior.first, "hidden": prior.hidden, "output": prior.output}
+    named = (
         f"{role} {str(layer).replace(',', ' (biases ')})"
-        for role, layer in vars(prior or Prior()).items()
+        for role, layer in layers.items()
         if layer != LayerPrior()
     )
-    return ", ".join(layers) or "N(0, 1)"
+    return str(prior).replace(";".join(map(str, layers.values())), ", ".join(named) or "N(0, 1)")
 
 
 def _for_a_reader(cell: Cell, key: str, value: Any) -> str:
     if key == "architecture":
         return cell.net.label or str(value)
+    if key == "conformal":
+        return f"{value} conformal" if cell.spec.conformal else ""
     if key == "sigma_spec":
         return f"σ={value}".replace("=inferred", " inferred").replace("standardized", "SD")
     return f"prior {prior_in_words(cell.spec.prior)}" if key == "prior" else _word(key, value)
@@ -167,6 +173,7 @@ def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str,
         networks[cell.contender.name].add(row["architecture"])
     has_several = len({row["architecture"] for row in rows} - {None}) > 1
     for (_, method), own in rivals.items():
+        shown[method].update(["conformal"] * any(cell.spec.conformal for cell, _ in own))
         shown[method].update(_telling(*zip(*own, strict=True)))
         # A network that is the method's own throughout is named too, unless all methods share it.
         if len(networks[method]) == 1 and has_several:
@@ -186,7 +193,7 @@ def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str,
         if seen[place] > 1:
             words["#"] = f"#{seen[place]}"
             parts.append(words["#"])
-        found.append(("-".join(parts), words))
+        found.append(("-".join(parts), {key: word for key, word in words.items() if word}))
     return found
 
 

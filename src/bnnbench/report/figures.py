@@ -90,7 +90,7 @@ def calibration_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
 
 def decile_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """Whether the intervals hold both where a model is sure and where it is not."""
-    metric = headline(results, results.study.models_on(dataset)).alike(f"coverage_{MAIN_PERCENT}")
+    metric = headline(results, results.study.models_on(dataset)).coverage
     style, level = styles(results.study, dataset), MAIN_PERCENT / 100
     for page in _pages(results, dataset):
         models = [

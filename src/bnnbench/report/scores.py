@@ -29,6 +29,8 @@ class Score(NamedTuple):
     sign: int  # −1 where a log-likelihood is shown as an NLL
     better: str | None  # of the number that is shown
     is_own: bool = False
+    # Whether the intervals that go with it are the full distribution's, and not a Gaussian's.
+    is_full: bool = False
 
     @property
     def title(self) -> str:
@@ -58,13 +60,14 @@ class Score(NamedTuple):
         return sorted(having, key=lambda model: losses[model.name])
 
     @property
-    def is_full(self) -> bool:
-        """Whether it scores the full distribution, and not a Gaussian of its moments."""
-        return self.metric.startswith(_FULL)
+    def coverage(self) -> str:
+        """The metric of the 90% intervals that go with it."""
+        return _FULL * self.is_full + "coverage_90"
 
-    def alike(self, metric: str) -> str:
-        """Another metric, of the full distribution if this one is."""
-        return _FULL * self.is_full + metric
+    @property
+    def crps(self) -> str:
+        """The CRPS of the distribution that it scores."""
+        return _FULL * self.metric.startswith(_FULL) + "crps"
 
 
 def likelihood_sign(results: StudyResults) -> int:
@@ -92,4 +95,6 @@ def headline(results: StudyResults, models: Sequence[Model]) -> Score:
         return sum(bool(len(results.values(model, metric, "in_domain"))) for model in models)
 
     common = (metric for metric in wanted if 2 * having(metric) >= len(models))
-    return score_of(results, next(common, "rmse"))
+    score = score_of(results, next(common, "rmse"))
+    is_full = score.metric.startswith(_FULL) or any(model.spec.conformal for model in models)
+    return score._replace(is_full=is_full)

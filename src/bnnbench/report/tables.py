@@ -195,7 +195,7 @@ def ranking_table(results: StudyResults, dataset: str) -> Iterator[Table]:
     """With the user's metrics as further columns."""
     models = ranked(results, dataset)
     first = headline(results, models)
-    metrics = [first.metric, "rmse", first.alike("crps"), first.alike("coverage_90")]
+    metrics = [first.metric, "rmse", first.crps, first.coverage]
     metrics += [column.metric for column in own_columns(results)]
     scores = [score_of(results, metric) for metric in dict.fromkeys(metrics)]
     columns = [with_errors([score.estimate(results, m) for m in models]) for score in scores]

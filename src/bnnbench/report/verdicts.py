@@ -77,7 +77,7 @@ def _lead(results: StudyResults, score: Score, best: Model, others: list[Model])
 
 
 def _coverage(results: StudyResults, score: Score, best: Model) -> Iterator[str]:
-    metric = score.alike("coverage_90")
+    metric = score.coverage
     if math.isnan((covered := results.estimate(best, metric)).mean):
         return
     low, high = _WELL_COVERED
