@@ -1,24 +1,12 @@
-import shutil
 import subprocess
 
 import pytest
 
 from bnnbench.report import latex
 from bnnbench.report.table import Bold, Table
+from tests.report.latex import compile_document, needs_latex
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("pdflatex") and shutil.which("pdftotext")),
-    reason="needs pdflatex and poppler",
-)
-
-
-def compile_document(folder, source):
-    """The text of the pages."""
-    (folder / "t.tex").write_text(source)
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
-    log = subprocess.run(command, cwd=folder, capture_output=True).stdout.decode(errors="replace")
-    assert "Output written" in log and "Overfull" not in log, log
-    return subprocess.check_output(["pdftotext", "-layout", folder / "t.pdf", "-"], text=True)
+pytestmark = needs_latex
 
 
 def compile_table(folder, table):
@@ -46,6 +34,14 @@ def test_every_character_compiles_with_booktabs_and_graphicx_alone(tmp_path):
 
 def test_a_letter_keeps_its_own_accent():
     assert latex.escape("Győr, fű") == "Győr, fű"
+
+
+def test_columns_that_would_be_scaled_past_reading_are_stacked(tmp_path):
+    header = ["Method", *(f"set{i}" for i in range(9))]
+    rows = [[f"row{r}", *(f"{r}.{i}000000 (0.0000001)" for i in range(9))] for r in range(3)]
+    printed = compile_table(tmp_path, Table("t", "Wide.", header, {"": rows}, may_span=True))
+    assert printed.count("Method") == printed.count("row2") == 2
+    assert all(printed.count(f"2.{i}000000") == 1 for i in range(9))
 
 
 def test_a_long_wide_table_fits_its_pages(tmp_path):
