@@ -67,7 +67,7 @@ def test_compare_on_200_rows_keeps_an_awkward_name_as_text(bnnbench, tmp_path):
     table = pd.DataFrame({"x $a$": x, TARGET: 50 + 9 * x**2 + random.normal(size=200)})
     table.to_csv("it's $(my) data.csv", index=False)
     output = bnnbench("compare", "it's $(my) data.csv", "--target", TARGET, "--splits=1")
-    assert re.search(r"\n +6 +it-s-my-data-linear-sl ", output), output
+    assert re.search(r"\n +6 +mfvi, linear ", output), output
     results = tmp_path / "my data/results"
     page = (results / "report.html").read_text()
     assert html.escape(TARGET) in page and TARGET not in page
@@ -103,7 +103,7 @@ def test_the_docs_example_runs_and_the_users_methods_are_in_every_output(bnnbenc
     assert set(pd.read_csv(home / "selection.csv").method) == {"tuned-ridge", "blend"}
     for kind in ("ranking", "errors", "predictive-sd", "calibration", "mixture", "own-metrics"):
         table = (home / f"tables/{kind}-concrete.tex").read_text()
-        assert all(name in table for name in ("Ridge (ours), alpha=0.1", "-ard", "-blend"))
+        assert all(name in table for name in ("Ridge (ours), alpha=0.1", "ard &", "blend &"))
     assert "Ridge (ours)" in (folder / "results/report.html").read_text()
     if shutil.which("pdflatex"):
         subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd=home.parent, check=True)

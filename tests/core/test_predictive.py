@@ -9,7 +9,7 @@ from scipy import stats
 from bnnbench import Draws, Mixture, Normal, Probabilities, Samples, StudentT
 from bnnbench.core.errors import UndefinedError, UserCodeError
 from bnnbench.core.points import from_points, in_target_units, join, to_points
-from bnnbench.core.predictive import StudentDraws
+from bnnbench.core.predictive import BLOCK_ROWS, StudentDraws
 from bnnbench.core.splits import TargetScale
 from bnnbench.metrics.regression import CALIBRATION_LEVELS, mixture_coverage, mixture_crps
 
@@ -111,3 +111,11 @@ def test_student_draws_are_merged_likewise():
     assert_allclose(merged.cdf(y), parts.cdf(y).mean(axis=0))
     assert_allclose(parts.cdf(merged.quantile(0.99)).mean(axis=0), 0.99, atol=2e-3)
     assert mixture_crps(merged, y) == pytest.approx(mixture_crps(whole, y), rel=0.003)
+
+
+def test_many_rows_are_taken_in_blocks_with_the_same_results():
+    copies = BLOCK_ROWS // 2 + 3
+    few = Mixture(MEANS, SCALES, WEIGHTS)
+    many = Mixture(np.tile(MEANS, copies), np.tile(SCALES, copies), WEIGHTS)
+    assert_allclose(many.quantile(0.3), np.tile(few.quantile(0.3), copies))
+    assert mixture_crps(many, np.tile(Y, copies)) == pytest.approx(mixture_crps(few, Y))

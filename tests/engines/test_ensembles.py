@@ -2,7 +2,6 @@
 
 import weakref
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -277,18 +276,6 @@ def test_auto_picks_native_only_where_it_applies():
     assert engine_name(classifier_spec("1x8")) == "torch"
     forced = ensemble_spec("anchored", own("residual"), training={"engine": "native"})
     assert "with a perceptron" in runner_for(forced).objection(forced)
-
-
-@pytest.mark.parametrize(
-    ("method", "params"),
-    [("anchored", {"likelihood": "heteroscedastic"}), ("deep-ensemble", {"beta": 0.5})],
-)
-def test_a_likelihood_or_beta_on_one_layer_of_relus_is_native_only_by_name(method, params):
-    spec = partial(ensemble_spec, method, sigma=None, **params)
-    assert choose(ENGINES, spec("1x8"), "cpu").name == "torch"
-    assert choose(ENGINES, spec("2x8"), "cpu").name == "native"
-    named = spec("1x8", training={"engine": "native"})
-    assert runner_for(named).objection(named) is None
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -5,7 +5,7 @@ training jobs mostly do without.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
@@ -17,7 +17,8 @@ from bnnbench.core.errors import UndefinedError, UserCodeError
 
 # An SD or a probability of 0 is taken as this, so that its scores are terrible and not NaN.
 TINY = float(np.finfo(np.float32).tiny)
-_BISECTIONS = 50
+_MOST_QUANTILE_STEPS, _QUANTILE_TOLERANCE = 100, 1e-10
+BLOCK_ROWS = 8192
 _RANK_SLACK = 1e-6  # so that rounding cannot move a rank that is a whole number
 
 
@@ -130,6 +131,15 @@ class Mixture(Predictive):
         squares = np.where(self.weights > 0, variances + (self.means - self.mean) ** 2, 0)
         return np.sqrt((self.weights * squares).sum(axis=0))
 
+    def in_blocks(self) -> Iterator[tuple[slice, "Mixture"]]:
+        """A few rows at a time, for a calculation that holds many arrays like `means`."""
+        for rows in (slice(start, start + BLOCK_ROWS) for start in range(0, len(self), BLOCK_ROWS)):
+            means, scales, weights = (v[:, rows] for v in (self.means, self.scales, self.weights))
+            yield (
+                rows,
+                Mixture(means, scales, weights, None if self.df is None else self.df[:, rows]),
+            )
+
     def standard_cdf(self, z: np.ndarray) -> np.ndarray:
         """Each component's distribution function, at `z` scales from its mean."""
         from scipy import special
@@ -171,13 +181,27 @@ class Mixture(Predictive):
     def quantile(self, p: ArrayLike) -> np.ndarray:
         if np.ndim(p):
             return np.array([self.quantile(each) for each in np.asarray(p)])
+        if len(self) > BLOCK_ROWS:
+            return np.concatenate([block.quantile(p) for _, block in self.in_blocks()])
         own = self.means + self.scales * self._component_quantiles(p, self.df)
         low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
-        for _ in range(_BISECTIONS if len(own) > 1 else 0):
-            middle = (low + high) / 2
-            is_below = self.cdf(middle) < np.asarray(p)
-            low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-        return (low + high) / 2
+        if len(own) == 1 or not np.isfinite(own).all():
+            return low
+        x, is_found = (low + high) / 2, np.zeros(len(self), bool)
+        last_step, tolerance = high - low, _QUANTILE_TOLERANCE * self.scales.min(axis=0)
+        # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
+        for _ in range(_MOST_QUANTILE_STEPS):
+            excess = self.cdf(x) - np.asarray(p)
+            low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
+            with np.errstate(all="ignore"):
+                densities = np.exp(self.standard_log_density(self.standardised(x))) / self.scales
+                newton = x - excess / (self.weights * densities).sum(axis=0)
+            is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
+            moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
+            x, last_step = moved, np.abs(moved - x)
+            if (is_found := last_step <= tolerance).all():
+                break
+        return x
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         which, p = np.random.default_rng(seed).random((2, n, len(self)))

@@ -7,13 +7,12 @@ import numpy as np
 
 from bnnbench.core.errors import UserError
 from bnnbench.core.points import FORM, from_points, join, to_points
-from bnnbench.core.predictive import Mixture, Predictive, Probabilities, log_sum_exp
+from bnnbench.core.predictive import BLOCK_ROWS, Mixture, Predictive, Probabilities, log_sum_exp
 from bnnbench.core.splits import Arrays
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner
 
-_BLENDED_ROWS = 8192
 _MOST_ITERATIONS = 20_000
 _TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
 
@@ -82,8 +81,8 @@ def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     first = parts[0]
     if len(parts) == 1:
         return first
-    starts = range(0, len(first["y"]), _BLENDED_ROWS)
-    points = join(_blend_rows(parts, weights, slice(s, s + _BLENDED_ROWS)) for s in starts)
+    starts = range(0, len(first["y"]), BLOCK_ROWS)
+    points = join(_blend_rows(parts, weights, slice(s, s + BLOCK_ROWS)) for s in starts)
     return {name: first[name] for name in ("y", "table_row", "x") if name in first} | points
 
 

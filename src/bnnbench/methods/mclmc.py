@@ -61,7 +61,12 @@ class Microcanonical(PosteriorSettings):
     tasks = ("regression", "classes")
     engines = ENGINES
     uses_gpu = True
-    brief: ClassVar[dict[str, int]] = {"start_steps": 10, "tuning_steps": 40, "sampling_steps": 16}
+    brief: ClassVar[dict[str, int]] = {
+        "chains": 2,
+        "start_steps": 10,
+        "tuning_steps": 40,
+        "sampling_steps": 16,
+    }
 
     def _budget(self, spec: RunSpec) -> Budget:
         wanted = max(math.ceil(spec.evaluation.draws / self.chains), _JUDGED_DRAWS)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from bnnbench.core.errors import UndefinedError
-from bnnbench.core.predictive import Mixture, Predictive, Samples
+from bnnbench.core.predictive import BLOCK_ROWS, Mixture, Predictive, Samples
 from bnnbench.metrics import intervals
 from bnnbench.metrics.intervals import finite_sd
 from bnnbench.metrics.metric import Metric, averaged
@@ -97,6 +97,10 @@ def _mixture_crps_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
         return np.abs(ordered - y).mean(axis=0) - half_spread
     if not isinstance(predictive, Mixture):
         raise UndefinedError("It has only intervals.")
+    if len(predictive) > BLOCK_ROWS:
+        return np.concatenate(
+            [_mixture_crps_terms(b, y[rows]) for rows, b in predictive.in_blocks()]
+        )
     z, df = predictive.standardised(y), np.inf if predictive.df is None else predictive.df
     tails = np.exp(predictive.standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
     distances = predictive.scales * (z * (2 * predictive.standard_cdf(z) - 1) + 2 * tails)
