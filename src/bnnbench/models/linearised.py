@@ -1,0 +1,219 @@
+"""A network to first order around one set of weights, and its Gauss-Newton curvature Σ Jᵀ Λ J.
+
+J is a row's Jacobian by the weights in units of their prior SDs, and Λ is the curvature of its loss
+by the outputs: 1 for regression, and diag(p) − p pᵀ for classes.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bnnbench.core.context import Context
+from bnnbench.core.errors import UserCodeError
+from bnnbench.models.curvature import Block, Posterior, gram
+from bnnbench.models.networks import Network, affine
+from bnnbench.models.torch_networks import as_inputs, outputs
+from bnnbench.models.torch_tools import derived_seed, open_device
+
+_CHUNK_NUMBERS = 2**22
+_MOST_EXACT_NUMBERS = 2**30  # in the Jacobians of all rows. Beyond, Kronecker factors are sampled
+_PROBES = 2048
+
+Factors = list[tuple[Tensor, Tensor]]
+
+
+def _output_roots(f: Tensor) -> Tensor:
+    """For each row, an L with LᵀL = Λ."""
+    if f.shape[1] == 1:
+        return torch.ones_like(f)[:, None]
+    p = f.softmax(1)
+    return p.sqrt()[:, :, None] * (torch.eye(f.shape[1], device=f.device) - p[:, None])
+
+
+def _summed(parts: Iterator[Factors]) -> Factors:
+    total = next(parts)
+    for part in parts:
+        total = [(a + b, g + h) for (a, g), (b, h) in zip(total, part, strict=True)]
+    return total
+
+
+class Linearised:
+    """Any network, in the weights of its layers from `first` on."""
+
+    def __init__(self, network: Network, weights: np.ndarray, first: int, context: Context) -> None:
+        self.network, self.device = network, open_device(context)
+        self.shapes = network.shapes[first:]
+        self.size = sum(rows * columns for rows, columns in self.shapes)
+        self._weights = torch.tensor(weights, dtype=torch.float32, device=self.device)
+        sds = np.sqrt(network.prior_variances()[-self.size :])
+        self._sds = torch.tensor(sds, dtype=torch.float32, device=self.device)
+        self._can_vectorise = True
+
+    def _chunks(self, x: np.ndarray, numbers_a_row: int = 0) -> Iterator[Tensor]:
+        network = self.network
+        numbers_a_row += network.inputs + network.outputs * (1 + network.unit_count)
+        rows = max(1, _CHUNK_NUMBERS // numbers_a_row)
+        for start in range(0, len(x), rows):
+            yield as_inputs(x[start : start + rows], self.device, torch.float32)
+
+    def _matrices(self, vectors: Tensor) -> list[Tensor]:
+        pieces = vectors.split([rows * columns for rows, columns in self.shapes], dim=-1)
+        return [p.unflatten(-1, shape) for p, shape in zip(pieces, self.shapes, strict=True)]
+
+    def _at(self, weights: Tensor, x: Tensor) -> Tensor:
+        return outputs(self.network, weights[None], x[None])[0].T
+
+    def outputs(self, x: np.ndarray) -> Tensor:
+        """(rows, outputs)."""
+        return torch.cat([self._at(self._weights, chunk) for chunk in self._chunks(x)])
+
+    def _jacobians(self, x: Tensor) -> Tensor:
+        """(rows, outputs, weights)."""
+
+        def one(weights: Tensor, row: Tensor) -> Tensor:
+            return self._at(weights, row[None])[0]
+
+        if self._can_vectorise:
+            try:
+                found = torch.func.vmap(torch.func.jacrev(one), (None, 0))(self._weights, x)
+                return found[..., -self.size :] * self._sds
+            except (RuntimeError, UserCodeError):  # such as a network that branches on its input
+                self._can_vectorise = False
+        jacobian = torch.autograd.functional.jacobian
+        each = [jacobian(lambda weights, row=row: one(weights, row), self._weights) for row in x]
+        return torch.stack(each)[..., -self.size :] * self._sds
+
+    def _roots(self, x: np.ndarray) -> Iterator[Tensor]:
+        """Pieces of an R with RᵀR = the curvature."""
+        for chunk in self._chunks(x, self.network.outputs * self.network.weight_count):
+            roots = _output_roots(self._at(self._weights, chunk)) @ self._jacobians(chunk)
+            yield roots.flatten(0, 1).double()
+
+    def _sampled_roots(self, x: np.ndarray) -> Iterator[Tensor]:
+        """Likewise in expectation: each is a batch's rows of R, summed with random signs."""
+        generator = torch.Generator(self.device).manual_seed(derived_seed(self.network.seed))
+        passes, weights = math.ceil(_PROBES / len(x)), self._weights.clone().requires_grad_()
+        for batch in np.array_split(x, min(_PROBES, len(x))) * passes:
+            total = torch.zeros_like(weights)
+            for chunk in self._chunks(batch):
+                f = self._at(weights, chunk)
+                signs = torch.empty_like(f).bernoulli_(generator=generator) * 2 - 1
+                directions = (signs[:, None] @ _output_roots(f.detach()))[:, 0]
+                total += torch.autograd.grad(f, weights, directions)[0]
+            yield total[None, -self.size :] * self._sds / math.sqrt(passes)
+
+    def _factors(self, x: np.ndarray) -> Factors:
+        """For each layer, the Kronecker product that has the two partial traces of its block."""
+        numbers = len(x) * self.network.outputs * self.network.weight_count
+        roots = self._roots(x) if numbers <= _MOST_EXACT_NUMBERS else self._sampled_roots(x)
+        sums = _summed([(gram(m.mT), gram(m)) for m in self._matrices(root)] for root in roots)
+        return [(a, g / (float(g.trace() if g.ndim == 2 else g.sum()) or 1)) for a, g in sums]
+
+    def curvature(self, x: np.ndarray, is_full: bool, with_bases: bool = True) -> list[Block]:
+        """The eigenvalues alone take a fraction of the time."""
+        if is_full:
+            is_wide = len(x) * self.network.outputs < self.size
+            return [Block.of_roots(self._roots(x), is_wide, with_bases)]
+        return [Block.of_factors(*pair, with_bases) for pair in self._factors(x)]
+
+    def variances(self, x: np.ndarray, posterior: Posterior) -> Tensor:
+        """Of each row's only output."""
+        chunks = self._chunks(x, self.network.weight_count)
+        return torch.cat([posterior.variance_along(self._jacobians(c)[:, 0]) for c in chunks])
+
+    def _changes(self, x: Tensor, offsets: Tensor) -> Tensor:
+        """J times an offset is the gradient of u ↦ offset · Jᵀu. Forward mode has more gaps."""
+        weights = self._weights.clone().requires_grad_()
+        f = self._at(weights, x)
+        u = torch.zeros_like(f, requires_grad=True)
+        pulled = torch.autograd.grad(f, weights, u, create_graph=True)[0][-self.size :] * self._sds
+        return torch.stack(
+            [torch.autograd.grad(pulled, u, o, retain_graph=True)[0] for o in offsets]
+        )
+
+    def changes(self, x: np.ndarray, offsets: Tensor) -> Tensor:
+        """In the outputs, as (draws, rows, outputs), for offsets as (draws, weights)."""
+        return torch.cat([self._changes(chunk, offsets) for chunk in self._chunks(x)], dim=1)
+
+
+class DenseLinearised(Linearised):
+    """A perceptron, or the last layer of any built-in network.
+
+    A dense layer's Jacobian is the outer product of its input a and the slopes g of the outputs by
+    its own. So it need not be formed, and the factors are KFAC's (Martens and Grosse 2015).
+    """
+
+    def _pairs(self, x: Tensor) -> tuple[Tensor, Factors]:
+        """The outputs, and each layer's a as (rows, fan-in + 1) and g as (rows, outputs, units)."""
+        inputs, sums, count = [x], list[Tensor](), self.network.outputs
+
+        def seen(h: Tensor, index: int) -> Tensor:
+            inputs.append(h[0].T)
+            return h
+
+        def dense(h: Tensor, layer: Tensor) -> Tensor:
+            inputs.append(h.detach())
+            sums.append(affine(h, layer).requires_grad_())
+            return sums[-1]
+
+        if len(self.shapes) == 1:
+            f = outputs(self.network, self._weights[None], x[None], seen)[0].T
+            slopes = [torch.eye(count, device=self.device).expand(len(x), -1, -1)]
+        else:
+            *hidden, last = self.network.split(self._weights)
+            f = dense(self.network.features(x, hidden, dense), last)
+            each = [torch.autograd.grad(output, sums, retain_graph=True) for output in f.sum(0)]
+            slopes = [torch.stack(layer, dim=1) for layer in zip(*each, strict=True)]
+        scaled = (
+            torch.nn.functional.pad(a, (0, 1), value=1) * sds[:, 0]
+            for a, sds in zip(inputs[-len(slopes) :], self._matrices(self._sds), strict=True)
+        )
+        return f.detach(), list(zip(scaled, slopes, strict=True))
+
+    def _jacobians(self, x: Tensor) -> Tensor:
+        pairs = self._pairs(x)[1]
+        return torch.cat(
+            [(a[:, None, :, None] * g[:, :, None]).flatten(2) for a, g in pairs], dim=2
+        )
+
+    def _factors(self, x: np.ndarray) -> Factors:
+        def of_chunk(f: Tensor, pairs: Factors) -> Factors:
+            roots = _output_roots(f)
+            return [(gram(a.double()) / len(x), gram((roots @ g).double())) for a, g in pairs]
+
+        return _summed(of_chunk(*self._pairs(chunk)) for chunk in self._chunks(x))
+
+    def variances(self, x: np.ndarray, posterior: Posterior) -> Tensor:
+        blocks = posterior.blocks
+        if [block.values.shape for block in blocks] != self.shapes:
+            return super().variances(x, posterior)
+
+        def part(block: Block, a: Tensor, g: Tensor) -> Tensor:
+            a = a if block.left is None else a @ block.left
+            g = g if block.right is None else g @ block.right
+            return ((a.square() @ posterior.variances(block)) * g.square()).sum(1)
+
+        def of_chunk(pairs: Factors) -> Tensor:
+            each = zip(blocks, pairs, strict=True)
+            return torch.stack([part(b, a.double(), g[:, 0].double()) for b, (a, g) in each]).sum(0)
+
+        return torch.cat([of_chunk(self._pairs(chunk)[1]) for chunk in self._chunks(x)])
+
+    def _changes(self, x: Tensor, offsets: Tensor) -> Tensor:
+        pairs = self._pairs(x)[1]
+
+        def of_draw(offset: Tensor) -> Tensor:
+            each = zip(pairs, self._matrices(offset), strict=True)
+            return torch.stack([(g @ (a @ m)[:, :, None])[..., 0] for (a, g), m in each]).sum(0)
+
+        return torch.stack([of_draw(offset) for offset in offsets])
+
+
+def linearise(network: Network, weights: np.ndarray, first: int, context: Context) -> Linearised:
+    """By the faster way where that applies."""
+    is_last = first == len(network.layers) - 1 and not network.architecture.use
+    kind = DenseLinearised if is_last or not network.architecture.name else Linearised
+    return kind(network, weights, first, context)
