@@ -25,6 +25,11 @@ METHODS: dict[str, str | type] = {
     "nuts": "mcmc:Nuts",
     "metropolis": "mcmc:Metropolis",
     "mclmc": "mclmc:Microcanonical",
+    "laplace": "laplace:Laplace",
+    "sghmc": "sghmc:CyclicalSampler",
+    "swag": "swag:GaussianOfIterates",
+    "ivon": "ivon:VariationalNewton",
+    "boosting": "boosting:Boosting",
 }
 DEFAULT_METHOD = "mfvi"
 COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}
