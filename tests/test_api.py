@@ -32,11 +32,14 @@ def rows(count=60, seed=0):
     )
 
 
-def network_for(method, name):
+def grid_for(method, network, sigma="inferred"):
+    """Only what the method reads, and a short budget if that is among its params."""
+    kind = built_in(method)
     return {
         "methods": method,
-        "architectures": name if "architecture" in built_in(method).reads else None,
-    }
+        "architectures": network if "architecture" in kind.reads else None,
+        "sigmas": sigma if "sigma" in kind.reads else None,
+    } | getattr(kind, "brief", {})
 
 
 def fit(folder, method, train=None, test=None, sigma="inferred"):
@@ -46,7 +49,7 @@ def fit(folder, method, train=None, test=None, sigma="inferred"):
     plan = make_plan(
         folder,
         datasets={"t": {"path": str(folder / "train.csv"), "test": str(folder / "test.csv")}},
-        grid={"datasets": "t", "sigmas": sigma} | network_for(method, "1x8"),
+        grid={"datasets": "t"} | grid_for(method, "1x8", sigma),
         budget={"sampling": BRIEF_SAMPLING},
     )
     return train_run(plan, *plan.runs.values())
@@ -163,7 +166,7 @@ def test_a_model_of_one_feature_takes_a_vector(tmp_path):
 
 @pytest.mark.parametrize(
     "grid",
-    [network_for(method, "2x8") for method in METHODS]
+    [grid_for(method, "2x8") for method in METHODS]
     + [{"activation": "tanh"}, {"architectures": "70-130-5"}, {"architectures": "own"}],
     ids=str,
 )

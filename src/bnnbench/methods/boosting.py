@@ -21,11 +21,12 @@ from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.runner import CHUNK_ROWS
 from bnnbench.models.forests import Forest
-from bnnbench.models.likelihoods import Categorical, Heteroscedastic
+from bnnbench.models.likelihoods import Categorical, variance_floor
 
 _ROWS_FOR_ALL_MEMBERS = 200_000  # members × rows. A longer table gets fewer, but at least 2
 _MOST_HELD = 20_000  # of a fold's rows, those that are judged
 _PATIENCE = 5  # rounds without a gain, times the learning rate
+_LEAST_GAIN = 1e-3  # nats a row. Where classes do not overlap, smaller gains never end
 _LONG_TABLE = 10_000  # rows, beyond which `auto` takes fewer and larger steps
 _FEWEST_BAGGED = 20  # rows. A share of fewer could be none
 _FOLDS = 15  # the seed's stream
@@ -163,10 +164,11 @@ class Boosting:
                 "objective": "multiclass" if outputs > 1 else "binary",
                 "num_class": outputs,
             }
+            settings["early_stopping_min_delta"] = _LEAST_GAIN
             self._ensemble("mean", settings, Split(x, y), state, context)
             return self.restore(state, context)
         held, means = self._ensemble("mean", settings, Split(x, y), state, context)
-        squares = (y[held] - means) ** 2 + Heteroscedastic.for_targets(y).floor
+        squares = (y[held] - means) ** 2 + variance_floor(y)
         unit = squares.mean()
         # The gamma loss of a squared error is the Gaussian's by its variance. It is a noisy target.
         settings |= {"objective": "gamma", "num_leaves": 8}
