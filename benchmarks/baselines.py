@@ -33,7 +33,7 @@ from bnnbench.methods.registry import runner_for
 
 CONCRETE = UciDataset("concrete")
 STEPS, BATCH_SIZE, WIDTH, SIGMA, TREES = 1000, 128, 50, 0.3, 300
-SNAPSHOT_STEPS = 50
+SNAPSHOT_STEPS, LONG_ROWS = 50, 500_000
 _STRUCTURES = {
     "full": ("all", "full"),
     "kronecker": ("all", "kron"),
@@ -166,6 +166,20 @@ def cpu_seconds(fits: list[Callable[[], None]], rounds: int) -> list[float]:
     return [statistics.median(each) for each in zip(*turns[1:], strict=True)]
 
 
+def long_table() -> list[str]:
+    """The CPU seconds of `boosting` at its defaults: to fit Friedman's function, and to predict."""
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(LONG_ROWS, 10))
+    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
+    spec, started = RunSpec(CONCRETE, method="boosting"), time.process_time()
+    runner = runner_for(spec)
+    runner.fit(x, random.normal(y - y.mean()) / y.std(), FitContext(spec=spec, inputs=10))
+    fitted = time.process_time()
+    for _ in runner.predict(x):
+        pass
+    return [three_digits(fitted - started), three_digits(time.process_time() - fitted)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
@@ -180,6 +194,7 @@ def main() -> None:
         ratios = [three_digits(rival / each) for each in own]
         table[name] = [peer, three_digits(own[0]), *ratios, ""][:4]
     print_table([f"a fit of {title}", "peer", "seconds", "times faster", "with `torch`"], table)
+    print_table(["seconds", "fit", "predict"], {f"`boosting`, {LONG_ROWS:,} rows": long_table()})
 
 
 if __name__ == "__main__":
