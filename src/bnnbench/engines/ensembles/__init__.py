@@ -5,13 +5,9 @@ from bnnbench.engines.choice import Engine
 ENGINES = (
     Engine(
         "native",
-        {"trainer": "bnnbench.engines.compiled.ensembles.engine:NativeEngine"},
-        lambda spec: (
-            (spec.activation, spec.architecture.depth, spec.classes) == ("relu", 1, [])
-            and spec.is_plain
-            and "beta" not in spec.params
-        ),
-        "is for regression, with one hidden layer of ReLUs and no `likelihood` or `beta`",
+        {"trainer": "bnnbench.engines.compiled.ensembles.engine:native_engine"},
+        lambda spec: not spec.architecture.name and not spec.classes,
+        "is for regression with a perceptron, such as 1x50 or 64-32",
         is_compiled=True,
     ),
     Engine("torch", {"trainer": "bnnbench.engines.ensembles.torch_engine:TorchEngine"}),

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import inline, kernel
+from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
-from bnnbench.engines.compiled.microcanonical.layout import (
+from bnnbench.engines.compiled.perceptron.layout import (
     ACTIVATIONS_AT,
     MASKS_AT,
     PANEL,
@@ -16,15 +16,16 @@ from bnnbench.engines.compiled.microcanonical.layout import (
     UNITS,
     WEIGHTS_AT,
     Net,
+    Rows,
 )
-from bnnbench.engines.compiled.microcanonical.products import (
+from bnnbench.engines.compiled.perceptron.products import (
     AS_IT_IS,
     GATED,
     RECTIFIED,
     add_gradients,
     multiply,
 )
-from bnnbench.engines.compiled.microcanonical.tiles import (
+from bnnbench.engines.compiled.perceptron.tiles import (
     TILE,
     add_products,
     add_scaled,
@@ -53,6 +54,16 @@ _RELU, _ERF, _TANH, _SIGMOID, _GELU = map(
 _ROOT_2 = math.sqrt(2)
 
 
+@entry_point
+def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: Rows) -> None:
+    """Lay out the rows that `order` names."""
+    for place in range(len(order)):
+        block, at = place // ROWS, place % ROWS * LANES
+        rows.y[place] = y[order[place]]
+        for k in range(x.shape[1]):
+            rows.x[block, k // LANES * PANEL + at + k % LANES] = x[order[place], k]
+
+
 @kernel
 def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> None:
     """The smooth activations, in place. Each is made of the normal or the logistic function."""
@@ -71,6 +82,17 @@ def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> 
             gate, rise = z * gate, gate + z * rise
         store(values, at, gate)
         store(slopes, at, rise)
+
+
+@kernel
+def _drop(
+    is_relu: bool, values: np.ndarray, slopes: np.ndarray, kept: np.ndarray, count: int
+) -> None:
+    """The masks still name the dropped units, which costs time but changes no sum."""
+    for at in range(0, count, LANES):
+        factor = load(kept, at)
+        store(values, at, load(values, at) * factor)
+        store(slopes, at, factor if is_relu else load(slopes, at) * factor)
 
 
 @inline
@@ -93,6 +115,8 @@ def forward(net: Net, x: np.ndarray) -> None:
         )
         if not is_relu:
             _activate(net.activation, out, shifted(net.slopes, at), panels * PANEL)
+        if len(net.kept):
+            _drop(is_relu, out, shifted(net.slopes, at), shifted(net.kept, at), panels * PANEL)
         given = out
     panels = levels[last, PANELS]
     for output in range(net.outputs):
@@ -143,7 +167,7 @@ def backward(net: Net, x: np.ndarray) -> None:
     _leave_outputs(net, deltas)
     for level in range(last - 1, -1, -1):
         panels = levels[level + 1, PANELS]
-        if not is_relu:
+        if not is_relu or len(net.kept):
             slopes = shifted(net.slopes, levels[level + 1, ACTIVATIONS_AT])
             for at in range(0, panels * PANEL, LANES):
                 store(deltas, at, load(deltas, at) * load(slopes, at))
