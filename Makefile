@@ -22,7 +22,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[bench]'
-	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.gpu steps others
 	$(BIN)/python -m benchmarks.engines
 	$(BIN)/python -m benchmarks.ensembles
 	$(BIN)/python -m benchmarks.gp_ard

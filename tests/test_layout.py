@@ -16,7 +16,8 @@ def test_only_methods_and_papers_know_a_method_by_name():
         (str(path), node.value)
         for path, tree in SOURCES.items()
         for node in ast.walk(tree)
-        if isinstance(node, ast.Constant) and node.value in METHODS
+        if isinstance(node, ast.Constant)
+        and node.value in METHODS.keys() - {"laplace"}  # a prior too
         if path.parts[0] not in ("methods", "papers")
     }
     assert named == {("core/specs.py", "mfvi")}  # the default of a field, which nothing branches on

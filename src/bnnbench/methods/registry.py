@@ -30,6 +30,8 @@ METHODS: dict[str, str | type] = {
     "swag": "swag:GaussianOfIterates",
     "ivon": "ivon:VariationalNewton",
     "boosting": "boosting:Boosting",
+    "auto-network": "auto:SizedNetwork",
+    "auto-gp": "auto:SizedGaussianProcess",
 }
 DEFAULT_METHOD = "mfvi"
 COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}
