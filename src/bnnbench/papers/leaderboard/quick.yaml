@@ -6,7 +6,7 @@ methods:
 
 studies:
   uci-leaderboard:
-    - {datasets: &sets [boston, concrete, energy, wine, yacht], seeds: &splits 3, methods: auto}
+    - {datasets: &sets [boston, concrete, energy, wine, yacht], seeds: &splits 5, methods: auto}
     - &sampled
       datasets: *sets
       seeds: *splits

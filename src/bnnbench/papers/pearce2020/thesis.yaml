@@ -196,7 +196,7 @@ studies:
       members: [1, 5]
       architectures: 3x100
       seeds: 5
-      prior:
+      prior: &pixels
         first: {weights: 15, biases: 0.02, per_input: true}
         hidden: {weights: 1, biases: 0.01, per_input: true}
         output: &logits {weights: 10, biases: 0.1, per_input: true}
@@ -205,6 +205,13 @@ studies:
     - <<: *fashion
       methods: [unconstrained, anchored]
       members: 5
+    - datasets: fashion
+      methods: [laplace, swag, ivon]
+      architectures: 3x100
+      seeds: 5
+      prior: *pixels
+      learning_rate: 0.002
+      evaluation: {draws: 30}
 
   ood-cifar10:
     - &cifar10
