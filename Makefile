@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run test lint bench
 
 run: .venv/installed
-	$(BIN)/snakemake --cores $(CORES) --resources gpu=1 $(ARGS)
+	$(BIN)/bnnbench run --cores $(CORES) --resources gpu=1 $(ARGS)
 
 test: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'

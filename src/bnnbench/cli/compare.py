@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from bnnbench.cli import messages
+from bnnbench.cli.progress import DISPLAY_VARIABLE
 from bnnbench.cli.project import print_columns
 from bnnbench.cli.run import snakemake_command
 from bnnbench.config.load import WORKFLOW_ROOT, load_settings
@@ -82,7 +83,11 @@ def _run(plan: Plan, settings: Path, cores: str) -> None:
 
     handlers = {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     call = subprocess.Popen(
-        snakemake_command(options), stderr=subprocess.PIPE, text=True, process_group=0
+        snakemake_command(options),
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        env=os.environ | {DISPLAY_VARIABLE: "beside"},
     )
     calls.append(call)
     output = call.communicate()[1]

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -45,13 +46,22 @@ def before(plan: Plan) -> Iterator[str]:
         yield from _retraining(plan)
 
 
+def _lines(plan: Plan, study: str, kind: str) -> list[str]:
+    file = plan.folder.section(study, kind)
+    return file.read_text("utf-8").splitlines() if file.exists() else []
+
+
 def notices(plan: Plan) -> list[str]:
     """Those of the studies' reports, each once."""
-    files = (plan.folder.section(name, "notices") for name in plan.studies)
-    lines = (
-        line for file in files if file.exists() for line in file.read_text("utf-8").splitlines()
-    )
+    lines = (line for name in plan.studies for line in _lines(plan, name, "notices"))
     return [f"Notice: {line}" for line in dict.fromkeys(lines)]
+
+
+def _verdicts(plan: Plan) -> Iterator[str]:
+    for name in plan.studies:
+        if found := _lines(plan, name, "findings"):
+            more = " The report has more." * (len(found) > 1)
+            yield "\n" + textwrap.fill(f"{name}: {found[0]}{more}", 100, subsequent_indent="  ")
 
 
 def _configfiles(files: Sequence[Path]) -> str:
@@ -78,8 +88,8 @@ def _unavailable(plan: Plan) -> dict[str, None]:
 
 
 def success(plan: Plan, files: Sequence[Path]) -> str:
-    """Where to look, and what to bear in mind. `files` are the user's config files."""
-    lines = [f"\nThe results are in {plan.folder.root.resolve()}"]
+    """The verdicts, where to look, and the notices. `files` are the user's config files."""
+    lines = [*_verdicts(plan), f"\nThe results are in {plan.folder.root.resolve()}"]
     for name, study in plan.studies.items():
         if study.models:
             selection = "selection.csv, " if any(m.candidates for m in study.models) else ""
@@ -123,9 +133,9 @@ def failed_runs(plan: Plan, started: float) -> list[str]:
     return [f"\n{count(total, 'run')} did not finish:", *lines] if total else []
 
 
-def failure(plan: Plan, started: float) -> str:
-    """What went wrong, and how to go on."""
+def failure(plan: Plan, started: float, logged: str) -> str:
+    """What went wrong, and how to go on. `logged` is what a hidden log says of it."""
     if not (lines := failed_runs(plan, started)):
-        return f"\nA job failed or was stopped; its message is above. {KEPT}"
+        return f"{logged}\nA job failed or was stopped; its message is above. {KEPT}"
     partial = "For tables of what has finished, add --config allow_missing=true to it."
     return "\n".join([*lines, KEPT, partial])

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bnnbench.cli import collect_rarely, messages
+from bnnbench.cli.progress import Screen
 from bnnbench.core.digests import PACKAGE, digest, files_digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import is_locked, locked, write_atomically
@@ -97,6 +98,7 @@ class Invocation:
     ) -> None:
         collect_rarely()
         self._held, self._started = ExitStack(), time.time()
+        self._screen = Screen()
         self._files, self._config = [Path(path) for path in configfiles], config
         self.summaries: list[Summary] = []
         with _as_a_message():
@@ -225,13 +227,14 @@ class Invocation:
             self.plan.write(self.plan_file)
             if self.placement.on_cluster():
                 _translate_slurm_states(self.plan.folder.state / "bin")
+            self._screen.start(self.plan)
 
     def on_success(self) -> None:
         self.plan_file.unlink(missing_ok=True)
         for summary in self.summaries:
             self._record(summary.study, is_built=summary.report_stamp.exists())
-        print(messages.success(self.plan, self._files), file=sys.stderr)
+        self._screen.end(messages.success(self.plan, self._files))
 
     def on_error(self) -> None:
         """The plan stays, so that a failed job's command can be given by hand."""
-        print(messages.failure(self.plan, self._started), file=sys.stderr)
+        self._screen.end(messages.failure(self.plan, self._started, self._screen.cause()))

@@ -25,7 +25,7 @@ MOST_STEPS = 2**32  # the random generator counts steps in 32 bits
 
 _BASE_MB = {False: 1000, True: 4000}  # by whether the job uses a GPU
 _CPU_FLOPS, _GPU_FLOPS = 2e10, 1e12
-_START_MINUTES = 10
+START_MINUTES = 10
 _MOST_THREADS = 8
 # One core does about this many in the time that a GPU takes to launch a step's kernels.
 _SMALL_STEP_MULTIPLICATIONS = 6e6
@@ -70,8 +70,8 @@ def needs_of(key: str, dataset: str, spec: RunSpec, runner: Runner) -> Needs:
         suits_a_core=on_cpu and cost.step_multiplications <= _SMALL_STEP_MULTIPLICATIONS,
         gains_from_threads=on_cpu and cost.gains_from_threads,
         megabytes=(data + cost.bytes) / 1e6,
-        cpu_minutes=_START_MINUTES + (cost.seconds + cost.flops / _CPU_FLOPS) / 60,
-        gpu_minutes=_START_MINUTES + (cost.seconds + cost.flops / _GPU_FLOPS) / 60,
+        cpu_minutes=START_MINUTES + (cost.seconds + cost.flops / _CPU_FLOPS) / 60,
+        gpu_minutes=START_MINUTES + (cost.seconds + cost.flops / _GPU_FLOPS) / 60,
     )
 
 

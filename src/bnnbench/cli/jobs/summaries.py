@@ -57,10 +57,11 @@ def report(plan: Plan, name: str, stamp: Path) -> None:
     ]
     for paper in PAPERS:
         files |= paper.files(results)
-    warnings = notices(results)
+    verdicts, warnings = findings(results), notices(results)
     sections = {
         "tex": latex.section(name, tables),
-        "html": html.section(results, findings(results), warnings, blocks),
+        "html": html.section(results, verdicts, warnings, blocks),
+        "findings": "".join(f"{line}\n" for line in verdicts),
         "notices": "".join(f"{line}\n" for line in warnings),
     }
     shown = [file for file in files if file.endswith((".tex", ".png"))]

@@ -1,0 +1,138 @@
+"""What `bnnbench run` and `compare` show while Snakemake works, in place of its log."""
+
+import atexit
+import os
+import re
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import TextIO
+
+from bnnbench.core.errors import UserError
+from bnnbench.core.files import is_locked
+from bnnbench.core.wording import count, duration
+from bnnbench.planning.placement import START_MINUTES
+from bnnbench.planning.plan import Plan, PlannedRun
+
+# Set by the command that starts Snakemake: "quiet" moves its log to a file, and "beside" leaves
+# the log to that command and shows the progress on standard output.
+DISPLAY_VARIABLE = "BNNBENCH_DISPLAY"
+_SECONDS_BETWEEN_LOOKS = 0.5
+_FIRST_LINE_AFTER, _LINES_SLOW_BY, _MOST_BETWEEN_LINES = 10, 1.3, 900  # without a terminal
+_JOB_MINUTES = 0.05  # that any job takes, however little it computes
+_ERASE = "\r\x1b[K"
+_LAST_LINES = 15
+
+
+def _minutes(plan: Plan, run: PlannedRun) -> float:
+    """Without the margin that a scheduler is asked for. A stack costs about what its trials do."""
+    if run.trials:
+        return sum(_minutes(plan, plan.runs[stem]) for stem in run.trials)
+    return run.needs.cpu_minutes - START_MINUTES + _JOB_MINUTES
+
+
+def describe(plan: Plan, done: Collection[str], running: list[str], seconds: float) -> str:
+    """One line. The time left assumes that the declared costs are all wrong by the same factor."""
+    costs = {run.stem: _minutes(plan, run) for run in plan.pending}
+    if len(done) == len(costs):
+        return "Scoring, and making the tables and figures"
+    words = [f"{len(done):,} of {count(len(costs), 'run')} done"]
+    if spent := sum(costs[stem] for stem in done):
+        words.append(f"about {duration(seconds * (sum(costs.values()) / spent - 1))} left")
+    if running:
+        first = re.sub(r"-\w{10}-\w{10}$", "", running[0])
+        words.append(f"running {first}" + f" and {len(running) - 1:,} more" * (len(running) > 1))
+    return "; ".join(words)
+
+
+class Progress(threading.Thread):
+    """One live line on a terminal. Elsewhere, whole lines at ever longer intervals."""
+
+    def __init__(self, plan: Plan, stream: TextIO) -> None:
+        super().__init__(daemon=True)
+        self._plan, self._stream, self._has_ended = plan, stream, threading.Event()
+
+    def _look(self, seconds: float) -> str:
+        folder, wanted = self._plan.folder, {run.stem for run in self._plan.pending}
+
+        def among(pattern: Path) -> set[str]:
+            return wanted & {path.stem for path in pattern.parent.glob(pattern.name)}
+
+        done = among(folder.run("*"))
+        running = [
+            s for s in sorted(among(folder.run_lock("*")) - done) if is_locked(folder.run_lock(s))
+        ]
+        return describe(self._plan, done, running, seconds)
+
+    def run(self) -> None:
+        started, is_live = time.monotonic(), self._stream.isatty()
+        pause = _SECONDS_BETWEEN_LOOKS if is_live else _FIRST_LINE_AFTER
+        while not self._has_ended.wait(pause):
+            seconds = time.monotonic() - started
+            line = f"[{duration(seconds)}] {self._look(seconds)}"
+            if is_live:
+                self._stream.write(_ERASE + line[: shutil.get_terminal_size().columns - 1])
+                # A long plan on a slow file system must not keep a core busy.
+                pause = max(_SECONDS_BETWEEN_LOOKS, 50 * (time.monotonic() - started - seconds))
+            else:
+                self._stream.write(f"{line}\n")
+                pause = min(pause * _LINES_SLOW_BY, _MOST_BETWEEN_LINES)
+            self._stream.flush()
+        self._stream.write(_ERASE * is_live)
+        self._stream.flush()
+
+    def end(self) -> None:
+        self._has_ended.set()
+        self.join()
+
+
+class Screen:
+    """Where an invocation's own messages go. Until `start`, Snakemake has the screen too."""
+
+    def __init__(self) -> None:
+        self._display = os.environ.pop(DISPLAY_VARIABLE, None)
+        self._stream: TextIO = sys.stderr
+        self._progress: Progress | None = None
+        self._log: Path | None = None
+
+    def start(self, plan: Plan) -> None:
+        if self._display == "quiet":
+            self._divert(plan.folder.log(f"snakemake-{time.strftime('%F-%H%M%S')}-{os.getpid()}"))
+        if self._display:
+            self._progress = Progress(plan, self._stream if self._log else sys.stdout)
+            self._progress.start()
+
+    def _divert(self, log: Path) -> None:
+        """By descriptor, so that what the jobs themselves print goes there too."""
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            file = log.open("w")
+        except OSError as error:
+            raise UserError(f"cannot write {log}: {error.strerror}. Check results_dir.") from None
+        self._log, self._stream = log, os.fdopen(os.dup(2), "w", errors="replace")
+        print(f"Snakemake's log is {log}; --verbose shows it here.", file=self._stream, flush=True)
+        with file:
+            os.dup2(file.fileno(), 2)
+        atexit.register(self._end_unasked)
+
+    def _end_unasked(self) -> None:
+        """Snakemake calls no handler after some failures, and their cause is in the log."""
+        self.end(self.cause())
+
+    def cause(self) -> str:
+        """Of a failure that no run explains: the jobs' own messages, or else the log's end."""
+        if not self._log:
+            return ""
+        text = self._log.read_text(errors="replace")
+        own = re.findall(r"(?ms)^bnnbench: error: .*?(?=^RuleException|^\[|^$|\Z)", text)
+        lines = [*dict.fromkeys(map(str.strip, own))] or text.splitlines()[-_LAST_LINES:]
+        return "\n".join(["", *lines, f"The whole log is {self._log}."])
+
+    def end(self, message: str) -> None:
+        atexit.unregister(self._end_unasked)
+        if self._progress:
+            self._progress.end()
+        print(message, file=self._stream, flush=True)
