@@ -69,9 +69,10 @@ def test_a_check_is_brief_unless_it_is_given_a_budget():
 def test_an_estimate_runs_briefly_and_scales_up_by_the_declared_cost(monkeypatch):
     def timer(spec, size, at_hand, device):
         runner = fit(spec, linear_data(inputs=4))
-        return runner.method.tuning_steps + runner.method.sampling_steps, runner
+        method = runner.method
+        return method.chains * (method.tuning_steps + method.sampling_steps), runner
 
-    monkeypatch.setattr(estimates, "_time_rows", timer)  # one second a step
+    monkeypatch.setattr(estimates, "_time_rows", timer)  # one second a chain's step
     monkeypatch.setattr(estimates, "_start_seconds", lambda: 0)
     found = estimates.run_seconds(spec_of("1x3", sampling_steps=10**8), "cpu")
-    assert found == pytest.approx(1e8, rel=0.1)
+    assert found == pytest.approx(4e8, rel=0.1)

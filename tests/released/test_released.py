@@ -10,6 +10,7 @@ import json
 import shutil
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ import bnnbench
 from bnnbench.cli import main
 from bnnbench.config.load import load_settings
 from bnnbench.config.yaml_files import read_yaml
+from bnnbench.methods import ensembles
 from bnnbench.methods.registry import METHODS, Method
 from bnnbench.planning import planner
 from tests.datasets.labelled.files import write_idx
@@ -82,9 +84,12 @@ def test_the_folder_retrains_nothing_and_scores_as_it_did(project, capsys):
     assert {name.split("-")[0] for name in runs.keys() - project.runs().keys()} == {"pictures"}
 
 
-def test_training_again_gives_the_released_numbers(project):
+def test_training_again_gives_the_released_numbers(project, monkeypatch):
     """But for chains, in which another processor's rounding grows without bound, and for `mfvi`
     with a sampled layer, whose weights are the same but whose predictions draw other noise."""
+    native, torch = ensembles.ENGINES  # as `auto` chose then, since each shuffles in its own way
+    shallow = replace(native, supports=lambda spec: spec.architecture.depth == 1)
+    monkeypatch.setattr(ensembles, "ENGINES", (shallow, torch))
     before = bnnbench.open_study(project.results / "every-method")
     plan = planner.make_plan(load_settings(read_yaml(Path("my.yaml"))))
     now = build_study(plan, "every-method").metrics
@@ -98,13 +103,21 @@ def test_training_again_gives_the_released_numbers(project):
 def test_the_built_in_studies_keep_their_names_columns_and_settings_digests(tmp_path):
     for preset, name, expected in map(str.split, (HERE / "studies.txt").read_text().splitlines()):
         settings = load_settings({"preset": preset, "run": [name], "results_dir": str(tmp_path)})
+        models = planner.make_plan(settings).studies[name].models
+        if name == "ood-fashion":  # it has gained a grid, which may only add rows and columns
+            now = {model.name: model for model in models}
+            settings.studies[name].pop()
+            models = planner.make_plan(settings).studies[name].models
+            for model in models:
+                assert model.runs == now[model.name].runs
+                assert model.coordinates.items() <= now[model.name].coordinates.items()
         rows = [
             [
                 model.name,
                 model.coordinates,
                 [stem.rsplit("-", 1)[0] for stem in model.runs.values()],
             ]
-            for model in planner.make_plan(settings).studies[name].models
+            for model in models
         ]
         assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16] == expected, (
             preset,

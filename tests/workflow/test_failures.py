@@ -47,7 +47,10 @@ def test_a_diverging_run_fails_alone_and_the_rest_can_be_tabled(tmp_path):
 
     project.configure(grid={"sigmas": [1e-30, 0.5], "seeds": 3}, allow_missing=True)
     assert "leave out 5 unfinished runs" in project.run()
-    assert "small-2x8-s05 & 1 of 3 &" in (project.results / "tables.tex").read_text()
+    assert (
+        "small-2x8-s05 & mfvi & 2x8 & 0.5 & 5 & 1 of 3"
+        in (project.results / "tables.tex").read_text()
+    )
 
 
 def test_two_invocations_at_once_train_each_run_once(tmp_path):
