@@ -46,9 +46,9 @@ _TIERS = (
     (10**5, "3x32", 2, 100),
 )
 _MOST_STEPS, _FEWEST_STEPS = 4000, 20
-_FULL_BUDGET_UP_TO = (
-    1e7  # multiplications in one pass of all chains; then steps fall as its cube root
-)
+# Of the multiplications in one pass of all chains. Past the first, the steps fall as their cube
+# root. Past the second they fall in proportion, which holds the time, down to a least share.
+_FULL_BUDGET_UP_TO, _GROWING_TIME_UP_TO, _LEAST_SHARE = 1e7, 2.5e8, 0.04
 _START_STEPS = (2000, 60_000)  # two for each row, within these
 _LINEAR_WITHIN = 2  # SDs; beyond, an input counts by its logarithm
 _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
@@ -82,7 +82,8 @@ class SizedNetwork(LikelihoodSetting):
         _, name, chains, draws = max(tier for tier in _TIERS if tier[0] <= rows)
         architecture = Architecture.parse(name)
         work = chains * rows * architecture.parameter_count(inputs)
-        share = min(1, (_FULL_BUDGET_UP_TO / work) ** (1 / 3))
+        share = min(1, (_FULL_BUDGET_UP_TO / min(work, _GROWING_TIME_UP_TO)) ** (1 / 3))
+        share = max(share * min(1, _GROWING_TIME_UP_TO / work), _LEAST_SHARE)
         steps = max(round(self.effort * share * _MOST_STEPS), _FEWEST_STEPS)
         start_steps = round(self.effort * np.clip(2 * rows, *_START_STEPS))
         sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=self.likelihood)

@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+from bnnbench.core.specs import Params, RunSpec, Sigma
 from bnnbench.papers.honsi2023.conclusions import verdicts
 from bnnbench.papers.honsi2023.tables import has_true_sigma
 from bnnbench.planning.study import Model
@@ -54,15 +56,18 @@ def _fitted_sigma(model: Model) -> float:
     return (model.spec.sigma.value or math.nan) * math.sqrt(_temperature(model))
 
 
+def _family(model: Model) -> RunSpec:
+    """All but its σ and its temperature."""
+    return replace(model.spec, sigma=Sigma(), params=Params(model.spec.params, temperature=None))
+
+
 def cold_items(results: StudyResults) -> Iterator[Item]:
     """A wrong σ at T = 1, beside the true σ at the temperature that gives the same posterior."""
     fixed = [model for model in results.study.models if model.spec.sigma.value]
     tempered = [model for model in fixed if has_true_sigma(model) and _temperature(model) != 1]
     if not tempered:
         return
-    settings = ("sigma_spec", "temperature")
-    family = (tempered[0].dataset, tempered[0].label_without(*settings))
-    models = [m for m in fixed if (m.dataset, m.label_without(*settings)) == family]
+    models = [model for model in fixed if _family(model) == _family(tempered[0])]
     lines = {
         "σ varies, T = 1": [model for model in models if _temperature(model) == 1],
         "true σ, T varies": [model for model in models if has_true_sigma(model)],

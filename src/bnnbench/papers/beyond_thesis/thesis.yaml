@@ -18,7 +18,7 @@ studies:
     - {<<: *thesis-data, datasets: multisin20-s05, architectures: 3x512}
     - {<<: *thesis-data, datasets: multisin20-s05, architectures: [2x256, 1x128, linear], sigmas: [0.5, inferred]}
 
-  # With 300 rows and 1,249 weights, the prior matters.
+  # With 300 rows and 1,249 weights, the prior matters. So does the bias of mclmc's default steps.
   priors:
     - &few-rows
       datasets: multisin4-s05
@@ -27,11 +27,12 @@ studies:
       sigmas: *around-half
       tuning_steps: 40000
       sampling_steps: 40000
+      energy_variance: 0.0001
       prior: {family: [gaussian, laplace, student-t, hierarchical]}
     - {<<: *few-rows, architectures: linear, sigmas: [0.5, inferred]}
-    - {<<: *few-rows, prior: {}, temperature: [0.1, 10]}
-    - {<<: *few-rows, prior: {}, temperature: [0.1, 10], architectures: linear, sigmas: [0.5, inferred]}
-    - {<<: *few-rows, prior: {}, temperature: [0.01, 100], sigmas: 0.5}
+    - {<<: *few-rows, prior: &gaussian {family: [gaussian]}, temperature: [0.1, 10]}
+    - {<<: *few-rows, prior: *gaussian, temperature: [0.1, 10], architectures: linear, sigmas: [0.5, inferred]}
+    - {<<: *few-rows, prior: *gaussian, temperature: [0.01, 100], sigmas: 0.5}
 
   noise:
     - datasets: noisy
