@@ -62,6 +62,7 @@ def test_the_time_left_weighs_runs_by_their_cost(tmp_path):
     short, long = (run.stem for run in plan.pending)
     found = describe(plan, {short}, [long], 600)
     assert found == "1 of 2 runs done; about 30.0 min left; running small-2x8-s05-seed0"
+    assert "about 20.0 min left" in describe(plan, {short}, [], 600, since=600)
     assert describe(plan, set(), [], 5) == "0 of 2 runs done"
 
 

@@ -34,14 +34,20 @@ def _minutes(plan: Plan, run: PlannedRun) -> float:
     return run.needs.cpu_minutes - START_MINUTES + _JOB_MINUTES
 
 
-def describe(plan: Plan, done: Collection[str], running: list[str], seconds: float) -> str:
-    """One line. The time left assumes that the declared costs are all wrong by the same factor."""
+def describe(
+    plan: Plan, done: Collection[str], running: list[str], took: float, since: float = 0
+) -> str:
+    """One line. The finished runs `took` so many seconds, and the last of them ended `since` ago.
+
+    The time left assumes that the declared costs are all wrong by the same factor.
+    """
     costs = {run.stem: _minutes(plan, run) for run in plan.pending}
     if len(done) == len(costs):
         return "Scoring, and making the tables and figures"
     words = [f"{len(done):,} of {count(len(costs), 'run')} done"]
-    if spent := sum(costs[stem] for stem in done):
-        words.append(f"about {duration(seconds * (sum(costs.values()) / spent - 1))} left")
+    spent = sum(costs[stem] for stem in done)
+    if spent and (left := took * (sum(costs.values()) / spent - 1) - since) > 0:
+        words.append(f"about {duration(left)} left")
     if running:
         first = re.sub(r"-\w{10}-\w{10}$", "", running[0])
         words.append(f"running {first}" + f" and {len(running) - 1:,} more" * (len(running) > 1))
@@ -54,6 +60,7 @@ class Progress(threading.Thread):
     def __init__(self, plan: Plan, stream: TextIO) -> None:
         super().__init__(daemon=True)
         self._plan, self._stream, self._has_ended = plan, stream, threading.Event()
+        self._done, self._took = 0, 0.0
 
     def _look(self, seconds: float) -> str:
         folder, wanted = self._plan.folder, {run.stem for run in self._plan.pending}
@@ -65,7 +72,9 @@ class Progress(threading.Thread):
         running = [
             s for s in sorted(among(folder.run_lock("*")) - done) if is_locked(folder.run_lock(s))
         ]
-        return describe(self._plan, done, running, seconds)
+        if len(done) > self._done:
+            self._done, self._took = len(done), seconds
+        return describe(self._plan, done, running, self._took, seconds - self._took)
 
     def run(self) -> None:
         started, is_live = time.monotonic(), self._stream.isatty()

@@ -89,7 +89,10 @@ def score_of(results: StudyResults, metric: str) -> Score:
 
 def headline(results: StudyResults, models: Sequence[Model]) -> Score:
     """What these models are ranked by."""
-    wanted = [*filter(None, (paper.ranked_by(results) for paper in results.papers)), *_HEADLINES]
+    stated = [paper.ranked_by(results) for paper in results.papers]
+    # A Gaussian of its moments would hide just what such a model was chosen for.
+    is_shaped = any(m.spec.method == "stack" or "likelihood" in m.spec.params for m in models)
+    wanted = [*filter(None, stated), *["mixture_log_likelihood"] * is_shaped, *_HEADLINES]
 
     def having(metric: str) -> int:
         return sum(bool(len(results.values(model, metric, "in_domain"))) for model in models)

@@ -17,6 +17,3 @@ class BeyondThesis(Paper):
     def opening(self, results: StudyResults) -> Iterator[Item]:
         for items in _BY_STUDY.get(results.study.name, ()):
             yield from items(results)
-
-    def ranked_by(self, results: StudyResults) -> str | None:
-        return noise.METRIC if results.study.name == "noise" else None
