@@ -12,7 +12,7 @@ import pandas as pd
 from bnnbench.core.points import from_points
 from bnnbench.core.predictive import Predictive
 from bnnbench.papers.leaderboard.record import METRIC
-from bnnbench.papers.leaderboard.standings import methods_by_datasets
+from bnnbench.papers.leaderboard.standings import MARKERS, methods_by_datasets
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.contents import Item
@@ -69,7 +69,7 @@ def _plot(results: StudyResults, distance: pd.Series) -> Plot:
             nll, label = score.estimate(results, model).mean, plain(model.label)
             if model.name in distance:
                 look = {"color": style[model.name]["color"], "markersize": 4, "label": label}
-                axes.plot(distance[model.name], nll, "osD^v"[index % 5], **look)
+                axes.plot(distance[model.name], nll, MARKERS[index % len(MARKERS)], **look)
             else:
                 axes.axhline(nll, color="black", linewidth=0.6, linestyle=":", label=label)
         log_axis(axes, "x", distance.filter([model.name for model in models]).to_numpy())

@@ -14,7 +14,7 @@ from bnnbench.report.results import StudyResults
 from bnnbench.report.scores import score_of
 from bnnbench.report.table import MISSING, Row, Table, number
 
-_MARKERS = "osD^vP"
+MARKERS = "osD^vP"
 
 
 def methods_by_datasets(
@@ -38,7 +38,7 @@ def _seconds(results: StudyResults, model: Model) -> float:
 
 def _against_time(results: StudyResults) -> Plot:
     study, score = results.study, score_of(results, METRIC)
-    markers = {name: _MARKERS[i % len(_MARKERS)] for i, name in enumerate(entrants(results))}
+    markers = {name: MARKERS[i % len(MARKERS)] for i, name in enumerate(entrants(results))}
     datasets = [name for name in study.datasets if len(study.models_on(name)) > 1] or study.datasets
     figure, grid = panels(len(datasets), min(len(datasets), 3), 1.9)
     for axes, dataset in zip(grid, datasets, strict=True):
@@ -78,5 +78,5 @@ def standings(results: StudyResults) -> Iterator[Item]:
         results,
         "seconds",
         "Core-seconds to fit and predict one split, with any trials on held-out rows.",
-        lambda model: number(_seconds(results, model), 1),
+        lambda model: number(_seconds(results, model)),
     )
