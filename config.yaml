@@ -12,6 +12,7 @@ studies: {} # likewise
 methods: {} # yours, and those that `select` or `stack` others: see docs/extending.md
 architectures: {} # likewise
 metrics: {} # likewise
+tables: {} # for a paper, by rows, columns and metrics: see docs/comparisons.md
 budget: {} # seeds, training and evaluation for studies that do not state them
 override: {} # the same keys, for every study whatever it states
 

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from benchmarks.timing import print_table, three_digits
-from bnnbench.cli.run import snakemake_command
 from bnnbench.config.load import load_settings
+from bnnbench.launch.snakemake import snakemake_command
 from bnnbench.planning.planner import make_plan
 
 GRID = {

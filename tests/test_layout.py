@@ -17,7 +17,7 @@ def test_only_methods_and_papers_know_a_method_by_name():
         for path, tree in SOURCES.items()
         for node in ast.walk(tree)
         if isinstance(node, ast.Constant)
-        and node.value in METHODS.keys() - {"laplace"}  # a prior too
+        and node.value in METHODS.keys() - {"laplace", "mean"}  # a prior and a moment too
         if path.parts[0] not in ("methods", "papers")
     }
     assert named == {("core/specs.py", "mfvi")}  # the default of a field, which nothing branches on

@@ -1,19 +1,43 @@
 # The models of `bnnbench compare`. It adds the dataset, and epochs and a batch size to suit its rows.
+# A method that reads a network or a σ gets 1x50 and an inferred one, unless its grid says otherwise.
+
+# `splits` is by the most rows that get so many, and `steps` are those of a network that has epochs.
+efforts:
+  low:
+    field: [auto, boosting, linear, mean]
+    splits: {.inf: 1}
+    steps: 5000
+    grids: {auto: {effort: 0.1}}
+  medium:
+    field: &all [auto, boosting, laplace, mfvi, anchored, gp, dropout, deep-ensemble, linear, mean]
+    splits: {5000: 5, 20000: 3, .inf: 1}
+    steps: 20000
+  high:
+    field: *all
+    splits: {5000: 10, 20000: 5, .inf: 3}
+    steps: 60000
+    grids: {auto: {effort: 3}}
 
 grids:
-  - {methods: mfvi, architectures: [linear, 1x50], sigmas: inferred, training: {learning_rate: 0.01}}
-  - methods: [anchored, gp]
-    architectures: 1x50
-    sigmas: inferred
-    max_rows: 2000
+  # Under a prior that ignores their number, 200 inputs would predict 14 SDs of the target.
+  linear: &variational
+    methods: mfvi
+    architectures: linear
+    training: {learning_rate: 0.01}
+    prior: {first: {per_input: true}, output: {per_input: true}}
+  mfvi: {<<: *variational, architectures: 1x50}
+  anchored:
     training: {learning_rate: 0.02}
-    prior:
+    prior: &wide
       first: {weights: 10, biases: 10, per_input: true}
       output: {weights: 1, biases: 1, per_input: true}
-  - {methods: dropout, architectures: 1x50, sigmas: inferred, training: {learning_rate: 0.01}}
+  gp: {max_rows: 2000, prior: *wide}
+  dropout: {training: {learning_rate: 0.01}}
   # With no penalty, its variances overfit in a long run.
-  - methods: deep-ensemble
-    architectures: 1x50
-    sigmas: inferred
+  deep-ensemble:
     training: {epochs: 40, learning_rate: 0.02, batch_size: 16}
     evaluation: {curve_every: 2}
+
+# In place of those, for a target of labels.
+grids_for_classes:
+  linear: {methods: laplace, architectures: linear}

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from bnnbench.cli import main
-from bnnbench.cli.progress import describe
+from bnnbench.launch.progress import describe
 from tests.project import Project
 from tests.stages import make_plan
 

@@ -63,7 +63,7 @@ rule train:
 rule refit:
     input:
         ancient(dataset_of_run),
-        lambda wildcards: plan.receipts(*plan.runs[wildcards.run].trials),
+        lambda wildcards: plan.awaited(wildcards.run),
     output:
         folder.receipt("{run}", "refit"),
     log:

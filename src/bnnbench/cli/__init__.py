@@ -13,6 +13,7 @@ from typing import Any
 
 from bnnbench import __version__
 from bnnbench.core.errors import UserError
+from bnnbench.store.folder import COMPARISON
 
 _ON_A_DEVICE = {"plan": Path, "name": str, "device": str, "jobs-per-gpu": int, "threads": int}
 # What Snakemake's rules call: each job's module, and the type of each of its options.
@@ -76,8 +77,18 @@ def _add_pipeline_commands(commands: Any) -> None:
 
 def _add_table_commands(commands: Any) -> None:
     compare = _add_command(commands, "compare", "rank several methods on a table of yours")
-    compare.add_argument("path", type=Path, help="a CSV, text, spreadsheet or Parquet file")
-    compare.add_argument("--target", help="the column to predict (default: the last)")
+    compare.add_argument(
+        "path", type=Path, nargs="?", help="a CSV, text, spreadsheet or Parquet file"
+    )
+    compare.add_argument(
+        "--target", metavar="COLUMN", help="to predict (default: the last)", **_MANY
+    )
+    compare.add_argument(
+        "--task", choices=["regression", "classes"], help="(default: by the target)"
+    )
+    compare.add_argument("--methods", metavar="NAME", help="such as auto or mine.py:Ridge", **_MANY)
+    compare.add_argument("--effort", default="medium", help="low, medium (default) or high")
+    compare.add_argument("--name", default=COMPARISON, help="of its folder in the results")
     columns: dict[str, Any] = _MANY | {"default": None, "metavar": "COLUMN"}
     compare.add_argument("--features", help="use only these columns", **columns)
     compare.add_argument("--drop", help="leave these columns out", **columns)
@@ -87,17 +98,28 @@ def _add_table_commands(commands: Any) -> None:
     compare.add_argument("--test", metavar="FILE", help="test on this file's rows")
     compare.add_argument("--group", metavar="COLUMN", help="keep each group in one split")
     compare.add_argument("--gap", metavar="COLUMN", help="hold out this feature's middle third")
-    compare.add_argument("--splits", type=int, default=5, help="how many (default: 5)")
+    compare.add_argument("--time", metavar="COLUMN", help="train on the past, and test on the rest")
+    compare.add_argument("--splits", type=int, help="how many (default: 5, or fewer if it is long)")
     compare.add_argument("--results-dir", type=Path, default="results", metavar="FOLDER")
     compare.add_argument("--cores", default="all", help="as for snakemake (default: all)")
     compare.add_argument("--device", default="cpu", help="cpu (default), cuda or auto")
     predict = _add_command(commands, "predict", "predict the rows of a file with a stored run")
-    predict.add_argument("run", type=Path, help="a file under results/runs")
+    predict.add_argument(
+        "run", type=Path, help="the results of `compare`, or a file under their runs"
+    )
     predict.add_argument("rows", type=Path, help="a table with the features")
     predict.add_argument("-o", "--output", type=Path, help="a CSV file (default: the terminal)")
     predict.add_argument(
         "--use", action="append", metavar="FILE", help="your code, if the run needs it"
     )
+    numbers: dict[str, Any] = _MANY | {"type": float}
+    predict.add_argument("--intervals", metavar="KIND", help="full, conformal or gaussian")
+    predict.add_argument(
+        "--levels", metavar="P", help="of intervals or sets, such as 0.9", **numbers
+    )
+    predict.add_argument("--quantiles", metavar="P", help="such as 0.05 0.5", **numbers)
+    predict.add_argument("--above", metavar="Y", help="the chance of exceeding these", **numbers)
+    predict.add_argument("--target", metavar="COLUMN", help="only this of a comparison's targets")
     for parser in (compare, predict):
         parser.add_argument("--sheet", help="the sheet of a workbook")
         parser.add_argument("--decimal", choices=[".", ","], help="where the file leaves it open")

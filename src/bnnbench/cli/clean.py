@@ -6,11 +6,11 @@ from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 
-from bnnbench.cli.messages import WAITING
 from bnnbench.cli.project import read_settings, whole_plan
 from bnnbench.core.errors import StoreError
 from bnnbench.core.files import PARTIAL_SUFFIX, is_locked, locked
 from bnnbench.core.wording import count, listing
+from bnnbench.launch.messages import WAITING
 from bnnbench.planning.entries import require_known
 from bnnbench.store import netcdf
 from bnnbench.store.folder import RUN_STEM, ResultsFolder

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from bnnbench.api import TrainedModel, load
+from bnnbench.api import TrainedClassifier, TrainedModel, load, model_files
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
+from bnnbench.core.splits import Arrays
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet
@@ -38,20 +40,35 @@ def main(
     decimal: str | None,
     header: bool | None,
     use: list[str] | None = None,
+    target: str | None = None,
+    **asked: Any,
 ) -> None:
-    """Write the file's own cells, the predictions and each row's notice as CSV."""
-    is_stream = output is not None and _check_output(output, (run, rows))
-    model = load(run, use)
-    if not isinstance(model, TrainedModel):
-        raise UserError(f"{run} is a classifier. Use bnnbench.load(run).predict from Python.")
+    """Write the file's own cells, the predictions and each row's notice as CSV.
+
+    `asked` are arguments of the models' `predict`.
+    """
+    files, asked = model_files(run), {name: value for name, value in asked.items() if value}
+    is_stream = output is not None and _check_output(output, (*files, rows))
+    models = [load(run, use, target)] if target else [load(file, use) for file in files]
+    model = models[0]  # a comparison's models all have the same features
+    if model.settings.is_probed:
+        raise UserError(
+            f"{run} classifies images or text. Use bnnbench.load(run).predict from Python."
+        )
+    if asked.keys() & {"quantiles", "above"} and all(m.settings.classifies for m in models):
+        raise UserError(f"{model.target!r} has classes. Leave out --quantiles and --above.")
     given, features = read_rows(rows, model.encoding, Hints((), sheet, decimal, header))
-    columns = _predictions(model, features, given.source)
+    columns = {
+        f"{each.target}_" * (len(models) > 1) + name: values
+        for each in models
+        for name, values in _predictions(each, features, given.source, asked).items()
+    }
     columns["notice"] = model.encoding.flags(features) if model.encoding else np.array("")
     prefix = ""
     while any(prefix + name in given.names for name in columns):  # the file's keep their names
         prefix += "predicted_"
     table = given.cells.astype(object).apply(_as_written).rename(columns=_as_text)
-    table = table.assign(**{prefix + name: values for name, values in columns.items()})
+    table = table.assign(**{_as_text(prefix + name): values for name, values in columns.items()})
     if output:
         _write(output, table, is_stream)
     else:
@@ -109,15 +126,52 @@ def _check_output(output: Path, inputs: tuple[Path, ...]) -> bool:
     return not stat.S_ISREG(mode)
 
 
-def _predictions(model: TrainedModel, features: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
-    with np.errstate(all="ignore"):  # overflow is reported below
-        result = model.predict(features)
+def _percent(share: float) -> str:
+    return f"{share * 100:.10g}"
+
+
+def _of_numbers(result: xr.Dataset) -> Arrays:
     columns = {n: result[n].values for n in ("mean", "epistemic_sd", "noise_sd", "total_sd")}
-    for level in result["level"].values:
+    for index, level in enumerate(result["level"].values):
         for edge in ("lower", "upper"):
-            columns[f"{edge}_{level * 100:.0f}"] = result[edge].sel(level=level).values
-    # A method may leave an SD as NaN, so only the mean must be a number.
-    overflow = np.isinf(list(columns.values())).any(axis=0) | np.isnan(columns["mean"])
+            columns[f"{edge}_{_percent(level)}"] = result[edge].values[:, index]
+    for index, share in enumerate(result.coords.get("share", ())):
+        columns[f"quantile_{_percent(float(share))}"] = result["quantiles"].values[:, index]
+    for index, value in enumerate(result.coords.get("threshold", ())):
+        columns[f"probability_above_{float(value):.15g}"] = result["probability_above"].values[
+            :, index
+        ]
+    return columns
+
+
+def _of_classes(result: xr.Dataset) -> Arrays:
+    classes = result["class"].values
+    columns = {"prediction": _as_written(result["label"].to_series()).to_numpy()}
+    for label, values in zip(classes, result["probability"].values.T, strict=True):
+        columns[f"probability_{label}"] = values
+    for index, level in enumerate(result["level"].values):
+        sets = (" | ".join(classes[marks]) for marks in result["in_set"].values[..., index])
+        columns[f"set_{_percent(level)}"] = np.array(list(map(_as_text, sets)), object)
+    return columns
+
+
+def _predictions(
+    model: TrainedModel | TrainedClassifier,
+    features: pd.DataFrame,
+    source: str,
+    asked: dict[str, Any],
+) -> Arrays:
+    with np.errstate(all="ignore"):  # overflow is reported below
+        if isinstance(model, TrainedClassifier):
+            own = {name: value for name, value in asked.items() if name in ("levels", "intervals")}
+            result = model.predict(features, **own)
+            columns, overflow = _of_classes(result), np.isnan(result["confidence"].values)
+        else:
+            result = model.predict(features, **asked)
+            # Heavy tails have no SD, and too few scores no conformal bound.
+            names = ["mean", *["total_sd"] * (result.attrs["intervals"] == "gaussian")]
+            columns = _of_numbers(result)
+            overflow = ~np.isfinite([columns[name] for name in names]).all(axis=0)
     if overflow.any():
         raise UserError(
             f"{source}, {_rows(features.index, overflow)}: the prediction is not finite. Correct "

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bnnbench.cli import messages
 from bnnbench.config.load import LOCAL_CONFIG, WORKFLOW_ROOT, load_settings, user_settings
 from bnnbench.config.schema import Settings
 from bnnbench.core.errors import ConfigError, UserError
@@ -15,6 +14,7 @@ from bnnbench.core.wording import choices, count, duration
 from bnnbench.datasets.kinds import fetch, public_files
 from bnnbench.datasets.labelled.catalogue import MAKERS
 from bnnbench.datasets.uci import UCI_SETS
+from bnnbench.launch import messages
 from bnnbench.planning.devices import usable_gpus
 from bnnbench.planning.estimates import REPORT_SECONDS_A_DATASET, run_seconds
 from bnnbench.planning.placement import Placement
@@ -91,7 +91,10 @@ def plan(configfile: list[Path], config: list[str], cores: int | None) -> None:
         rows = [["model", "done", "to do", "each"]]
         for model in study.models:
             runs = [planned.runs[stem] for stem in model.runs.values() if stem in seconds]
-            left = [sum(seconds.get(stem, 0) for stem in (run.stem, *run.trials)) for run in runs]
+            left = [
+                sum(seconds.get(stem, 0) for stem in (run.stem, *run.trials, *run.refits))
+                for run in runs
+            ]
             each = duration(max(left)) if left else ""
             rows.append([model.name, str(len(model.runs) - len(left)), str(len(left)), each])
         print(f"{study.name}:")

@@ -13,13 +13,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bnnbench.cli import collect_rarely, messages
-from bnnbench.cli.progress import Screen
+from bnnbench.cli import collect_rarely
 from bnnbench.core.digests import PACKAGE, digest, files_digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import is_locked, locked, write_atomically
 from bnnbench.core.fingerprints import code_digest
 from bnnbench.datasets.kinds import downloads
+from bnnbench.launch import messages
+from bnnbench.launch.progress import Screen
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import Model, Study
@@ -98,7 +99,7 @@ class Invocation:
     ) -> None:
         collect_rarely()
         self._held, self._started = ExitStack(), time.time()
-        self._screen = Screen()
+        self._screen, self._is_users = Screen(), is_users
         self._files, self._config = [Path(path) for path in configfiles], config
         self.summaries: list[Summary] = []
         with _as_a_message():
@@ -133,7 +134,7 @@ class Invocation:
             if must_wait:  # runs may have finished meanwhile, and files changed
                 self.plan = make_plan(settings)
         self.summaries = list(self._summaries())
-        if not self.summaries:
+        if not self.summaries and settings.allow_missing:
             raise ConfigError(
                 f"allow_missing = True: It trains nothing, and {self.plan.folder.root} has no "
                 "finished run for these settings. Leave it out to train, or check results_dir."
@@ -148,9 +149,10 @@ class Invocation:
     def _claim_outputs(self) -> None:
         """Snakemake deletes a rule's declared outputs, so none may be a file of the user's."""
         folder = self.plan.folder
-        claim(folder, ".document", [folder.document, folder.page])
+        claim(folder, ".document", [folder.document, folder.page] if self.summaries else [])
         for study, home, *_ in self.summaries:
             claim(folder, f"{study.name}/aggregate", [home / "metrics.nc", home / "metrics.csv"])
+        for study in self.plan.studies.values():
             self._record(study, is_built=False)
 
     def _record(self, study: Study, is_built: bool) -> None:
@@ -161,7 +163,8 @@ class Invocation:
         from bnnbench.config.load import origin
 
         path = self.plan.folder.record(study.name, origin(self._files, self._config))
-        runs = [self.plan.runs[stem] for model in study.models for stem in model.runs.values()]
+        own = [stem for model in study.models for stem in model.runs.values()]
+        runs = [self.plan.runs[stem] for stem in (*own, *study.finals)]
         stems = {stem for run in runs for stem in (run.stem, *run.trials, *run.refits)}
         if path.exists() and (not is_built or self.plan.options.allow_missing):
             stems.update(path.read_text().split())
@@ -174,24 +177,26 @@ class Invocation:
         shown = [[name, m.label, m.better] for name, m in self.plan.metrics.items()]
         for name, study in self.plan.studies.items():
             if not study.models:
-                logger.warning("No run of %s has finished, so it has no tables yet.", name)
+                if not study.finals:
+                    logger.warning("No run of %s has finished, so it has no tables yet.", name)
                 continue
             code = (options.score_digest, _summary_code("aggregate"))
-            aggregate = digest(study.to_dict(), *code)
+            aggregate = digest(study.to_dict() | {"finals": None, "tables": None}, *code)
             yield Summary(
                 study,
                 folder.study(name),
                 folder.stamp(f"{name}/aggregate", aggregate),
-                folder.stamp(f"{name}/report", digest(aggregate, report_code, shown)),
+                folder.stamp(f"{name}/report", digest(aggregate, report_code, shown, study.tables)),
             )
 
     def targets(self) -> list[Path]:
         """Missing runs and stamps are listed too, or an existing document would hide them."""
-        if not self.summaries:
+        if not self._is_users:
             return []
         pending = [] if self.plan.options.allow_missing else self.plan.pending
         stamps = [s for each in self.summaries for s in (each.aggregate_stamp, each.report_stamp)]
-        return [self.document_stamp, *stamps, *self.plan.receipts(*(run.stem for run in pending))]
+        stamps += [self.document_stamp] * bool(stamps)
+        return [*stamps, *self.plan.receipts(*(run.stem for run in pending))]
 
     def missing_downloads(self, dataset: str) -> list[Path]:
         """Not those that are there, which --forceall would delete though they may be the user's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -100,10 +101,13 @@ class TableSettings(_Entry):
     test: FilePath | None = None
     group: Text | None = None
     gap: Text | None = None
+    time: Text | None = None
+    task: Literal["regression", "classes"] | None = None
+    one_hot_up_to: Count | None = None
 
     @model_validator(mode="after")
     def _check_split(self) -> Self:
-        for rivals in (("test", "group", "gap"), ("test", "test_fraction")):
+        for rivals in (("test", "group", "gap", "time"), ("test", "test_fraction")):
             if len(given := [f"`{name}`" for name in rivals if name in self.stated()]) > 1:
                 raise ValueError(f"{listing(given)} each say how to split the rows. Keep one.")
         return self
@@ -113,19 +117,24 @@ class TableSettings(_Entry):
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in self.fields().items()
-            if name not in (*files, "target")
+            if name not in (*files, "target", "task")
         }
         contents = []
         for name, path in files.items():
             with _reading(f"{key}.{name}", path):
                 contents.append(file_digest(Path(path).expanduser()))
-        return TableDataset(
+        spec = TableDataset(
             path=str(Path(self.path).expanduser()),
             test_path=self.test and str(Path(self.test).expanduser()),
             content=digest(*contents),
             target=self.target,
             **fields,
         )
+        if self.task == "regression":
+            return spec
+        from bnnbench.datasets.tables.loading import find_classes  # loads pandas
+
+        return replace(spec, classes=find_classes(spec, is_stated=bool(self.task)))
 
 
 class UciSettings(_Entry):

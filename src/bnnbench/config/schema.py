@@ -153,6 +153,7 @@ class Grid(Candidates):
     seeds: Seeds | None = None
     conformal: Axis[Literal["none", "plain", "scaled"]] = ["none"]
     calibration_fraction: Axis[Fraction] = [0.2]
+    final: bool = False
 
 
 class MethodSettings(Section):
@@ -199,6 +200,16 @@ class MetricSettings(UseSettings):
     task: Literal["regression", "classes"] = "regression"
 
 
+class LayoutSettings(Section):
+    study: Name
+    rows: Axis[Text] = ["model"]
+    columns: Axis[Text] = ["dataset"]
+    metrics: Axis[Text] | None = None
+    only: dict[Text, Axis[Any]] = {}
+    split: Literal["train", "in_domain", "out_of_domain"] = "in_domain"
+    caption: Text | None = None
+
+
 class SlurmSettings(Section):
     account: Text | None = None
     partition: Text | None = None
@@ -224,6 +235,7 @@ class Settings(Section):
         Name, Annotated[list[Variant[MetricSettings]], swept(MetricSettings.model_validate)]
     ]
     studies: dict[Name, Axis[Grid]]
+    tables: dict[Name, LayoutSettings]
     budget: Budget
     override: Budget
     ignore_code_changes: bool

@@ -1,12 +1,15 @@
-"""Reading a YAML file, without the misreadings that YAML allows."""
+"""YAML files of settings, read without the misreadings that YAML allows."""
 
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from bnnbench.core.errors import ConfigError
+from bnnbench.core.files import write_atomically
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -55,3 +58,19 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not text.strip() or not isinstance(content, dict | None):
         raise ConfigError(f"{path} must hold `key: value` lines, such as `preset: quick`.")
     return content or {}
+
+
+def as_plain(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings from Python as a file would have them, with no paths, tuples or NumPy values."""
+
+    def convert(value: Any) -> Any:
+        if not isinstance(value, Path) and not hasattr(value, "tolist"):
+            raise ConfigError(f"A setting cannot be {value!r}. Name code as in 'mine.py:Ridge'.")
+        return str(value) if isinstance(value, Path) else value.tolist()
+
+    return json.loads(json.dumps(dict(settings), default=convert))
+
+
+def save_config(path: Path, settings: Mapping[str, Any]) -> None:
+    """Without anchors, so that each part can be edited alone."""
+    write_atomically(path, yaml.safe_dump(as_plain(settings), sort_keys=False, allow_unicode=True))

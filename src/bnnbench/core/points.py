@@ -27,6 +27,7 @@ from bnnbench.core.predictive import (
 from bnnbench.core.splits import Arrays, TargetScale
 
 FORM = "predictive."
+SCORES = f"{FORM}scores"  # of conformal intervals or sets
 _MOST_NUMBERS = 2**16  # draws × rows of a split that is kept whole
 _STUDENT_SLOWDOWN = 10  # of its distribution function, which scores call hundreds of times
 # The shares of the sorted draws at which groups end. They are narrower in the tails, which decide
@@ -137,7 +138,9 @@ def has_form(points: Arrays) -> bool:
 def from_points(points: Arrays) -> Predictive:
     """The distribution of a stored split."""
     if "log_probabilities" in points:
-        return Probabilities(points["log_probabilities"].transpose(1, 0, 2), logs=True)
+        beliefs = Probabilities(points["log_probabilities"].transpose(1, 0, 2), logs=True)
+        beliefs.scores = points[SCORES][0] if SCORES in points else None
+        return beliefs
     form = {n.removeprefix(FORM): v.T for n, v in points.items() if n.startswith(FORM)}
     mean, sd = points["mean"], total_sd(points)
     if "samples" in form:

@@ -144,15 +144,27 @@ class Mixture(Predictive):
         """Each component's distribution function, at `z` scales from its mean."""
         from scipy import special
 
-        return special.ndtr(z) if self.df is None else special.stdtr(self.df, z)
+        found = special.ndtr(z)
+        if self.df is not None:  # Student's is far slower, and a stack has both kinds
+            special.stdtr(self.df, z, out=found, where=np.isfinite(self.df))
+        return found
+
+    @cached_property
+    def _distinct_df(self) -> np.ndarray | None:
+        """`df`, as one column if every row has the same."""
+        df = self.df
+        return df[:, :1] if df is not None and (df == df[:, :1]).all() else df
 
     def standard_log_density(self, z: np.ndarray) -> np.ndarray:
         """Each component's log density likewise, at a scale of 1."""
-        if self.df is None:
-            return -0.5 * (z * z + math.log(2 * math.pi))
+        gaussian = -0.5 * (z * z + math.log(2 * math.pi))
+        if (df := self._distinct_df) is None:
+            return gaussian
         from scipy import stats
 
-        return stats.t.logpdf(z, self.df)
+        with np.errstate(invalid="ignore"):
+            student = stats.t.logpdf(0, df) - (df + 1) / 2 * np.log1p(z * z / df)
+        return np.where(np.isfinite(df), student, gaussian)
 
     def standardised(self, y: ArrayLike) -> np.ndarray:
         """How many scales `y` lies above each component's mean."""
@@ -183,7 +195,7 @@ class Mixture(Predictive):
             return np.array([self.quantile(each) for each in np.asarray(p)])
         if len(self) > BLOCK_ROWS:
             return np.concatenate([block.quantile(p) for _, block in self.in_blocks()])
-        own = self.means + self.scales * self._component_quantiles(p, self.df)
+        own = self.means + self.scales * self._component_quantiles(p, self._distinct_df)
         low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
         if len(own) == 1 or not np.isfinite(own).all():
             return low
@@ -304,12 +316,6 @@ class StudentDraws(Mixture):
         moments: Any = Draws(means, 0.0, scales**2 * df / (df - 2))
         self.with_moments(moments.mean, None, (moments.epistemic_sd, moments.noise_sd))
 
-    def standard_log_density(self, z: np.ndarray) -> np.ndarray:
-        from scipy import stats
-
-        df = self.draws_df
-        return stats.t.logpdf(0, df) - (df + 1) / 2 * np.log1p(z * z / df)
-
 
 class Samples(Predictive):
     """Draws of the target itself, noise included, as (samples, rows). They have no density."""
@@ -334,6 +340,12 @@ class Samples(Predictive):
         return np.take_along_axis(self.values, chosen, axis=0)
 
 
+def _conformal_score(scores: np.ndarray, level: ArrayLike) -> np.ndarray:
+    """Of n sorted scores, the ⌈(n + 1) × level⌉-th. It is infinite if there is none."""
+    ranks = np.ceil(np.asarray(level) * (len(scores) + 1) - _RANK_SLACK).astype(int)
+    return np.concatenate([[0], scores, [np.inf]])[ranks]
+
+
 class Conformal(Predictive):
     """Its central intervals are the conformal ones that sorted `scores` give. It has no density."""
 
@@ -349,8 +361,7 @@ class Conformal(Predictive):
     def quantile(self, p: ArrayLike) -> np.ndarray:
         """Infinite where the scores are too few to bound so far a tail."""
         side = np.asarray(p)[..., None] - 0.5
-        ranks = np.ceil(2 * np.abs(side) * (len(self.scores) + 1) - _RANK_SLACK).astype(int)
-        reach = np.concatenate([[0], self.scores, [np.inf]])[ranks]
+        reach = _conformal_score(self.scores, 2 * np.abs(side))
         return self.mean + np.sign(side) * reach * self.scales
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
@@ -367,6 +378,8 @@ class Probabilities(Predictive):
 
     `mean` is their average over the members. With `logs`, the values are logarithms.
     """
+
+    scores: np.ndarray | None = None  # sorted, of calibration rows: then its sets are conformal
 
     def __init__(self, values: ArrayLike, logs: bool = False) -> None:
         members = as_array(values)
@@ -399,6 +412,19 @@ class Probabilities(Predictive):
     def mutual_information(self) -> np.ndarray:
         """The part of the entropy that is the members' disagreement."""
         return np.maximum(self.entropy - _entropy(self.members.astype(float)).mean(axis=0), 0)
+
+    def sets(self, level: float) -> np.ndarray:
+        """(rows, classes): the fewest classes whose probability comes to `level`, and any ties.
+
+        With `scores`, they are the likeliest class and those whose 1 − p is no larger a score.
+        """
+        if self.scores is not None:
+            least = np.minimum(1 - _conformal_score(self.scores, level), self.confidence)
+        else:
+            falling = -np.sort(-self.mean, axis=1)
+            is_needed = falling.cumsum(axis=1) - falling < level - _RANK_SLACK
+            least = np.where(is_needed, falling, 1).min(axis=1)
+        return self.mean >= least[:, None] - _RANK_SLACK * least[:, None]
 
     def log_density(self, y: ArrayLike) -> np.ndarray:
         return self.logs[np.arange(len(self)), np.asarray(y, int)]

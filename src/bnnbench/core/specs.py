@@ -245,6 +245,9 @@ class TableDataset:
     test_path: str | None = None
     group: str | None = None  # rows that share this column's value stay in one split
     gap: str | None = None  # the middle third of this feature is held out as out_of_domain
+    time: str | None = None  # the rows that are latest by this column are the test rows
+    classes: tuple[str, ...] | None = None  # the target's labels, if it has labels
+    one_hot_up_to: int | None = None  # a column of more categories is encoded by their effects
 
 
 @dataclass(frozen=True)
@@ -325,6 +328,7 @@ class RunSpec:
     candidates: "tuple[RunSpec, ...] | None" = None  # of `select` and `stack`
     calibration: float | None = None  # this share of the training rows is never trained on
     conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
+    final: bool | None = None  # it trains on all of a table's rows, and so has no test score
 
     def __getattr__(self, name: str) -> Any:
         if name in FORMAT_1_PARAMS:
@@ -336,7 +340,17 @@ class RunSpec:
         """What the target can be; empty for regression."""
         if isinstance(self.dataset, LabelledDataset):
             return BENCHMARKS[self.dataset.benchmark].classes
-        return []
+        return list(self.dataset.classes or ()) if isinstance(self.dataset, TableDataset) else []
+
+    @property
+    def is_shaped(self) -> bool:
+        """Whether a Gaussian of its moments would hide just what the model was chosen for."""
+        return self.method == "stack" or "likelihood" in self.params
+
+    @property
+    def is_probed(self) -> bool:
+        """A classifier of images or text is scored by a job of its own, on several sets."""
+        return isinstance(self.dataset, LabelledDataset)
 
     @property
     def classifies(self) -> bool:

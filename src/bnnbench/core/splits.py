@@ -39,6 +39,18 @@ def draw_groups(groups: np.ndarray, fraction: float, seed: int | list[int]) -> n
     return np.isin(members, drawn)
 
 
+def latest(times: np.ndarray, fraction: float) -> np.ndarray:
+    """Mark the latest whole moments that come nearest to `fraction` of the rows: some, not all."""
+    moments, sizes = np.unique(times, return_counts=True)
+    if len(moments) < 2:
+        raise UserError(
+            "The training rows all have the same time, so no later ones can be held out. Lower "
+            "`test_fraction`, or set `time` to a finer column."
+        )
+    earlier = np.cumsum(sizes)[:-1]
+    return times > moments[np.abs(earlier - (1 - fraction) * len(times)).argmin()]
+
+
 def _drawn(
     train: np.ndarray, share: float, seed: list[int], groups: np.ndarray | None
 ) -> np.ndarray:
@@ -57,14 +69,22 @@ def hold_out(
     held_out: float | None,
     calibration: float | None = None,
     groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
 ) -> Arrays:
     """Each split's row numbers, after these shares leave `train`. Targets play no part.
 
     A candidate has only `train` and `validation`. Each use of the seed has a stream of its own.
+    With `times`, the latest rows leave, whatever the seed.
     """
+
+    def leaving(share: float, stream: int) -> np.ndarray:
+        if times is not None:
+            return latest(times[train], share)
+        return _drawn(train, share, [seed, stream], groups)
+
     train = rows["train"]
     if calibration:
-        is_held = _drawn(train, calibration, [seed, 2], groups)
+        is_held = leaving(calibration, 2)
         if is_held.sum() < FEWEST_CALIBRATION_ROWS:
             raise UserError(
                 f"calibration_fraction = {calibration} leaves {is_held.sum()} rows of seed {seed}, "
@@ -75,7 +95,7 @@ def hold_out(
         train = rows["train"]
     if not held_out:
         return rows
-    is_held = _drawn(train, held_out, [seed, 1], groups)
+    is_held = leaving(held_out, 1)
     return {"train": train[~is_held], "validation": train[is_held]}
 
 

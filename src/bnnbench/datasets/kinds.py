@@ -11,6 +11,7 @@ A share for `calibration` leaves `train` before that, and becomes a split of tha
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ from bnnbench.core.specs import (
     Dataset,
     GeneratedDataset,
     LabelledDataset,
+    RunSpec,
     SyntheticDataset,
     TableDataset,
     UciDataset,
 )
-from bnnbench.core.splits import ReadySplits
+from bnnbench.core.splits import Prepared, ReadySplits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.download import UCI_FOLDER, download, uci_path
 from bnnbench.datasets.labelled.catalogue import MAKERS, makers_files
@@ -45,6 +47,13 @@ _MODULES = {
 def kind_of(dataset: Dataset) -> Any:
     """Its module."""
     return importlib.import_module(_MODULES[type(dataset)])
+
+
+def rows_of(spec: RunSpec, content: Content) -> Prepared:
+    """The splits of one run."""
+    dataset: Any = spec.dataset
+    dataset = replace(dataset, test_fraction=0) if spec.final else dataset
+    return kind_of(dataset).prepare(content, dataset, spec.seed, spec.held_out, spec.calibration)
 
 
 def code_of(dataset: Dataset, *functions: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from bnnbench.core.points import in_target_units
-from bnnbench.core.predictive import Draws, Predictive, StudentDraws
+from bnnbench.core.predictive import Draws, Predictive, Probabilities, StudentDraws
 from bnnbench.core.specs import Architecture, Evaluation, Prior, RunSpec, Size
 from bnnbench.core.splits import Arrays, TargetScale
 from bnnbench.methods.context import FitContext, setting
@@ -20,23 +20,24 @@ from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.methods.posterior import LikelihoodSetting
 
 
-def _network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
-    params = {"likelihood": likelihood, "activation": activation, "family": family}
-    return {"methods": "auto-network", "params": params}
+def _auto(classifies: bool, effort: float = 1.0) -> dict[str, Any]:
+    def network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
+        params = {"activation": activation, "family": family, "effort": effort}
+        noise = {} if classifies else {"likelihood": likelihood}
+        return {"methods": "auto-network", "params": noise | params}
+
+    candidates = [
+        network("student-t", "relu", "gaussian"),  # for outliers and kinks
+        network("heteroscedastic", "silu", "gaussian"),  # for smooth functions
+        network("heteroscedastic", "relu", "hierarchical"),  # for irrelevant inputs
+        # The GP is for few rows, and for data without noise. It cannot classify.
+        {"methods": "boosting" if classifies else "auto-gp"},
+    ]
+    return {"stack": candidates, "pseudo_rows": 0.25}
 
 
-# As an entry under `methods` would be written.
-RECIPES = {
-    "auto": {
-        "stack": [
-            _network("student-t", "relu", "gaussian"),  # for outliers and kinks
-            _network("heteroscedastic", "silu", "gaussian"),  # for smooth functions
-            _network("heteroscedastic", "relu", "hierarchical"),  # for irrelevant inputs
-            {"methods": "auto-gp"},  # for few rows, and for data without noise
-        ],
-        "pseudo_rows": 0.25,
-    }
-}
+# From the kind of target and a grid's params, an entry as it would be written under `methods`.
+RECIPES = {"auto": _auto}
 
 # From so many training rows on: the network, its chains, and the draws that predict.
 _TIERS = (
@@ -55,6 +56,8 @@ _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
 
 
 def _rescaled(found: Any, scale: TargetScale) -> Predictive:
+    if isinstance(found, Probabilities):
+        return found
     means = scale.mean + scale.sd * found.means.astype(float)
     if isinstance(found, StudentDraws):
         return StudentDraws(means, scale.sd * found.scales[:, :1], found.draws_df)
@@ -70,7 +73,7 @@ class SizedNetwork(LikelihoodSetting):
     effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
 
     reads = ()
-    tasks = ("regression",)
+    tasks = ("regression", "classes")
     engines = Microcanonical.engines
     brief: ClassVar[dict[str, float]] = {"effort": 0.005}
 
@@ -104,12 +107,15 @@ class SizedNetwork(LikelihoodSetting):
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         # An indicator keeps its scale, or a rare category would be an outlier.
-        keeps_scale = ((x == 0) | (x == 1)).all(axis=0) | (np.ptp(x, axis=0) == 0)
+        low, high = x.min(axis=0), x.max(axis=0)
+        is_indicator = ((x == low) | (x == high)).all(axis=0) & np.isclose(high - low, 1)
+        keeps_scale = is_indicator | (low == high)
+        scale = (0, 1) if context.spec.classifies else (y.mean(), y.std() if np.ptp(y) else 1)
         self._sampler, spec = self._sized(context.spec, *x.shape)
         self._own = {
             "centres": x.mean(axis=0),
             "spreads": np.where(keeps_scale, 1, x.std(axis=0)),
-            "target_scale": np.array([y.mean(), y.std() if np.ptp(y) else 1]),
+            "target_scale": np.array(scale, float),
             # Kept, so that a stored run means the same under any later recipe.
             "layers": np.array([spec.architecture.depth, spec.architecture.width]),
         }

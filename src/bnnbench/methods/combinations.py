@@ -81,9 +81,12 @@ def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     first = parts[0]
     if len(parts) == 1:
         return first
+    kept = {name: first[name] for name in ("y", "table_row", "x") if name in first}
+    if "log_probabilities" in first:
+        return kept | to_points(blend([from_points(p) for p in parts], weights), first["y"], 0)
     starts = range(0, len(first["y"]), BLOCK_ROWS)
     points = join(_blend_rows(parts, weights, slice(s, s + BLOCK_ROWS)) for s in starts)
-    return {name: first[name] for name in ("y", "table_row", "x") if name in first} | points
+    return kept | points
 
 
 def combined_state(scores: np.ndarray, weights: np.ndarray, states: dict[int, Arrays]) -> Arrays:

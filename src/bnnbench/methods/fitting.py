@@ -9,7 +9,7 @@ from bnnbench.core.conformal import calibrated
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
 from bnnbench.core.points import in_target_units, join, to_points
-from bnnbench.core.predictive import Mixture, Predictive
+from bnnbench.core.predictive import Mixture, Predictive, Probabilities
 from bnnbench.core.specs import RunSpec, Sigma
 from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale
 from bnnbench.methods.context import FitContext
@@ -55,8 +55,11 @@ def _for_drawing(predictive: Predictive, x: np.ndarray) -> Arrays:
 def _predict(runner: Runner, name: str, data: Prepared, is_built_in: bool) -> Arrays:
     (x, y), chunks = data.splits[name], []
     for rows, predictive in runner.predict(x):
+        is_drawn = x.shape[1] == 1
+        if isinstance(predictive, Probabilities):  # its members would be most of a run's file
+            predictive, is_drawn = Probabilities(predictive.logs, logs=True), False
         points = to_points(predictive, data.scale.apply(y[rows]), len(y))
-        chunks.append(points | (_for_drawing(predictive, x[rows]) if x.shape[1] == 1 else {}))
+        chunks.append(points | (_for_drawing(predictive, x[rows]) if is_drawn else {}))
     with runner.blamed(runner.method.predict):
         points = join(chunks)
         unbounded = ("total_sd", "predictive.df")  # infinite for some distributions
@@ -69,8 +72,8 @@ def _predict(runner: Runner, name: str, data: Prepared, is_built_in: bool) -> Ar
 
 
 def fit_and_predict(runner: Runner, data: Prepared, spec: RunSpec, context: Context) -> Outcome:
-    """A classifier's predictions are left to its probes, unless it is a candidate."""
-    splits = ["validation"] if spec.held_out else [] if spec.classifies else list(data.splits)
+    """Predictions of images and text are left to the probes, unless it is a candidate."""
+    splits = ["validation"] if spec.held_out else [] if spec.is_probed else list(data.splits)
     # Overflow is reported once, and in plain words.
     with np.errstate(all="ignore"):
         fit(runner, data, spec, context)

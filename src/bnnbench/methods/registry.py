@@ -30,6 +30,7 @@ METHODS: dict[str, str | type] = {
     "swag": "swag:GaussianOfIterates",
     "ivon": "ivon:VariationalNewton",
     "boosting": "boosting:Boosting",
+    "mean": "baseline:Mean",
     "auto-network": "auto:SizedNetwork",
     "auto-gp": "auto:SizedGaussianProcess",
 }

@@ -217,7 +217,10 @@ class Runner:
         """scikit-learn's estimators give an SD, or probabilities, only when asked for them."""
         method = self.method
         if self._classes and self._has("predict_proba"):
-            return Probabilities(method.predict_proba(x))
+            found = as_array(method.predict_proba(x))
+            seen = getattr(method, "classes_", ())  # a rare class may not be in its training rows
+            is_short = len(seen) == found.shape[-1] < self._classes
+            return Probabilities(found @ np.eye(self._classes)[seen] if is_short else found)
         last = method
         while hasattr(last, "named_steps"):  # a pipeline
             last = last.steps[-1][1]

@@ -7,6 +7,7 @@ from bnnbench.metrics.metric import Metric, averaged
 
 HIGH_CONFIDENCE = 0.9
 CALIBRATION_BINS = 15
+_SET_LEVEL = 0.9
 
 
 def expected_calibration_error(predictive: Probabilities, y: np.ndarray) -> float:
@@ -14,6 +15,14 @@ def expected_calibration_error(predictive: Probabilities, y: np.ndarray) -> floa
     confidence, is_right = predictive.confidence, predictive.logs.argmax(axis=1) == y
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     return np.abs(np.bincount(bins, is_right - confidence)).sum() / len(bins)
+
+
+def _brier(predictive: Probabilities, y: np.ndarray) -> np.ndarray:
+    return 1 - 2 * np.exp(predictive.log_density(y)) + (predictive.mean**2).sum(axis=1)
+
+
+def _is_in_set(predictive: Probabilities, y: np.ndarray) -> np.ndarray:
+    return predictive.sets(_SET_LEVEL)[np.arange(len(y)), y]
 
 
 # These apply to any inputs, with or without labels.
@@ -26,4 +35,7 @@ METRICS = {
     "accuracy": averaged(lambda p, y: p.logs.argmax(axis=1) == y, "higher", is_share=True),
     "nll": averaged(lambda p, y: -p.log_density(y), "lower"),
     "ece": Metric(expected_calibration_error, "lower"),
+    "brier": averaged(_brier, "lower"),
+    "set_coverage_90": averaged(_is_in_set, is_share=True),
+    "set_size_90": averaged(lambda p, y: p.sets(_SET_LEVEL).sum(axis=1)),
 }

@@ -76,11 +76,18 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
     return float(np.mean(below + not_above) / (2 * len(negatives)))
 
 
+def doubt(points: Arrays) -> np.ndarray:
+    """Of each row: the predictive SD, or for classes the entropy."""
+    found: Any = from_points(points) if "log_probabilities" in points else None
+    return total_sd(points) if found is None else found.entropy
+
+
 def score_run(
     predictions: Mapping[str, Arrays], summary: dict[str, float], own: Mapping[str, OwnMetric]
 ) -> Scores:
-    """Of a regression. The summary and `ood_auroc` go under `WHOLE_RUN`."""
-    metrics = metrics_for(False, own)
+    """The summary and `ood_auroc` go under `WHOLE_RUN`."""
+    classifies = "log_probabilities" in predictions["train"]
+    metrics = metrics_for(classifies, own)
     if not has_form(predictions["train"]):
         metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
     scores = {name: score(from_points(p), p["y"], metrics) for name, p in predictions.items()}
@@ -90,13 +97,13 @@ def score_run(
     whole = {f"summary_{n}" if n in taken else n: value for n, value in whole.items()}
     scores[WHOLE_RUN] = whole | {"training_rows": len(predictions["train"]["y"])}
     if "out_of_domain" in predictions:
-        sds = (total_sd(predictions[name]) for name in ("in_domain", "out_of_domain"))
-        scores[WHOLE_RUN]["ood_auroc"] = auroc(*sds)
+        doubts = (doubt(predictions[name]) for name in ("in_domain", "out_of_domain"))
+        scores[WHOLE_RUN]["ood_auroc"] = auroc(*doubts)
     return scores
 
 
 def score_probe(sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Scores:
-    """Of a classifier. Unlabelled inputs are scored by how well they are told from test rows."""
+    """Of images or text. Unlabelled inputs are scored by how well they are told from test rows."""
     beliefs = {name: Probabilities(s["log_probabilities"], logs=True) for name, s in sets.items()}
     inside, scores = beliefs["in_domain"], {}
     for name, held in beliefs.items():

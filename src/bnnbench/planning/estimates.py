@@ -38,7 +38,7 @@ _SAMPLE_DRAWS = 10
 _FIRST_ROWS, _MOST_MADE_UP = 100, 20_000
 _PROBED_ROWS = 50_000
 _TORCH_START_SECONDS = 5  # of a classifier's `train` and `probe` together
-_ALL_ROWS: dict[str, Any] = dict.fromkeys(("held_out", "calibration", "conformal"))
+_ALL_ROWS: dict[str, Any] = dict.fromkeys(("held_out", "calibration", "conformal", "final"))
 _NO_CURVES = Evaluation(_SAMPLE_DRAWS, curve_draws=2, curve_every=2**31, curve_rows=1)
 
 
@@ -144,9 +144,9 @@ def _measure(spec: RunSpec, device: str) -> float:
             brief = replace(brief, params=spec.params)
     timer = _time_epochs if "training" in reads else _time_rows
     seconds, runner = timer(brief, size, len(x), device)
-    x, evaluation = x[: CHUNK_ROWS // (16 if spec.classifies else 1)], spec.evaluation
+    x, evaluation = x[: CHUNK_ROWS // (16 if spec.is_probed else 1)], spec.evaluation
     few = more = _seconds(lambda: runner.predict_chunk(x, 0)) / len(x)
-    if spec.classifies:
+    if spec.is_probed:
         return seconds + few * _PROBED_ROWS + _TORCH_START_SECONDS + _start_seconds()
     if "evaluation" in reads and runner.keeps_state:
         doubled = replace(brief, evaluation=replace(_NO_CURVES, draws=2 * _SAMPLE_DRAWS))
@@ -163,6 +163,8 @@ def _measure(spec: RunSpec, device: str) -> float:
 def run_seconds(spec: RunSpec, device: str) -> float:
     """On one thread, from the start. Runs that differ only in seed or fixed σ cost the same."""
     if spec.candidates:  # as if the slowest were chosen
+        if spec.params.get("pseudo_rows"):  # its parts are runs of their own
+            return _start_seconds()
         each = sorted(run_seconds(candidate, device) for candidate in spec.candidates)
         return sum(each[-runner_for(spec).method.most_chosen(len(each)) :])
     sigma = Sigma(1.0) if spec.sigma.value else spec.sigma

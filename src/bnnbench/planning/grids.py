@@ -1,5 +1,6 @@
 """From a study's grids to its models: every combination of the settings that each method reads."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Iterator
@@ -10,7 +11,15 @@ from bnnbench.config.schema import Candidates, Grid, MethodSettings, PriorSettin
 from bnnbench.config.uses import Signature
 from bnnbench.config.values import MOST_RUNS, Variant
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import Evaluation, Params, RunSpec, Sampling, Training, UciDataset
+from bnnbench.core.specs import (
+    Evaluation,
+    Params,
+    RunSpec,
+    Sampling,
+    TableDataset,
+    Training,
+    UciDataset,
+)
 from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.kinds import kind_of
 from bnnbench.methods.auto import RECIPES
@@ -81,6 +90,19 @@ def _gap_seeds(key: str, data: Data, stated: tuple[int, ...] | None) -> tuple[in
     return stated or tuple(range(count))
 
 
+def _throughout(cell: Cell, **changes: Any) -> Cell:
+    """With these changes to its spec, and to those of its candidates."""
+    parts = tuple(replace(c, spec=replace(c.spec, **changes)) for c in cell.candidates)
+    specs = tuple(part.spec for part in parts) or None
+    return replace(cell, spec=replace(cell.spec, candidates=specs, **changes), candidates=parts)
+
+
+def _as_final(key: str, cell: Cell) -> Cell:
+    if not isinstance(cell.data.spec, TableDataset):
+        raise ConfigError(f"{key} sets `final`, but {cell.data.name} is not a table. Remove it.")
+    return _throughout(cell, final=True)
+
+
 def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
     """The model under each kind of conformal interval. No candidate sees the calibration rows."""
     if "calibration_fraction" in grid.model_fields_set and set(grid.conformal) == {"none"}:
@@ -89,28 +111,40 @@ def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
         if kind == "none":
             yield cell
             continue
-        if cell.spec.classifies:
+        if cell.spec.is_probed or (cell.spec.classifies and kind == "scaled"):
+            fix = "Remove it" if cell.spec.is_probed else "Use plain"
             raise ConfigError(
-                f"{key} sets `conformal`, but {cell.data.name} has classes. Remove it."
+                f"{key} sets `conformal: {kind}`, but {cell.data.name} has classes. {fix}."
             )
-        parts = tuple(replace(c, spec=replace(c.spec, calibration=share)) for c in cell.candidates)
-        specs = tuple(part.spec for part in parts) or None
-        spec = replace(cell.spec, calibration=share, conformal=kind, candidates=specs)
-        yield replace(cell, spec=spec, candidates=parts)
+        apart = _throughout(cell, calibration=share)
+        yield replace(apart, spec=replace(apart.spec, conformal=kind))
+
+
+def _params_of(key: str, grid: Candidates) -> list[dict[str, dict[str, Any]]]:
+    """Each combination, by where it stands: under `params`, or as keys of the grid itself."""
+    return [
+        {key: own.value, f"{key}.params": under.value}
+        for own, under in itertools.product(grid.own_keys(key), grid.params)
+    ]
 
 
 class Grids:
     def __init__(self, entries: Entries) -> None:
         self._entries, self._settings = entries, entries.settings
-        recipes = {name: MethodSettings.model_validate(entry) for name, entry in RECIPES.items()}
-        self._methods = recipes | self._settings.methods
+        self._methods = self._settings.methods
+        self._recipes = {name: each for name, each in RECIPES.items() if name not in self._methods}
 
     def _is_combination(self, name: str) -> bool:
-        return name in self._methods and not self._methods[name].use
+        return name in self._recipes or (name in self._methods and not self._methods[name].use)
+
+    def _recipe_params(self, name: str) -> list[str]:
+        recipe = self._recipes.get(name)
+        return list(inspect.signature(recipe).parameters)[1:] if recipe else []
 
     def _check_params(self, key: str, grid: Candidates, names: list[str]) -> None:
         methods = [self._entries.method(name) for name in names if not self._is_combination(name)]
         known = [name for each in methods if each.signature for name in each.signature.arguments]
+        known += (param for name in names for param in self._recipe_params(name))
         for name, value in (grid.model_extra or {}).items():
             if name not in known and all(each.signature for each in methods):
                 if _built_in_readers(name) and name not in SHARED_SETTINGS:
@@ -118,7 +152,7 @@ class Grids:
                 advice = choices(name, [*type(grid).model_fields, *known])
                 raise ConfigError(f"{key}.{name} = {value!r}: There is no such key. {advice}")
         for name, value in (item for variant in grid.params for item in variant.value.items()):
-            if not any(each.takes(name) for each in methods):
+            if name not in known and not any(each.takes(name) for each in methods):
                 advice = choices(name, known) if known else "There are none."
                 raise ConfigError(
                     f"{key}.params.{name} = {value!r}: That is no param of {listing(names, 'or')}. "
@@ -126,12 +160,8 @@ class Grids:
                 )
 
     def _contenders(self, key: str, grid: Candidates, names: list[str]) -> list[Contender]:
-        """A method's params may be written under `params`, or as keys of the grid itself."""
         self._check_params(key, grid, names)
-        combinations = [
-            {key: own.value, f"{key}.params": under.value}
-            for own, under in itertools.product(grid.own_keys(key), grid.params)
-        ]
+        combinations = _params_of(key, grid)
         methods = (self._entries.method(name) for name in names if not self._is_combination(name))
         contenders = [each for method in methods for each in method.contenders(key, combinations)]
         if any(each.use and each.use.failure for each in contenders):
@@ -212,7 +242,16 @@ class Grids:
         require_known(f"{key}.by", [name], [n for n, metric in known.items() if metric.better])
         return {"by": name} | ({"metric": [*own.use.identity(), own.better]} if own else {})
 
-    def _combinations(self, name: str, entry: MethodSettings, data: Data) -> Iterator[Cell]:
+    def _from_recipe(self, key: str, grid: Candidates, name: str, data: Data) -> Iterator[Cell]:
+        for places in _params_of(key, grid):
+            given = {n: v for params in places.values() for n, v in params.items()}
+            own = {n: given[n] for n in self._recipe_params(name) if n in given}
+            entry = self._recipes[name](RunSpec(data.spec).classifies, **own)
+            yield from self._combinations(name, MethodSettings.model_validate(entry), data, **own)
+
+    def _combinations(
+        self, name: str, entry: MethodSettings, data: Data, **own: Any
+    ) -> Iterator[Cell]:
         kind = next(kind for kind in COMBINATIONS if getattr(entry, kind))
         key, found = f"methods.{name}.{kind}", dict[Any, Cell]()
         for grid in getattr(entry, kind):
@@ -228,8 +267,8 @@ class Grids:
             shown = self._by(f"methods.{name}", by, specs[0].classifies)
             params = Params(shown, validation_fraction=share)
             params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
-            shown = {"by": params["by"], "validation_fraction": share}
-            stated = frozenset(n for n in shown if n in entry.model_fields_set)
+            shown = {"by": params["by"], "validation_fraction": share} | own
+            stated = frozenset(n for n in shown if n in entry.model_fields_set or n in own)
             runner = Runner(built_in(kind), params)
             contender = Contender(name, entry.label, kind, None, params, shown, stated, runner)
             spec = contender.spec(data.spec, candidates=specs)
@@ -237,10 +276,12 @@ class Grids:
 
     def _cells(self, key: str, grid: Candidates, every: list[Data], seeds: int) -> Iterator[Cell]:
         names = grid.methods or [DEFAULT_METHOD]
-        require_known(f"{key}.methods", names, {**METHODS, **self._methods})
+        require_known(f"{key}.methods", names, {**METHODS, **self._recipes, **self._methods})
         contenders = self._contenders(key, grid, names)
         for data, name in itertools.product(every, names):
-            if self._is_combination(name):
+            if name in self._recipes:
+                yield from self._from_recipe(key, grid, name, data)
+            elif self._is_combination(name):
                 yield from self._combinations(name, self._methods[name], data)
             own = [(c, self._axes(key, grid, data, c.runner)) for c in contenders if c.name == name]
             runs = seeds * sum(math.prod(map(len, axes.values())) for _, axes in own)
@@ -267,9 +308,10 @@ class Grids:
             require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
             every = [data for name in grid.datasets for data in self._entries.data(name)]
             stated = self._settings.override.seeds or grid.seeds
-            usual = stated or self._settings.budget.seeds or (0,)
+            usual = stated or (not grid.final and self._settings.budget.seeds) or (0,)
             for cell in self._cells(key, grid, every, len(usual)):
                 seeds = _gap_seeds(key, cell.data, stated) or usual
+                cell = _as_final(key, cell) if grid.final else cell
                 yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
 
     def studies(self) -> dict[str, list[Cell]]:

@@ -38,7 +38,7 @@ def _sigma_code(sigma: Sigma) -> str:
 def nested_members(cell: Cell) -> int | None:
     """The size of a classifier whose method trains the smaller ones along with it."""
     param = getattr(cell.contender.runner.method, "nested", None)
-    return cell.contender.shown.get(str(param)) if cell.spec.classifies else None
+    return cell.contender.shown.get(str(param)) if cell.spec.is_probed else None
 
 
 def _parts(cell: Cell, network: str | None = None) -> list[str]:

@@ -162,6 +162,11 @@ class Plan:
         runs = (self.runs[stem] for stem in stems)
         return [self.folder.receipt(run.stem, run.rule) for run in runs if not run.finished]
 
+    def awaited(self, stem: str) -> list[Path]:
+        """What a `refit` job waits for: its trials, and the parts that other jobs train."""
+        run = self.runs[stem]
+        return self.receipts(*run.trials, *(s for s in run.refits if self.runs[s].is_wanted))
+
     def write(self, path: Path) -> None:
         """The options as JSON, and then a line for each entry: its kind, its name and its JSON."""
         lines = [json.dumps(asdict(self.options))]

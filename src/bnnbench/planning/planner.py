@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Settings
@@ -16,12 +17,13 @@ from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
 from bnnbench.engines.choice import possible
 from bnnbench.methods.interface import ModuleMethod
-from bnnbench.planning.entries import Data, Entries
+from bnnbench.planning.entries import Data, Entries, require_known
 from bnnbench.planning.grids import Cell, Grids
+from bnnbench.planning.layouts import check_layout
 from bnnbench.planning.names import base_name, namings, nested_members
 from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
 from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
-from bnnbench.planning.study import Model, Study
+from bnnbench.planning.study import TIMES, Model, Study
 from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
@@ -123,14 +125,15 @@ class _Planner:
         if settings not in self._runs:
             needs, code = self._cost(key, cell)
             found, outdated = self._find(settings, code_digest(*code))
-            name = base_name(cell) + ("-trial" if spec.held_out else "")
+            name = base_name(cell) + "-final" * bool(spec.final) + "-trial" * bool(spec.held_out)
             stem = found.stem if found else f"{name}-seed{seed}-{settings}-{code_digest(*code)}"
             trials, refits = [], []
             for candidate in cell.candidates:
                 share = spec.params["validation_fraction"]
                 trial = replace(candidate, spec=replace(candidate.spec, held_out=share))
                 trials.append(self._run(key, trial, seed, is_wanted=not found).stem)
-                refits.append(self._run(key, candidate, seed, is_wanted=False).stem)
+                is_kept = "pseudo_rows" in spec.params  # then it need not wait for the weights
+                refits.append(self._run(key, candidate, seed, is_kept and not found).stem)
             older = outdated.stem if outdated else None
             self._runs[settings] = PlannedRun(
                 stem, spec, dataset, needs, code, bool(found), is_wanted, trials, refits, older
@@ -166,6 +169,8 @@ class _Planner:
             raise ConfigError(
                 f"{key}: The results folder has something else of that name. Choose another."
             )
+        finals = [self._run(key, c, seed).stem for c in cells if c.spec.final for seed in c.seeds]
+        cells = [cell for cell in cells if not cell.spec.final]
         for cell, naming in zip(cells, namings(cells), strict=True):
             members, stems = nested_members(cell), {}
             for seed in cell.seeds:
@@ -194,7 +199,22 @@ class _Planner:
             for dataset in dict.fromkeys(model.dataset for model in models)
         }
         labels = {dataset: each.label for dataset, each in data.items() if each.label}
-        return Study(name, [replace(m, probing=probings[m.dataset]) for m in models], labels)
+        models = [replace(model, probing=probings[model.dataset]) for model in models]
+        return Study(name, models, labels, finals, self._tables(name, models))
+
+    def _tables(self, study: str, models: list[Model]) -> dict[str, dict[str, Any]]:
+        found = {}
+        for name, entry in self._settings.tables.items():
+            from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy
+
+            require_known(f"tables.{name}.study", [entry.study], self._settings.studies)
+            if entry.study == study and models:
+                found[name] = entry.model_dump()
+                metrics = [*sorted(BUILT_IN_NAMES), *TIMES, *self._entries.metrics]
+                # Where runs may be missing, so may all that `only` names.
+                if not self._settings.allow_missing or not entry.only:
+                    check_layout(f"tables.{name}", found[name], models, metrics)
+        return found
 
     def plan(self) -> Plan:
         settings, metrics = self._settings, self._entries.metrics

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from bnnbench.core.specs import RunSpec
 
+TIMES = ("seconds", "core_seconds")  # of a run's training
+
 
 @dataclass(frozen=True)
 class Model:
@@ -59,6 +61,8 @@ class Study:
     name: str
     models: list[Model]
     labels: dict[str, str] = field(default_factory=dict)  # of the datasets that have one
+    finals: list[str] = field(default_factory=list)  # runs on all rows, which are in no table
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # the config's, by name
 
     @property
     def datasets(self) -> list[str]:
@@ -79,4 +83,5 @@ class Study:
         for model in stored["models"]:
             model["spec"] = RunSpec.from_dict(model["spec"])
             model["runs"] = {int(seed): stem for seed, stem in model["runs"].items()}
-        return cls(stored["name"], [Model(**model) for model in stored["models"]], stored["labels"])
+        stored["models"] = [Model(**model) for model in stored["models"]]
+        return cls(**stored)

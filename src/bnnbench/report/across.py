@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
 
 from bnnbench.core.wording import count
 from bnnbench.metrics.significance import LEVEL, cliques
@@ -24,10 +27,14 @@ from bnnbench.report.table import (
 
 _TABULATED = (
     *("log_likelihood", "mixture_log_likelihood", "rmse", "crps", "interval_score_90"),
-    *("calibration_error", "accuracy", "nll", "ece"),
+    *("calibration_error", "accuracy", "nll", "ece", "brier"),
 )
 _MOST_COLUMNS = 10  # of datasets, beyond which they become the rows
 _MOST_DRAWN = 30
+MARKS = (
+    " The best on each dataset is in bold, and those not significantly worse are underlined "
+    f"(paired tests with Holm's adjustment, at {LEVEL:.0%})."
+)
 
 
 def entrants(results: StudyResults) -> dict[str, Model]:
@@ -49,13 +56,13 @@ def scores_across(results: StudyResults) -> list[Score]:
     ]
 
 
-def _cells(results: StudyResults, score: Score, models: Sequence[Model]) -> dict[str, str]:
-    """Of one dataset, by entrant. `models` are best first."""
+def marked_cells(results: StudyResults, score: Score, models: Sequence[Model]) -> dict[str, str]:
+    """Of one dataset, by entrant, with the marks that `MARKS` explains. `models` are best first."""
     estimates = [score.estimate(results, model) for model in models]
     cells = {}
     for model, found, text in zip(models, estimates, with_errors(estimates), strict=True):
         text = captions.marks(results, model) + text  # in front, so that the digits line up
-        if len(models) > 1 and found.mean == estimates[0].mean:
+        if score.better and len(models) > 1 and found.mean == estimates[0].mean:
             text = Bold(text)
         elif score.difference(results, model, models[0]).is_within_noise:
             text = Underlined(text)
@@ -63,8 +70,8 @@ def _cells(results: StudyResults, score: Score, models: Sequence[Model]) -> dict
     return cells
 
 
-def _rank_cells(results: StudyResults, score: Score) -> dict[str, str]:
-    ranks = results.ranks(score.metric).mean_rank
+def rank_cells(ranks: pd.Series) -> dict[Any, str]:
+    """With the best in bold."""
     return {
         name: (Bold if rank == ranks.min() else str)(number(rank, 1))
         for name, rank in ranks.items()
@@ -76,16 +83,15 @@ def by_dataset_table(results: StudyResults, score: Score) -> Table:
     study, first = results.study, entrants(results)
     ordered = {name: score.ordered(results, study.models_on(name)) for name in study.datasets}
     models = [model for own in ordered.values() for model in own]
-    columns = [(results.label(d), _cells(results, score, own)) for d, own in ordered.items() if own]
+    columns = [
+        (results.label(d), marked_cells(results, score, own)) for d, own in ordered.items() if own
+    ]
     ranks, present = results.ranks(score.metric), {model.entrant for model in models}
     names = [name for name in dict.fromkeys([*ranks.index, *first]) if name in present]
     is_tall = len(columns) > max(_MOST_COLUMNS, len(names))
-    key = (
-        " The best on each dataset is in bold, and those not significantly worse are underlined "
-        f"(paired tests with Holm's adjustment, at {LEVEL:.0%})."
-    ) * (len(names) > 1)
+    key = MARKS * (len(names) > 1)
     if not ranks.empty:
-        columns.append(("Mean rank", _rank_cells(results, score)))
+        columns.append(("Mean rank", rank_cells(ranks.mean_rank)))
         key += f" Ranks are over {count(ranks.datasets.iloc[0], 'dataset')}."
     if len({(model.entrant, model.approach) for model in models}) > len(names):
         key += " A method's settings that its label leaves out differ between datasets."
@@ -114,7 +120,10 @@ def mean_rank_table(results: StudyResults) -> Iterator[Table]:
     scores = [score for score in scores_across(results) if not results.ranks(score.metric).empty]
     if not scores:
         return
-    first, columns = entrants(results), [_rank_cells(results, score) for score in scores]
+    first, columns = (
+        entrants(results),
+        [rank_cells(results.ranks(s.metric).mean_rank) for s in scores],
+    )
     tests = [results.ranks(score.metric).iloc[0] for score in scores]
     yield Table(
         "mean-ranks",

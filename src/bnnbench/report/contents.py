@@ -12,10 +12,13 @@ from bnnbench.planning.study import Model
 from bnnbench.report import across, figures
 from bnnbench.report.classification_plots import confidence_plots, sample_plots
 from bnnbench.report.classification_tables import classification_tables
+from bnnbench.report.custom import custom_tables
 from bnnbench.report.design_tables import choices_table, columns_table, datasets_table, models_table
 from bnnbench.report.fits import fit_plots, is_one_dimensional
+from bnnbench.report.importance import importance_plot
 from bnnbench.report.plot import Plot
 from bnnbench.report.ranking import differences_table, ranking_plot
+from bnnbench.report.reliability import confusion_plot, reliability_plots
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sweeps import sweep_plots
 from bnnbench.report.table import Table
@@ -80,18 +83,23 @@ class Paper:
 def _lead(results: StudyResults, dataset: str) -> Iterator[Item]:
     best, *others = ranked(results, dataset)
     yield from ranking_plot(results, dataset)
-    if best.spec.classifies:
+    if best.probing:
         yield from classification_tables(results, dataset)
         yield from confidence_plots(results, dataset)
         return
     if isinstance(best.spec.dataset, SyntheticDataset) and is_one_dimensional(results, dataset):
         yield from fit_plots(results, dataset)
-    yield from figures.calibration_plots(results, dataset)
-    if others:
-        yield figures.best_predictions_plot(results, dataset)
+    if best.spec.classifies:
+        yield from reliability_plots(results, dataset)
+        yield confusion_plot(results, best)
     else:
-        yield from figures.prediction_plots(results, dataset)
-    yield from figures.decile_plots(results, dataset)
+        yield from figures.calibration_plots(results, dataset)
+        if others:
+            yield figures.best_predictions_plot(results, dataset)
+        else:
+            yield from figures.prediction_plots(results, dataset)
+        yield from figures.decile_plots(results, dataset)
+    yield from importance_plot(results, best)
     yield from unsure_plot(results, best)
     yield from ranking_table(results, dataset)
 
@@ -100,12 +108,13 @@ def _details(results: StudyResults, dataset: str) -> Iterator[Item]:
     first, *others = results.study.models_on(dataset)
     yield from differences_table(results, dataset)
     yield from choices_table(results, dataset)
-    if first.spec.classifies:
+    if first.probing:
         yield from sample_plots(results, dataset)
     else:
         yield from columns_table(results, dataset)
         yield from metric_tables(results, dataset)
-        yield from figures.prediction_plots(results, dataset) if others else ()
+    if others and not first.spec.classifies:
+        yield from figures.prediction_plots(results, dataset)
     yield from figures.curve_plots(results, dataset)
 
 
@@ -129,6 +138,7 @@ def parts(results: StudyResults) -> Iterator[Part]:
     study, papers = results.study, results.papers
     opening = [item for paper in papers for item in paper.opening(results)]
     yield from _across(results)
+    yield Part("Your tables", custom_tables(results))
     yield Part("The study's figures", [item for item in opening if isinstance(item, Plot)])
     yield Part("Sweeps", _amended(results, sweep_plots(results)))
     is_open = len(study.datasets) <= _MOST_OPEN

@@ -34,7 +34,7 @@ from bnnbench.store.runs import Run
 
 _MOST_POINTS = 300
 _HALF_WIDTH_90 = 1.645
-_IDEAL: dict[str, Any] = {"color": "0.2", "linewidth": 0.8, "linestyle": ":"}
+IDEAL: dict[str, Any] = {"color": "0.2", "linewidth": 0.8, "linestyle": ":"}
 _TITLES = {
     "loss": "Loss",
     "train_rmse": "Train RMSE",
@@ -46,7 +46,7 @@ _TITLES = {
 }
 
 
-def _pages(results: StudyResults, dataset: str) -> Iterator[Page]:
+def ranked_pages(results: StudyResults, dataset: str) -> Iterator[Page]:
     """If there are several, the first has the best models."""
     models = results.study.models_on(dataset)
     return pages(ranked(results, dataset) if len(models) > len(COLOURS) else models)
@@ -66,7 +66,7 @@ def calibration_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """The share of the targets that each central interval covers, for each test split."""
     is_full = headline(results, results.study.models_on(dataset)).is_full
     style = styles(results.study, dataset)
-    for page in _pages(results, dataset):
+    for page in ranked_pages(results, dataset):
         splits = [split for split in results.splits(page.models[0]) if split != "train"]
         figure, grid = panels(len(splits), len(splits), 2.3, width=WIDTH if splits[1:] else COLUMN)
         for model in page.models:
@@ -76,7 +76,7 @@ def calibration_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
                 label = wrapped(model.label, 40)
                 axes.plot(CALIBRATION_LEVELS, covered, label=label, **style[model.name])
         for axes, split in zip(grid, splits, strict=True):
-            axes.plot([0, 1], [0, 1], **_IDEAL)
+            axes.plot([0, 1], [0, 1], **IDEAL)
             title = SPLIT_TITLES[split] if splits[1:] else ""
             axes.set(title=title, xlabel="Interval's level", ylabel="Share covered")
         legend_below(figure, grid)
@@ -92,7 +92,7 @@ def decile_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """Whether the intervals hold both where a model is sure and where it is not."""
     metric = headline(results, results.study.models_on(dataset)).coverage
     style, level = styles(results.study, dataset), MAIN_PERCENT / 100
-    for page in _pages(results, dataset):
+    for page in ranked_pages(results, dataset):
         models = [
             m for m in page.models if len(results.values(m, f"{metric}_decile_1", "in_domain"))
         ]
@@ -109,7 +109,7 @@ def decile_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
         )
         reach = -ndtri(LEVEL / 2) * np.sqrt(level * (1 - level) / rows)
         axes.axhspan(max(level - reach, 0), min(level + reach, 1), color="0.92", linewidth=0)
-        axes.axhline(level, **_IDEAL)
+        axes.axhline(level, **IDEAL)
         axes.set(xticks=DECILES, xlabel="Decile of predicted SD", ylabel="Share covered")
         legend_below(figure, [axes])
         yield Plot(
@@ -137,7 +137,7 @@ def _against_observed(
         reach = _HALF_WIDTH_90 * sd
         axes.vlines(y, mean - reach, mean + reach, color=colour, alpha=0.2, linewidth=0.5)
         axes.plot(y, mean, ".", color=colour, markersize=2)
-        axes.plot([y.min(), y.max()], [y.min(), y.max()], **_IDEAL)
+        axes.plot([y.min(), y.max()], [y.min(), y.max()], **IDEAL)
         axes.set_title(wrapped(model.label, int(14 * width / columns)))
     observed = wrapped(f"Observed {run.target}", int(13 * width))
     if models[1:]:
@@ -155,7 +155,7 @@ def _against_observed(
 
 def prediction_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """Predicted against observed, with a panel for each model."""
-    for page in _pages(results, dataset):
+    for page in ranked_pages(results, dataset):
         name = f"predictions-{dataset}{page.suffix}"
         yield _against_observed(results, page.models, name, page.note)
 

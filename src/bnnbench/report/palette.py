@@ -17,6 +17,7 @@ from bnnbench.report.plot import COLOURS
 _BUILT_IN = [
     *("#0072B2", "#999933", "#882255", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#663333"),
     *("#000000", "#999999", "#332288", "#56B4E9", "#AA4499", "#44AA99", "#EE3377", "#117733"),
+    "#BBBBBB",
 ]
 _LIGHTEST, _DARKEST = 0.45, -0.45  # the share of white, or of black, in a shade
 

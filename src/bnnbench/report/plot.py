@@ -79,6 +79,11 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def clipped(text: str, width: int = 16) -> str:
+    """The same in one short line."""
+    return plain(text if len(text) <= width else f"{text[: width - 1]}…")
+
+
 def wrapped(text: str, width: int) -> str:
     """The same in lines of about `width` characters, broken after a comma where there is one."""
     lines: list[str] = []

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.scoring import metrics_for
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.planning.plan import Plan
-from bnnbench.planning.study import Model, Study
+from bnnbench.planning.study import TIMES, Model, Study
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.folder import ResultsFolder
 from bnnbench.store.metrics import read_statistics
@@ -113,8 +113,6 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class StudyResults:
-    TIMES: ClassVar = ("seconds", "core_seconds")  # of a run's training
-
     study: Study
     metrics: xr.Dataset
     plan: Plan
@@ -156,7 +154,7 @@ class StudyResults:
         """A value for each seed, or none if the model has no such metric. `TIMES` count too."""
         if metric in self.metrics and (not split or split in self._positions["split"]):
             values = self.by_seed(model, metric, split)
-        elif metric in self.TIMES and not split:
+        elif metric in TIMES and not split:
             times = self.statistics["times"]
             values = times[metric][times.model == model.name].to_numpy()
         else:
@@ -210,7 +208,8 @@ class StudyResults:
 
     def splits(self, model: Model) -> list[str]:
         """The splits that tables show."""
-        return [split for split in SPLIT_TITLES if len(self.values(model, "rmse", split))]
+        metric = "nll" if model.spec.classifies else "rmse"
+        return [split for split in SPLIT_TITLES if len(self.values(model, metric, split))]
 
     def runs(self, model: Model, *parts: str) -> Iterator[Run]:
         """Each seed's run, with only these parts loaded."""

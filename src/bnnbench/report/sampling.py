@@ -48,8 +48,10 @@ def design_of(results: StudyResults, dataset: str, split: str) -> Design:
     """One seed counts as a shared split: only its rows can show any noise."""
     models = results.study.models_on(dataset)
     runs = {seed: (model, stem) for model in models for seed, stem in model.runs.items()}
+    # A few classes say little of which rows they are from.
+    key = "table_row" if models[0].spec.classifies and not models[0].probing else "y"
     seeds = [
-        {name: points["y"] for name, points in stored.items() if "y" in points}
+        {name: points[key] for name, points in stored.items() if key in points}
         for stored in (_stored(results, *run, "train", split) for run in runs.values())
     ]
     first, rows = seeds[0], float(np.mean([len(seed[split]) for seed in seeds]))

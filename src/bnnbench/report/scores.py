@@ -18,9 +18,12 @@ _TITLES = {
     "interval_score_90": "90% interval score",
     "nll": "NLL",
     "ece": "ECE",
+    "brier": "Brier score",
+    "set_coverage_90": "90% sets' coverage",
+    "set_size_90": "90% sets' size",
 }
 # Samples have no density and heavy tails no Gaussian, so the first that most models have is taken.
-_HEADLINES = ("log_likelihood", "mixture_log_likelihood", "mixture_crps", "rmse", "accuracy")
+_HEADLINES = ("log_likelihood", "mixture_log_likelihood", "mixture_crps", "rmse")
 
 
 class Score(NamedTuple):
@@ -31,6 +34,7 @@ class Score(NamedTuple):
     is_own: bool = False
     # Whether the intervals that go with it are the full distribution's, and not a Gaussian's.
     is_full: bool = False
+    split: str = "in_domain"
 
     @property
     def title(self) -> str:
@@ -41,16 +45,14 @@ class Score(NamedTuple):
         return f"{self.better} is better"
 
     def estimate(self, results: StudyResults, model: Model) -> Estimate:
-        """On the test rows."""
-        found = results.estimate(model, self.metric)
+        found = results.estimate(model, self.metric, self.split)
         if self.sign > 0:
             return found
         return found._replace(mean=-found.mean, lower=-found.upper, upper=-found.lower)
 
     def difference(self, results: StudyResults, model: Model, against: Model) -> Difference:
-        """Likewise."""
         pair = (model, against) if self.sign > 0 else (against, model)
-        return results.difference(*pair, self.metric)
+        return results.difference(*pair, self.metric, self.split)
 
     def ordered(self, results: StudyResults, models: Sequence[Model]) -> list[Model]:
         """Those that have it, best first."""
@@ -61,8 +63,8 @@ class Score(NamedTuple):
 
     @property
     def coverage(self) -> str:
-        """The metric of the 90% intervals that go with it."""
-        return _FULL * self.is_full + "coverage_90"
+        """The metric of the 90% intervals or sets that go with it."""
+        return "set_coverage_90" if self.metric == "nll" else _FULL * self.is_full + "coverage_90"
 
     @property
     def crps(self) -> str:
@@ -83,16 +85,17 @@ def score_of(results: StudyResults, metric: str) -> Score:
     plain, prefix = metric.removeprefix(_FULL), "mixture " * metric.startswith(_FULL)
     if plain == "log_likelihood" and likelihood_sign(results) < 0:
         return Score(metric, f"{prefix}NLL", -1, "lower")
-    better = BUILT_IN[metric].better
+    better = BUILT_IN[metric].better if metric in BUILT_IN else None
     return Score(metric, prefix + _TITLES.get(plain, plain.replace("_", " ")), 1, better)
 
 
 def headline(results: StudyResults, models: Sequence[Model]) -> Score:
     """What these models are ranked by."""
     stated = [paper.ranked_by(results) for paper in results.papers]
-    # A Gaussian of its moments would hide just what such a model was chosen for.
-    is_shaped = any(m.spec.method == "stack" or "likelihood" in m.spec.params for m in models)
-    wanted = [*filter(None, stated), *["mixture_log_likelihood"] * is_shaped, *_HEADLINES]
+    wanted = [*filter(None, stated)]
+    wanted += ["mixture_log_likelihood"] * any(model.spec.is_shaped for model in models)
+    # A small table's accuracy moves in steps, and ignores how sure a model is.
+    wanted += [*_HEADLINES, "accuracy" if any(model.probing for model in models) else "nll"]
 
     def having(metric: str) -> int:
         return sum(bool(len(results.values(model, metric, "in_domain"))) for model in models)

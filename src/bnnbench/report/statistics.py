@@ -12,7 +12,7 @@ import pandas as pd
 from bnnbench.metrics import significance
 from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.significance import Noise, means_of, noise_of
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import TIMES, Model
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sampling import SHARED, Design, design_of, row_terms
 
@@ -139,7 +139,7 @@ def _times(results: StudyResults) -> pd.DataFrame:
     """Apart from the metrics, which are the same whenever the same runs are trained."""
     return pd.DataFrame(
         {"dataset": model.dataset, "model": model.name, "seed": seed}
-        | {name: run.provenance.get(name, math.nan) for name in results.TIMES}
+        | {name: run.provenance.get(name, math.nan) for name in TIMES}
         for model in results.study.models
         for seed, run in zip(model.runs, results.runs(model), strict=True)
     )

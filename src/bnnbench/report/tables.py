@@ -8,7 +8,7 @@ from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.results import SPLIT_TITLES, StudyResults
 from bnnbench.report.sampling import RESAMPLED
-from bnnbench.report.scores import headline, likelihood_sign, score_of
+from bnnbench.report.scores import Score, headline, likelihood_sign, score_of
 from bnnbench.report.table import (
     MISSING,
     Row,
@@ -117,6 +117,22 @@ LAYOUTS = [
         ],
     ),
 ]
+_OF_CLASSES = [
+    Layout(
+        "classes",
+        "Accuracy, log loss, Brier score, expected calibration error and 90% prediction sets",
+        [
+            Column("Accuracy", "accuracy", 3),
+            Column("NLL", "nll", 3),
+            Column("Brier", "brier", 3),
+            Column("ECE", "ece", 3),
+            Column("Sets' coverage", "set_coverage_90", 2),
+            Column("Sets' size", "set_size_90", 2),
+        ],
+    ),
+    LAYOUTS[-2]._replace(subject="How well the entropy tells out-of-domain rows from the others"),
+    LAYOUTS[-1],
+]
 
 
 def own_columns(results: StudyResults, classifies: bool = False) -> list[Column]:
@@ -125,8 +141,8 @@ def own_columns(results: StudyResults, classifies: bool = False) -> list[Column]
     return [Column(metric.label or name, name) for name, metric in own]
 
 
-def _own_layout(results: StudyResults) -> Layout:
-    columns, metrics = own_columns(results), results.plan.metrics
+def _own_layout(results: StudyResults, classifies: bool) -> Layout:
+    columns, metrics = own_columns(results, classifies), results.plan.metrics
     hints = [
         f"{c.title}: {metrics[c.metric].better} is better"
         for c in columns
@@ -170,7 +186,8 @@ def metric_tables(results: StudyResults, dataset: str) -> Iterator[Table]:
     """One for each layout in which some model has a value."""
     models = results.study.models_on(dataset)
     built_in = LAYOUTS if likelihood_sign(results) > 0 else map(_with_nll, LAYOUTS)
-    for layout in (*built_in, _own_layout(results)):
+    classifies = models[0].spec.classifies
+    for layout in (*(_OF_CLASSES if classifies else built_in), _own_layout(results, classifies)):
         per_run = all(column.per_run for column in layout.columns)
         splits = [WHOLE_RUN] if per_run else results.splits(models[0])
         parts = {SPLIT_TITLES.get(s, ""): _rows(results, models, layout, s) for s in splits}
@@ -191,13 +208,22 @@ def ranked(results: StudyResults, dataset: str) -> list[Model]:
     return list((ordered | {model.name: model for model in models}).values())
 
 
+def ranking_scores(results: StudyResults, dataset: str) -> list[Score]:
+    """The headline, a few that go with it, and then the user's."""
+    models = results.study.models_on(dataset)
+    first, classifies = headline(results, models), models[0].spec.classifies
+    metrics = [
+        first.metric,
+        *(("accuracy", "brier", "ece") if classifies else ("rmse", first.crps)),
+    ]
+    metrics += [first.coverage, *(column.metric for column in own_columns(results, classifies))]
+    return [score_of(results, metric) for metric in dict.fromkeys(metrics)]
+
+
 def ranking_table(results: StudyResults, dataset: str) -> Iterator[Table]:
-    """With the user's metrics as further columns."""
-    models = ranked(results, dataset)
-    first = headline(results, models)
-    metrics = [first.metric, "rmse", first.crps, first.coverage]
-    metrics += [column.metric for column in own_columns(results)]
-    scores = [score_of(results, metric) for metric in dict.fromkeys(metrics)]
+    """With a column for each of those scores."""
+    models, scores = ranked(results, dataset), ranking_scores(results, dataset)
+    first = scores[0]
     columns = [with_errors([score.estimate(results, m) for m in models]) for score in scores]
     rows: list[Row] = [
         [str(rank), model.label + captions.marks(results, model), captions.seeds(model), *cells]

@@ -1,4 +1,4 @@
-"""Where a model is unsure: its predicted SD along the columns of the user's table."""
+"""Where a model is unsure: its doubt along the columns of the user's table."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,19 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from bnnbench.core.points import total_sd
+from bnnbench.core.points import from_points, total_sd
 from bnnbench.core.specs import TableDataset
+from bnnbench.core.splits import Arrays
 from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.planning.study import Model
 from bnnbench.report.palette import styles
-from bnnbench.report.plot import COLUMN, WIDTH, Plot, legend_below, panels, plain, wrapped
+from bnnbench.report.plot import COLUMN, WIDTH, Plot, clipped, legend_below, panels, wrapped
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sampling import table_rows
 
 _BINS, _COLUMNS, _FEWEST_ROWS = 6, 3, 5
 _NO_BIN = -1
+_SUREST = 1e-3  # smaller chances of an error are all as good as none
 _FLAT = 1.02  # an SD that varies by a smaller factor says nothing of any column
 
 
@@ -39,14 +41,22 @@ def _explained(bins: np.ndarray, values: np.ndarray) -> float:
     return sum(len(part) * (part.mean() - values.mean()) ** 2 for part in parts)
 
 
-def _draw(axes: Axes, feature: Feature, sd: np.ndarray, error: np.ndarray, colour: str) -> None:
+def _losses(points: Arrays) -> np.ndarray:
+    """Each row's expected loss and its observed one: the squared error, or 1 for a wrong class."""
+    if "log_probabilities" not in points:
+        return np.square([total_sd(points), points["y"] - points["mean"]])
+    probabilities = from_points(points).mean
+    expected = np.maximum(1 - probabilities.max(axis=1), _SUREST)
+    return np.array([expected, probabilities.argmax(axis=1) != points["y"]])
+
+
+def _draw(axes: Axes, feature: Feature, losses: np.ndarray, colour: str, classifies: bool) -> None:
     bins = _bins(feature)
     names = np.unique(bins[bins != _NO_BIN])
     x = np.array([np.median(feature.values[bins == name]) for name in names])
     if feature.kind == "category":
         x = np.arange(len(names))
-        levels = (feature.levels[name] for name in names)
-        labels = [plain(text if len(text) <= 16 else f"{text[:15]}…") for text in levels]
+        labels = [clipped(feature.levels[name]) for name in names]
         axes.set_xticks(x, labels, rotation=30, ha="right")
     elif feature.kind == "date":
         x = np.datetime64("1970-01-01", "s") + (86400 * x).astype("timedelta64[s]")
@@ -54,10 +64,14 @@ def _draw(axes: Axes, feature: Feature, sd: np.ndarray, error: np.ndarray, colou
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     for values, label, style in (
-        (sd, "Predicted SD", {"color": colour, "marker": "o"}),
-        (error, "Observed error", {"color": "0.45", "marker": "x", "linestyle": ":"}),
+        (
+            losses[0],
+            "Expected error" if classifies else "Predicted SD",
+            {"color": colour, "marker": "o"},
+        ),
+        (losses[1], "Observed error", {"color": "0.45", "marker": "x", "linestyle": ":"}),
     ):
-        sizes = [np.sqrt(np.mean(values[bins == name] ** 2)) for name in names]
+        sizes = [np.mean(values[bins == name]) ** (1 if classifies else 0.5) for name in names]
         apart = {"linestyle": ""} if feature.kind == "category" else {}
         axes.plot(x, sizes, markersize=3.5, label=label, **style | apart)  # type: ignore[arg-type]
     axes.set_xlabel(wrapped(feature.name, 32))
@@ -70,8 +84,9 @@ def unsure_plot(results: StudyResults, model: Model) -> Iterator[Plot]:
     seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
     if not all("table_row" in points for points in seeds):  # format 1 lacks it
         return
+    losses, classifies = [_losses(points) for points in seeds], model.spec.classifies
     # Each seed has a level of its own, which is not the doing of any column.
-    logs = [np.log(total_sd(points)) for points in seeds]
+    logs = [np.log(expected) / 2 for expected, _ in losses]
     if not all(np.isfinite(each).all() for each in logs):
         return
     relative = np.concatenate([each - each.mean() for each in logs])
@@ -83,21 +98,23 @@ def unsure_plot(results: StudyResults, model: Model) -> Iterator[Plot]:
     chosen = sorted(usable, key=lambda pair: -_explained(pair[1], relative))[:_COLUMNS]
     if not chosen or np.ptp(relative) < np.log(_FLAT):
         return
-    sd = np.exp(np.concatenate(logs))
-    error = np.concatenate([points["y"] - points["mean"] for points in seeds])
     figure, grid = panels(len(chosen), len(chosen), 2.3, width=WIDTH if chosen[1:] else COLUMN)
     colour = styles(results.study, model.dataset)[model.name]["color"]
     for axes, (feature, _) in zip(grid, chosen, strict=True):
-        _draw(axes, feature, sd, error, colour)
+        _draw(axes, feature, np.hstack(losses), colour, classifies)
     top = max(axes.get_ylim()[1] for axes in grid)
     for axes in grid:
         axes.set_ylim(0, top)
-    grid[0].set_ylabel("Root mean square")
+    grid[0].set_ylabel("Share of rows" if classifies else "Root mean square")
     legend_below(figure, grid)
+    what = (
+        "how often it expects to be wrong and how often it is"
+        if classifies
+        else f"its predicted SD and its error, in the units of {table.target}"
+    )
     yield Plot(
         f"unsure-{model.dataset}",
-        f"Where “{model.label}” is unsure on {results.label(model.dataset)}: its predicted SD and "
-        f"its error, in the units of {table.target}, along the columns with which that SD varies "
-        "most. The test rows of all seeds are pooled in bins.",
+        f"Where “{model.label}” is unsure on {results.label(model.dataset)}: {what}, along "
+        "the columns with which its doubt varies most. All seeds' test rows are pooled in bins.",
         figure,
     )

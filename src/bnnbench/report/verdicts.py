@@ -86,7 +86,10 @@ def _coverage(results: StudyResults, score: Score, best: Model) -> Iterator[str]
         verdict = f"is {degree}too {'few' if covered.mean < _PROMISED else 'many'}"
     else:
         verdict = "is about right" if low <= covered.mean <= high else "may be chance"
-    yield f"Its 90% intervals cover {_share(covered, ' of the test rows')}, which {verdict}."
+    what = "prediction sets" if best.spec.classifies else "intervals"
+    if best.spec.classifies and covered.mean > _PROMISED:  # a set holds whole classes
+        verdict = "is enough"
+    yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
     if not math.isnan((outside := results.estimate(best, metric, "out_of_domain")).mean):
         yield f"Out of domain they cover {_share(outside)}."
 
@@ -105,12 +108,14 @@ def _on_dataset(results: StudyResults, dataset: str) -> Iterator[str]:
     )
     if score.metric != "rmse" and not math.isnan(rmse := results.mean(best, "rmse", "in_domain")):
         text += f", at an RMSE of {number(rmse)}"
+    if score.metric == "nll":
+        text += f", at an accuracy of {results.mean(best, 'accuracy', 'in_domain'):.1%}"
     yield f"{text}."
     if others:
         yield from _lead(results, score, best, others)
     if lacking := [model.label for model in models if model is not best and model not in others]:
         yield f"There is no {score.name} for {_named(lacking)}."
-    if best.spec.classifies:
+    if best.probing:
         yield wariest_finding(results, dataset)
     else:
         yield from _coverage(results, score, best)

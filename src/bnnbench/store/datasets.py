@@ -22,6 +22,7 @@ def _table_contents(table: Table) -> netcdf.Contents:
         "groups": table.groups,
         "is_test": is_test,
         "positions": table.positions,
+        "times": table.times,
     }
     arrays |= {name: values for name, values in others.items() if values is not None}
     attributes = {
@@ -29,6 +30,7 @@ def _table_contents(table: Table) -> netcdf.Contents:
         "target": table.target,
         "features": [{"name": f.name, "kind": f.kind, "levels": f.levels} for f in table.features],
         "notes": table.notes,
+        "classes": table.classes,
     }
     return netcdf.Contents(attributes, {"rows": arrays})
 
@@ -62,4 +64,5 @@ def read_dataset(path: Path) -> Content:
         is_test = arrays["is_test"].astype(bool) if "is_test" in arrays else None
         target, notes = attributes["target"], attributes["notes"]
         groups, positions = arrays.get("groups"), arrays.get("positions")
-        return Table(target, arrays["y"], features, notes, groups, is_test, positions)
+        later = arrays.get("times"), tuple(attributes.get("classes", ()))
+        return Table(target, arrays["y"], features, notes, groups, is_test, positions, *later)

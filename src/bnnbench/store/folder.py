@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
+COMPARISON = "compare"  # the study of a comparison that is given no name
 RESERVED_NAMES = (
     *("datasets", "runs", "probes", "scores", "checkpoints", "logs"),
     *("tables.tex", "report.html"),
@@ -88,3 +90,15 @@ class ResultsFolder:
 
     def study(self, name: str) -> Path:
         return self.root / name
+
+    def frame(self, digest: str) -> Path:
+        """A table that was given from Python."""
+        return self.root / "datasets" / digest / "table.parquet"
+
+    def model(self, study: str, number: int) -> Path:
+        """The winner of a comparison on its first target, its second, and so on."""
+        return self.study(study) / ("model.nc" if number == 1 else f"model-{number}.nc")
+
+    def models(self, study: str) -> list[Path]:
+        """Those that are there."""
+        return list(takewhile(Path.exists, (self.model(study, number) for number in count(1))))

@@ -16,6 +16,7 @@ from bnnbench.core.files import write_atomically
 from bnnbench.store.formats import Format
 
 Groups = dict[str, dict[str, np.ndarray]]
+Dimensions = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,10 @@ class Contents:
     groups: Groups
 
 
-def write(
-    path: Path,
-    form: Format,
-    contents: Contents,
-    dimensions: Mapping[str, tuple[str, ...]] | None = None,
-) -> None:
+def encoded(form: Format, contents: Contents, dimensions: Dimensions | None = None) -> memoryview:
     """Attributes are stored as JSON. `dimensions` names the axes of a variable or a whole group."""
     # Built in memory: HDF5 does not survive a full disk, and a plain write does.
-    file = netCDF4.Dataset(path.name, "w", memory=0)
+    file = netCDF4.Dataset("stored", "w", memory=0)
     file.setncatts(form.attributes())
     file.setncatts({name: json.dumps(value) for name, value in contents.attributes.items()})
     named = dimensions or {}
@@ -47,7 +43,14 @@ def write(
                     group.createDimension(axis, size)
             variable = group.createVariable(name, array.dtype, axes, fletcher32=array.ndim > 0)
             variable[...] = array
-    write_atomically(path, file.close())
+    return file.close()
+
+
+def write(
+    path: Path, form: Format, contents: Contents, dimensions: Dimensions | None = None
+) -> None:
+    """Whole or not at all."""
+    write_atomically(path, encoded(form, contents, dimensions))
 
 
 def read(path: Path, form: Format, only: Collection[str] | None = None) -> Contents:

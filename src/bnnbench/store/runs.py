@@ -34,7 +34,7 @@ class Run:
         return self.encoding["target"] if self.encoding else "y"
 
 
-def write_run(path: Path, run: Run) -> None:
+def run_file(run: Run) -> memoryview:
     """With a group for the posterior, for the curves and for each split."""
     attributes = {
         "settings": run.spec.to_dict(),
@@ -52,7 +52,12 @@ def write_run(path: Path, run: Run) -> None:
             if not name.startswith(FORM):
                 axes = ("row", "member", "class") if values.ndim > 2 else ("row", "component")
                 dimensions[f"{split}/{name}"] = axes[: values.ndim]
-    netcdf.write(path, RUN, netcdf.Contents(attributes, groups), dimensions)
+    return netcdf.encoded(RUN, netcdf.Contents(attributes, groups), dimensions)
+
+
+def write_run(path: Path, run: Run) -> None:
+    """Whole or not at all."""
+    write_atomically(path, run_file(run))
 
 
 def read_run(path: Path, only: Collection[str] | None = None) -> Run:

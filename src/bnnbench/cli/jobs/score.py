@@ -11,7 +11,8 @@ from bnnbench.store.runs import read_probe, read_run, write_scores
 def score(plan: Plan, name: str, source: Path, members: int) -> None:
     """`source` is a run file; or a probe file, of which the first `members` count, or all if 0."""
     is_probe = source.parent == plan.folder.probe("").parent
-    own = {n: metric for n, metric in plan.metrics.items() if metric.classifies == is_probe}
+    classifies = is_probe or plan.runs[name].spec.classifies
+    own = {n: metric for n, metric in plan.metrics.items() if metric.classifies == classifies}
     require_as_planned(*(metric.use for metric in own.values()))
     if is_probe:
         scores = score_probe(read_probe(source, members or None), own)

@@ -17,7 +17,7 @@ from bnnbench.core.files import locked
 from bnnbench.core.splits import Prepared
 from bnnbench.core.usercode import CHANGED, require_as_planned
 from bnnbench.core.wording import duration
-from bnnbench.datasets.kinds import kind_of
+from bnnbench.datasets.kinds import rows_of
 from bnnbench.methods.fitting import Outcome, fit_and_predict
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.devices import claim_gpu, usable_gpus
@@ -81,10 +81,7 @@ def provenance(context: Context, monitor: JobMonitor) -> dict[str, Any]:
 
 def prepared(plan: Plan, run: PlannedRun) -> Prepared:
     """The run's rows, from the stored dataset."""
-    spec, content = run.spec, read_dataset(plan.folder.dataset(run.dataset))
-    return kind_of(spec.dataset).prepare(
-        content, spec.dataset, spec.seed, spec.held_out, spec.calibration
-    )
+    return rows_of(run.spec, read_dataset(plan.folder.dataset(run.dataset)))
 
 
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:

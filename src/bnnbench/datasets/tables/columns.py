@@ -27,6 +27,7 @@ _DATE_WORDS = {"date", "datetime", "timestamp"}
 _INDEX_NAME = re.compile(r"(?i)index|idx|row|no\.?|nr\.?|#")
 _SMALLEST_SERIAL_DATE = 10_000  # 1927, in a spreadsheet's count of days
 _KEEP = "list it under `features` to use it"
+_KEEP_APART = "Spell them alike, or list the column under `categorical` to keep them apart."
 
 
 def read_feature(sheet: Sheet, name: str, kind: Kind) -> Feature:
@@ -42,7 +43,7 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
     `positions` counts the sheet's rows from zero, as they were before any was dropped.
     """
     cells = sheet.column(name)
-    if _looks_like_dates(cells):
+    if looks_like_dates(cells):
         return read_feature(sheet, name, "date") if wanted else f"dates or times; {_KEEP}"
     if looks_numeric(cells):
         fix = "If the column holds labels, list it under `categorical` or `drop`."
@@ -95,7 +96,7 @@ def recode(labels: list[str], levels: tuple[str, ...]) -> np.ndarray:
     return np.array([positions.get(label, MISSING_CODE) for label in labels], np.int32)
 
 
-def refuse_near_duplicates(sheet: Sheet, feature: Feature) -> None:
+def refuse_near_duplicates(sheet: Sheet, feature: Feature, fix: str = _KEEP_APART) -> None:
     """North and north are one place, but AA and Aa are two genotypes: only the user can tell."""
     counts = np.bincount(feature.values[~feature.missing], minlength=len(feature.levels))
     commonest: dict[str, str] = {}
@@ -103,9 +104,8 @@ def refuse_near_duplicates(sheet: Sheet, feature: Feature) -> None:
         level = feature.levels[code]
         usual = commonest.setdefault(fold_level(level), level)
         if usual != level:
-            problem = f"is nearly the same as {usual!r}. Spell them alike, or list the column "
-            fix = "under `categorical` to keep them apart."
-            sheet.refuse(feature.name, feature.values == code, problem + fix)
+            problem = f"is nearly the same as {usual!r}. {fix}"
+            sheet.refuse(feature.name, feature.values == code, problem)
 
 
 def _label(text: str) -> str:
@@ -115,7 +115,8 @@ def _label(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", text)).split())
 
 
-def _looks_like_dates(cells: pd.Series) -> bool:
+def looks_like_dates(cells: pd.Series) -> bool:
+    """Whether most of a column is written dates or times."""
     if holds_numbers(cells):
         return False
     text = text_of(cells.iloc[:: max(1, len(cells) // _SAMPLE)])

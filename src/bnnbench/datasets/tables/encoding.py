@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
+from bnnbench.datasets.tables.effects import fit_effects, has_many_levels
 from bnnbench.datasets.tables.names import fold_level
 from bnnbench.datasets.tables.table import Feature, Kind, Table
 
@@ -32,6 +33,8 @@ class Scaler:
     scale: float
     low: float = -np.inf  # the training range, which not every stored encoding has
     high: float = np.inf
+
+    width = 1
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
@@ -73,6 +76,10 @@ class OneHot:
     shares: tuple[float, ...]
     kind: Kind = "category"
 
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
     @classmethod
     def fit(cls, feature: Feature) -> Self:
         """The levels are those that occur, and a missing value is one of them."""
@@ -85,8 +92,11 @@ class OneHot:
     def encode(self, feature: Feature) -> np.ndarray:
         """A column for each level."""
         positions = self._positions(_labels(feature))[feature.values]
-        indicators = positions[:, None] == np.arange(len(self.levels))
-        return np.where(positions[:, None] < 0, 0.0, indicators - np.array(self.shares))
+        return self._by_level()[positions]
+
+    def _by_level(self) -> np.ndarray:
+        """Each level's inputs, and last those of an unseen one."""
+        return np.vstack([np.eye(self.width) - self.shares, np.zeros(self.width)])
 
     def flags(self, feature: Feature) -> np.ndarray:
         """For each row, what is doubtful about its label, or ''."""
@@ -102,6 +112,20 @@ class OneHot:
         return np.array([exact.get(label, loose.get(fold_level(label), -1)) for label in labels])
 
 
+@dataclass(frozen=True)
+class ByEffect(OneHot):
+    """A level's effects on the target, and how little is known of them: see `effects`."""
+
+    inputs: Sequence[Sequence[float]] = ()  # by level
+
+    @property
+    def width(self) -> int:
+        return len(self.inputs[0])
+
+    def _by_level(self) -> np.ndarray:
+        return np.vstack([self.inputs, np.eye(self.width)[-1]])
+
+
 def _labels(feature: Feature) -> tuple[str, ...]:
     """Indexed by code: the code of a missing value, -1, picks the last."""
     return (*feature.levels, MISSING_LEVEL)
@@ -115,6 +139,7 @@ class Encoding:
     features: tuple[Scaler | OneHot, ...]
     fills_missing: bool = True  # else a row with a missing feature is refused
     missing_codes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, table: Table, train: np.ndarray, fills_missing: bool = True) -> Self:
@@ -124,12 +149,38 @@ class Encoding:
             for feature in table.features
         )
         y, codes = table.y[train], tuple(table.notes.get("missing_codes", ()))
-        return cls(table.target, float(y.mean()), float(y.std()), features, fills_missing, codes)
+        scale = (0.0, 1.0) if table.classes else (float(y.mean()), float(y.std()))
+        return cls(table.target, *scale, features, fills_missing, codes, table.classes)
+
+    def with_effects(
+        self, table: Table, train: np.ndarray, one_hot_up_to: int | None
+    ) -> tuple[Self, dict[int, np.ndarray]]:
+        """With the columns of more levels encoded by effect; and their inputs for `train`."""
+        wanted = [i for i, f in enumerate(table.features) if has_many_levels(f, one_hot_up_to)]
+        if not wanted:
+            return self, {}
+        features, encoders = [f.take(train) for f in table.features], list(self.features)
+        groups = train if table.groups is None else table.groups[train]
+        found = fit_effects(features, table.y[train], len(table.classes), groups, wanted)
+        for index, (by_code, _) in found.items():
+            plain, inputs = (
+                encoders[index],
+                dict(zip(_labels(features[index]), by_code.tolist(), strict=True)),
+            )
+            assert isinstance(plain, OneHot)
+            encoders[index] = ByEffect(**vars(plain), inputs=[inputs[n] for n in plain.levels])
+        return replace(self, features=tuple(encoders)), {i: own for i, (_, own) in found.items()}
+
+    @property
+    def columns(self) -> list[slice]:
+        """Each feature's place among a model's inputs."""
+        ends = np.cumsum([0, *(each.width for each in self.features)]).tolist()
+        return list(map(slice, ends, ends[1:]))
 
     @property
     def width(self) -> int:
         """The number of a model's inputs."""
-        return sum(len(each.levels) if isinstance(each, OneHot) else 1 for each in self.features)
+        return self.columns[-1].stop
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -167,12 +218,13 @@ class Encoding:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. A field that is absent gets its default."""
-        features = tuple(
-            OneHot(feature["name"], tuple(feature["levels"]), tuple(feature["shares"]))
-            if feature["kind"] == "category"
-            else Scaler(**feature)
-            for feature in stored["features"]
-        )
-        codes = tuple(stored.get("missing_codes", ()))
-        parts: dict[str, Any] = {"features": features, "missing_codes": codes}
+        parts: dict[str, Any] = {n: tuple(stored.get(n, ())) for n in ("missing_codes", "classes")}
+        parts["features"] = tuple(map(_encoder, stored["features"]))
         return cls(**stored | parts)
+
+
+def _encoder(stored: dict[str, Any]) -> Scaler | OneHot:
+    if stored["kind"] != "category":
+        return Scaler(**stored)
+    lists: dict[str, Any] = {name: tuple(stored[name]) for name in ("levels", "shares")}
+    return (ByEffect if "inputs" in stored else OneHot)(**stored | lists)

@@ -1,6 +1,7 @@
 """From a dataset's settings to a `Table`."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,24 +11,26 @@ from bnnbench.core.specs import TableDataset
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import (
     infer_feature,
+    looks_like_dates,
     read_feature,
     recode,
     refuse_near_duplicates,
 )
+from bnnbench.datasets.tables.effects import has_many_levels
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals, refuse_sum
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.notes import ColumnNote, FileNote, Notes, RowCounts
-from bnnbench.datasets.tables.numbers import read_numbers
 from bnnbench.datasets.tables.rows import read_features
 from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, check_size, each_column
-from bnnbench.datasets.tables.splitting import middle_third
+from bnnbench.datasets.tables.splitting import inputs_of, middle_third
 from bnnbench.datasets.tables.table import Feature, Table, TableError
+from bnnbench.datasets.tables.targets import classes_in, describe_classes, holds_labels, read_target
 
 _MOST_LEVELS = 1000
 _LEVELS_SHOWN = 8
 _CONFLICTS = (
-    ("target", ("features", "drop", "categorical", "group", "gap")),
+    ("target", ("features", "drop", "categorical", "group", "gap", "time")),
     ("drop", ("features", "categorical", "gap")),
     ("gap", ("categorical",)),
 )
@@ -40,6 +43,7 @@ class _Roles:
     target: str
     group: str | None
     gap: str | None
+    time: str | None
     candidates: list[str]  # the possible features, in order
     named: dict[str, list[str]]  # by setting
 
@@ -53,6 +57,7 @@ class _Rows:
     positions: np.ndarray  # among the file's data rows
     read: int
     with_target: int
+    classes: tuple[str, ...]
     features: tuple[Feature, ...] = ()
 
     def note(self, path: str) -> FileNote:
@@ -65,15 +70,34 @@ class _Rows:
         return FileNote(name=Path(path).name, reading=reading, rows=rows, first_row=first)
 
 
-def load_table(spec: TableDataset) -> Table:
-    """All usable rows of `path`, then those of the test file. Anything doubtful is refused."""
-    expected = filter(None, [spec.target, spec.group, spec.gap, *(spec.features or ()), *spec.drop])
-    hints = Hints(list(expected), spec.sheet, spec.decimal, spec.header, spec.missing_codes or ())
+def _open(spec: TableDataset) -> tuple[Sheet, _Roles, Hints]:
+    named = [spec.target, spec.group, spec.gap, spec.time, *(spec.features or ()), *spec.drop]
+    expected = list(filter(None, named))
+    hints = Hints(expected, spec.sheet, spec.decimal, spec.header, spec.missing_codes or ())
     sheet = read_sheet(Path(spec.path), hints)
     roles = _resolve_roles(spec, sheet)
     refuse_labelled_totals(sheet)
+    return sheet, roles, hints
+
+
+@cache
+def find_classes(spec: TableDataset, is_stated: bool) -> tuple[str, ...] | None:
+    """The target's labels, if it has labels or is stated to. A plan needs them before any job."""
     try:
-        rows = _with_target(sheet, roles.target)
+        sheet, roles, _ = _open(spec)
+    except TableError:
+        if is_stated:
+            raise
+        return None  # its `dataset` job reports this, and the other datasets' runs go on
+    has_classes = is_stated or holds_labels(sheet, roles.target)
+    return classes_in(sheet, roles.target) if has_classes else None
+
+
+def load_table(spec: TableDataset) -> Table:
+    """All usable rows of `path`, then those of the test file. Anything doubtful is refused."""
+    sheet, roles, hints = _open(spec)
+    try:
+        rows = _with_target(sheet, roles.target, spec.classes or ())
     except TableError as error:
         _choose_features(sheet, np.arange(len(sheet.cells)), roles, error)  # adds their problems
         raise
@@ -82,24 +106,30 @@ def load_table(spec: TableDataset) -> Table:
     rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
     _check_learnable(rows, roles.target)
 
-    notes: Notes = {"files": [rows.note(spec.path)], "columns": _describe(rows, roles, reasons)}
+    notes: Notes = {
+        "files": [rows.note(spec.path)],
+        "columns": _describe(rows, roles, reasons, spec.one_hot_up_to),
+    }
     if spec.missing_codes:
         notes["missing_codes"] = list(spec.missing_codes)
     groups = None if roles.group is None else _read_groups(rows.sheet, roles.group, roles)
     table = Table(roles.target, rows.y, rows.features, notes, groups, positions=rows.positions)
+    if roles.time is not None:
+        table = replace(table, times=_read_times(rows.sheet, roles.time))
+    if rows.classes:
+        table = replace(table, y=rows.y.astype(np.int64), classes=rows.classes)
     if roles.gap is not None:
         _check_gap(table, rows.sheet, roles.gap)
     if spec.test_path is not None:
         hints = replace(hints, expected=sheet.names, must_have_sheet=False)
         table = _append_test_file(table, spec.test_path, hints, spec.missing)
-    inputs = sum(len(feature.levels) or 1 for feature in table.features)
-    check_size(f"{sheet.source}, one-hot encoded", len(table.y), inputs)
+    check_size(f"{sheet.source}, one-hot encoded", len(table.y), inputs_of(table, spec))
     return table
 
 
 def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
     named = {}
-    for key in ("target", "features", "drop", "categorical", "group", "gap"):
+    for key in ("target", "features", "drop", "categorical", "group", "gap", "time"):
         given = getattr(spec, key)
         names = [given] if isinstance(given, str) else given or ()
         found = [find(name, sheet.names, f"{sheet.source}, `{key}`") for name in names]
@@ -109,22 +139,23 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
         for other in others:
             if both := [name for name in named[key] if name in named[other]]:
                 raise sheet.error(both[0], f"it cannot be both `{key}` and `{other}`. Change one.")
-    reserved = named["target"] + named["drop"] + named["group"]
+    reserved = named["target"] + named["drop"] + named["group"] + named["time"]
     free = [name for name in sheet.names if name not in reserved]
     candidates = free if spec.features is None else named["features"]
-    group, gap = (next(iter(named[key]), None) for key in ("group", "gap"))
+    group, gap, time = (next(iter(named[key]), None) for key in ("group", "gap", "time"))
     if gap is not None and gap not in candidates:
         raise TableError(f"{sheet.source}, `gap`: add the column {gap!r} to `features`.")
-    return _Roles(named["target"][0], group, gap, candidates, named)
+    return _Roles(named["target"][0], group, gap, time, candidates, named)
 
 
-def _with_target(sheet: Sheet, target: str) -> _Rows:
-    y = read_numbers(sheet, target, "If this column is not the one to predict, set `target`.")
+def _with_target(sheet: Sheet, target: str, classes: tuple[str, ...]) -> _Rows:
+    y = read_target(sheet, target, classes)
     present = ~np.isnan(y)
     if not (kept := np.flatnonzero(present)).size:
         raise sheet.error(target, "the target is empty in every row.")
-    rows = _Rows(sheet.take(present), y[present], kept, len(y), len(kept))
-    refuse_sum(rows.sheet, target, rows.y)
+    rows = _Rows(sheet.take(present), y[present], kept, len(y), len(kept), classes)
+    if not classes:
+        refuse_sum(rows.sheet, target, rows.y)
     return rows
 
 
@@ -137,7 +168,8 @@ def _check_learnable(rows: _Rows, target: str) -> None:
             f"{FEWEST_ROWS} are needed."
         )
     if rows.y.min() == rows.y.max():
-        problem = f"the target is {rows.y[0]:g} in every row, so there is nothing to learn."
+        value = repr(rows.classes[int(rows.y[0])]) if rows.classes else f"{rows.y[0]:g}"
+        problem = f"the target is {value} in every row, so there is nothing to learn."
         raise rows.sheet.error(target, f"{problem} Set `target` to another column.")
 
 
@@ -190,6 +222,14 @@ def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> np.ndarray:
     return groups.values
 
 
+def _read_times(sheet: Sheet, name: str) -> np.ndarray:
+    times = read_feature(sheet, name, "date" if looks_like_dates(sheet.column(name)) else "number")
+    sheet.refuse(name, times.missing, "gives no time. Fill it in, or delete the row.")
+    if not np.ptp(times.values):
+        raise sheet.error(name, "all rows have the same time. Set `time` to another column.")
+    return times.values
+
+
 def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
     feature = next(feature for feature in table.features if feature.name == name)
     if feature.kind == "category":
@@ -203,7 +243,7 @@ def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Ta
     """Its columns are read as the kinds that the training file gave them, so it decides nothing."""
     sheet = read_sheet(Path(path), hints)
     refuse_labelled_totals(sheet)
-    rows = _with_target(sheet, sheet.find(table.target))
+    rows = _with_target(sheet, sheet.find(table.target), table.classes)
     kinds = {feature.name: feature.kind for feature in table.features}
     features = tuple(read_features(rows.sheet, kinds))
     rows = _apply_missing_rule(replace(rows, features=features), missing)
@@ -211,11 +251,12 @@ def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Ta
         raise TableError(f"{sheet.source}: every row lacks a feature. Set `missing` to median.")
     return Table(
         table.target,
-        np.concatenate([table.y, rows.y]),
+        np.append(table.y, rows.y).astype(table.y.dtype),
         tuple(map(_concatenate, table.features, rows.features)),
         table.notes | {"files": [*table.notes["files"], rows.note(path)]},
         is_test=np.repeat([False, True], [len(table.y), len(rows.y)]),
         positions=np.append(table.file_rows, rows.positions),
+        classes=table.classes,
     )
 
 
@@ -227,14 +268,19 @@ def _concatenate(first: Feature, second: Feature) -> Feature:
     return replace(first, values=np.concatenate(codes), levels=levels)
 
 
-def _describe(rows: _Rows, roles: _Roles, reasons: dict[str, str]) -> list[ColumnNote]:
+def _describe(
+    rows: _Rows, roles: _Roles, reasons: dict[str, str], most: int | None
+) -> list[ColumnNote]:
     notes = dict.fromkeys(rows.sheet.names, ("dropped", "not listed under `features`"))
     notes |= dict.fromkeys(roles.named["drop"], ("dropped", "listed under `drop`"))
     notes |= {name: ("dropped", reason) for name, reason in reasons.items()}
     if roles.group is not None:
         notes[roles.group] = ("group", "rows with the same value stay in one split")
-    notes |= {feature.name: ("feature", _action(feature)) for feature in rows.features}
-    notes[roles.target] = ("target", _span(rows.y))
+    if roles.time is not None:
+        notes[roles.time] = ("time", "the latest rows are the test rows")
+    notes |= {feature.name: ("feature", _action(feature, most)) for feature in rows.features}
+    target = describe_classes(rows.y, rows.classes) if rows.classes else _span(rows.y)
+    notes[roles.target] = ("target", target)
     return [ColumnNote(name=n, role=cast(Any, r), action=a) for n, (r, a) in notes.items()]
 
 
@@ -242,13 +288,14 @@ def _span(values: np.ndarray) -> str:
     return f"numbers from {values.min():.6g} to {values.max():.6g}"
 
 
-def _action(feature: Feature) -> str:
+def _action(feature: Feature, one_hot_up_to: int | None) -> str:
     present, missing = feature.values[~feature.missing], int(feature.missing.sum())
     if feature.kind == "category":
         shown = [repr(level) for level in feature.levels[:_LEVELS_SHOWN]]
         if hidden := len(feature.levels) - len(shown):
             shown.append(f"{hidden:,} more")
-        action = f"one-hot encoded: {listing(shown or ['no categories'])}"
+        how = "encoded by effect" if has_many_levels(feature, one_hot_up_to) else "one-hot encoded"
+        action = f"{how}: {listing(shown or ['no categories'])}"
         return f"{action}; {missing:,} missing, a category of their own" if missing else action
     if present.min() == present.max():
         return "constant, so it has no effect"

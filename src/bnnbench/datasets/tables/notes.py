@@ -7,7 +7,7 @@ from bnnbench.core.wording import count
 
 class ColumnNote(TypedDict):
     name: str
-    role: Literal["target", "feature", "group", "dropped"]
+    role: Literal["target", "feature", "group", "time", "dropped"]
     action: str
 
 

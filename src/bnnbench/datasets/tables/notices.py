@@ -15,6 +15,7 @@ from bnnbench.datasets.tables.table import Feature, Table
 
 _FEW_REPEATS = 0.01  # of the rows that can be tested: fewer hardly move a score
 _SAMPLE = 5000
+_FEW_VALUES = 10
 _EXACT = 1e-3  # of the target's spread, which leaves room for rounded cells
 
 
@@ -54,8 +55,9 @@ def notices(table: Table, spec: TableDataset) -> list[str]:
     found = [
         _repeats(table, spec, inputs, targets),
         _determined(table, distinct[:: max(1, len(distinct) // _SAMPLE)]),
+        _few_values(table),
         *(_far(table, feature) for feature in table.features if feature.kind == "number"),
-        _far(table, Feature(table.target, "number", table.y)),
+        "" if table.classes else _far(table, Feature(table.target, "number", table.y)),
     ]
     return [sentence for sentence in found if sentence]
 
@@ -102,10 +104,23 @@ def _repeats(table: Table, spec: TableDataset, inputs: np.ndarray, targets: np.n
     )
 
 
+def _few_values(table: Table) -> str:
+    values = np.unique(table.y)
+    if table.classes or len(values) > min(_FEW_VALUES, len(table.y) / 4) or (values % 1).any():
+        return ""
+    shown = listing((f"{value:g}" for value in values), "or")
+    return (
+        f"The target {table.target!r} is only ever {shown}, and "
+        "was predicted as a number. A density can gain by spikes on so few values, so check the "
+        "CRPS too. If they stand for classes, set `task` to classes, as `--task classes` does."
+    )
+
+
 def _determined(table: Table, rows: np.ndarray) -> str:
     y, features = table.y[rows], [feature.take(rows) for feature in table.features]
     alone = [f.name for f in features if _decides(f.values[~f.missing], y[~f.missing], f.kind)]
-    names = alone or _linear_terms([f for f in features if f.kind != "category"], y)
+    numbers = [] if table.classes else [f for f in features if f.kind != "category"]
+    names = alone or _linear_terms(numbers, y)
     return (
         f"The target {table.target!r} follows exactly from {listing(map(repr, names))}, so the "
         "scores say little about the methods. If a column was computed from the target, or is not "

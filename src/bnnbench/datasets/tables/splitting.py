@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.core.specs import Size, TableDataset
-from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale, draw_groups, hold_out
+from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale, draw_groups, hold_out, latest
+from bnnbench.datasets.tables.effects import has_many_levels, outputs_of
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.table import Table, TableError
@@ -20,11 +21,33 @@ def size(spec: TableDataset) -> Size:
     return Size(rows, rows, _GUESSED_INPUTS)
 
 
+def inputs_of(table: Table, spec: TableDataset) -> int:
+    """How many a model gets, but for a category of missing values."""
+    by_effect = outputs_of(len(table.classes)) + 1
+    return sum(
+        by_effect if has_many_levels(feature, spec.one_hot_up_to) else len(feature.levels) or 1
+        for feature in table.features
+    )
+
+
 def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
     """The whole table, which is the same for every seed."""
     from bnnbench.datasets.tables.loading import load_table  # training does without pandas
 
     return load_table(spec)
+
+
+def _masks(table: Table, spec: TableDataset, seed: int) -> Arrays:
+    if not spec.test_fraction:
+        return {"train": np.ones(len(table.y), bool)}
+    in_gap = middle_third(table, spec.gap, spec.path) if spec.gap else np.zeros(len(table.y), bool)
+    is_test = table.is_test if table.times is None else latest(table.times, spec.test_fraction)
+    if is_test is None:
+        groups = np.arange(len(table.y)) if table.groups is None else table.groups
+        is_test = np.zeros_like(in_gap)
+        is_test[~in_gap] = draw_groups(groups[~in_gap], spec.test_fraction, seed)
+    masks = {"train": ~is_test & ~in_gap, "in_domain": is_test & ~in_gap}
+    return masks | ({"out_of_domain": in_gap} if spec.gap else {})
 
 
 def prepare(
@@ -34,25 +57,19 @@ def prepare(
     held_out: float | None = None,
     calibration: float | None = None,
 ) -> Prepared:
-    """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order."""
-    in_gap = middle_third(table, spec.gap, spec.path) if spec.gap else np.zeros(len(table.y), bool)
-    is_test = table.is_test
-    if is_test is None:
-        groups = np.arange(len(table.y)) if table.groups is None else table.groups
-        is_test = np.zeros_like(in_gap)
-        is_test[~in_gap] = draw_groups(groups[~in_gap], spec.test_fraction, seed)
-    masks = {"train": ~is_test & ~in_gap, "in_domain": is_test & ~in_gap}
-    if spec.gap:
-        masks["out_of_domain"] = in_gap
+    """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order.
+
+    With a `test_fraction` of 0, every row is in `train`.
+    """
+    masks = _masks(table, spec, seed)
     if np.unique(table.y[masks["train"]]).size < 2:
         raise TableError(
             f"{spec.path}, column {table.target!r}: the target is the same in all training rows of "
             f"seed {seed}, so there is nothing to learn. Lower `test_fraction`, or add rows."
         )
     rows = {name: np.flatnonzero(mask) for name, mask in masks.items()}
-    return standardised(
-        table, rows, seed, held_out, calibration, fills_missing=spec.missing == "median"
-    )
+    fills = spec.missing == "median"
+    return standardised(table, rows, seed, held_out, calibration, fills, spec.one_hot_up_to)
 
 
 def standardised(
@@ -62,16 +79,20 @@ def standardised(
     held_out: float | None,
     calibration: float | None = None,
     fills_missing: bool = False,
+    one_hot_up_to: int | None = None,
 ) -> Prepared:
     """The splits with these rows. The scaling comes from those that are left to train on."""
-    rows = hold_out(rows, seed, held_out, calibration, table.groups)
+    rows = hold_out(rows, seed, held_out, calibration, table.groups, table.times)
     encoding = Encoding.fit(table, rows["train"], fills_missing)
     if not encoding.target_scale:
         raise TableError(
             f"{table.target!r} is the same in all training rows of seed {seed}, so there is "
             "nothing to learn. Hold out fewer rows, or add some."
         )
+    encoding, out_of_fold = encoding.with_effects(table, rows["train"], one_hot_up_to)
     x = encoding.encode(table.features)
+    for index, inputs in out_of_fold.items():
+        x[rows["train"], encoding.columns[index]] = inputs
     return Prepared(
         {name: Split(x[chosen], table.y[chosen]) for name, chosen in rows.items()},
         {name: table.file_rows[chosen] for name, chosen in rows.items()},

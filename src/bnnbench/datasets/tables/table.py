@@ -41,12 +41,14 @@ class Feature:
 @dataclass(frozen=True, eq=False)
 class Table:
     target: str
-    y: np.ndarray
+    y: np.ndarray  # numbers, or positions in `classes`
     features: tuple[Feature, ...]
     notes: Notes
     groups: np.ndarray | None = None  # rows with the same code stay in one split
     is_test: np.ndarray | None = None  # marks the rows of a separate test file
     positions: np.ndarray | None = None  # of each row among its file's data rows, from 0
+    times: np.ndarray | None = None  # by which the rows are split
+    classes: tuple[str, ...] = ()
 
     @property
     def file_rows(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import add, dot
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
-from bnnbench.engines.compiled.perceptron.misfit import STUDENT, misfit
+from bnnbench.engines.compiled.perceptron.misfit import CATEGORICAL, STUDENT, cross_entropy, misfit
 from bnnbench.engines.compiled.perceptron.passes import backward, forward
 from bnnbench.engines.compiled.simd import LANES, shifted, splat, store
 
@@ -73,10 +73,13 @@ def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float,
         store(net.gradients, at, splat(0))
     first = second = 0.0
     for block in range(len(rows.x)):
-        x, y = rows.x[block], shifted(rows.y, block * ROWS)
+        x, y, left = rows.x[block], shifted(rows.y, block * ROWS), rows.size - block * ROWS
         forward(net, x)
-        sums = misfit(noise.kind, net.f, y, rows.size - block * ROWS, precision, noise.floor, 0.0)
-        first, second = first + sums[0], second + sums[1]
+        if noise.kind == CATEGORICAL:
+            first += cross_entropy(net.f, y, left, net.outputs)
+        else:
+            sums = misfit(noise.kind, net.f, y, left, precision, noise.floor, 0.0)
+            first, second = first + sums[0], second + sums[1]
         backward(net, x)
     return first, second
 
@@ -96,7 +99,8 @@ def potential(
     first, second = _sweep(net, rows, noise, 1 / (df * sigma * sigma))
     first, second = first / rows.size, second / rows.size
     # A row's mean loss, its slope by the first sum, and its slope by log σ.
-    loss, factor, by_sigma = first + _LOG_ROOT_2_PI, 1.0, 1 - 2 * first
+    loss = first if noise.kind == CATEGORICAL else first + _LOG_ROOT_2_PI
+    factor, by_sigma = 1.0, 1 - 2 * first
     if noise.kind == STUDENT:
         factor, by_sigma = df + 1, 1 - (df + 1) * second
         loss = factor * first + 0.5 * math.log(math.pi * df)

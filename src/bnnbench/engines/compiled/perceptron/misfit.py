@@ -16,7 +16,7 @@ from bnnbench.engines.compiled.simd import (
 )
 from bnnbench.engines.compiled.special import clip, exp, log
 
-GAUSSIAN, STUDENT, HETEROSCEDASTIC = range(3)
+GAUSSIAN, STUDENT, HETEROSCEDASTIC, CATEGORICAL = range(4)
 _SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
 
 
@@ -56,3 +56,23 @@ def misfit(
             store(f, ROWS + row, where(is_real, by_raw, 0))
         store(f, row, slope)
     return 0.5 * total(first), total(second)
+
+
+@kernel
+def cross_entropy(f: np.ndarray, y: np.ndarray, count: int, classes: int) -> float:
+    """Its sum over a block's first `count` rows. The logits in `f` become its slopes."""
+    loss = splat(0)
+    for row in range(0, ROWS, LANES):
+        is_real = count - row > signed_to_float(lane_numbers())
+        peak, scale, labels = load(f, row), splat(0), load(y, row)
+        for at in range(row + ROWS, classes * ROWS, ROWS):
+            peak = where(load(f, at) > peak, load(f, at), peak)
+        for at in range(row, classes * ROWS, ROWS):
+            scale += exp(clip(load(f, at) - peak, -80, 0))
+        for label in range(classes):
+            logit, apart = load(f, label * ROWS + row) - peak, labels - label
+            is_own = where(apart * apart > 0.5, 0, splat(1))
+            loss += where(is_real, is_own * (log(scale) - logit), 0)
+            slope = exp(clip(logit, -80, 0)) / scale - is_own
+            store(f, label * ROWS + row, where(is_real, slope, 0))
+    return total(loss)

@@ -96,8 +96,10 @@ def success(plan: Plan, files: Sequence[Path]) -> str:
             lines.append(
                 f"  {name}/: metrics.nc, metrics.csv, statistics.nc, {selection}tables/, figures/"
             )
-    lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
-    lines.append(f"  {plan.folder.page.name}: the findings, tables and figures, for a browser")
+        lines += (f"  runs/{stem}.nc: trained on all rows" for stem in study.finals)
+    if any(study.models for study in plan.studies.values()):
+        lines.append(f"  {plan.folder.document.name}: every table, ready for pdflatex")
+        lines.append(f"  {plan.folder.page.name}: the findings, tables and figures, for a browser")
     lines += [*notices(plan), *_unavailable(plan)]
     if plan.options.allow_missing and plan.pending:
         lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")

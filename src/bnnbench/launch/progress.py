@@ -28,9 +28,10 @@ _LAST_LINES = 15
 
 
 def _minutes(plan: Plan, run: PlannedRun) -> float:
-    """Without the margin that a scheduler is asked for. A stack costs about what its trials do."""
+    """Without the margin that a scheduler is asked for. A refit costs about what its trials do."""
     if run.trials:
-        return sum(_minutes(plan, plan.runs[stem]) for stem in run.trials)
+        own = (stem for stem in run.refits if not plan.runs[stem].is_wanted)
+        return sum(_minutes(plan, plan.runs[stem]) for stem in own) + _JOB_MINUTES
     return run.needs.cpu_minutes - START_MINUTES + _JOB_MINUTES
 
 

@@ -1,0 +1,90 @@
+"""What each of a column's many categories adds to the target, as a few inputs in place of many.
+
+The effects come from an additive model of all columns, so that the other columns' share of the
+target is not taken for noise. Each is shrunk by the column's own ratio of noise to signal.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnnbench.datasets.tables.table import Feature
+
+_FOLDS, _SWEEPS, _BINS = 5, 4, 16
+
+
+class Effects(NamedTuple):
+    """Of a column's bins or categories."""
+
+    values: np.ndarray  # (bins, outputs)
+    rows: np.ndarray  # (bins,)
+
+
+def has_many_levels(feature: Feature, one_hot_up_to: int | None) -> bool:
+    """Whether it is encoded by its effects."""
+    return one_hot_up_to is not None and len(feature.levels) > one_hot_up_to
+
+
+def outputs_of(classes: int) -> int:
+    """A number, or one of two classes, has one effect. More classes have one each."""
+    return classes if classes > 2 else 1
+
+
+def _bins(feature: Feature) -> tuple[np.ndarray, int]:
+    """Each row's bin, and their number. Missing values have the last."""
+    if feature.kind == "category":
+        return feature.values % (len(feature.levels) + 1), len(feature.levels) + 1
+    present = feature.values[~feature.missing]
+    edges = np.quantile(present, np.arange(1, _BINS) / _BINS) if present.size else np.zeros(0)
+    return np.where(feature.missing, _BINS, np.searchsorted(edges, feature.values)), _BINS + 1
+
+
+def _shrunk_means(bins: np.ndarray, count: int, residuals: np.ndarray) -> Effects:
+    """The posterior means of a random-effects model, with its variances from their moments."""
+    rows = np.bincount(bins, minlength=count)[:, None]
+    sums = np.column_stack([np.bincount(bins, column, count) for column in residuals.T])
+    used, between = np.count_nonzero(rows), (sums**2 / np.maximum(rows, 1)).sum(axis=0)
+    noise = np.maximum((residuals**2).sum(axis=0) - between, 0) / max(len(bins) - used, 1)
+    signal = np.maximum(between - used * noise, 0) / len(bins)
+    return Effects(signal * sums / np.maximum(signal * rows + noise, 1e-12), rows[:, 0])
+
+
+def _backfit(columns: Sequence[tuple[np.ndarray, int]], targets: np.ndarray) -> list[Effects]:
+    residuals = targets - targets.mean(axis=0)
+    found = [Effects(np.zeros((count, targets.shape[1])), np.zeros(count)) for _, count in columns]
+    for _ in range(_SWEEPS):
+        for index, (bins, count) in enumerate(columns):
+            residuals += found[index].values[bins]
+            found[index] = _shrunk_means(bins, count, residuals)
+            residuals -= found[index].values[bins]
+    return found
+
+
+def as_inputs(effects: Effects) -> np.ndarray:
+    """(bins, outputs + 1): the effects, and how little is known of each, from 1 for no rows."""
+    return np.column_stack([effects.values, 1 / np.sqrt(1 + effects.rows)])
+
+
+def fit_effects(
+    features: Sequence[Feature], y: np.ndarray, classes: int, groups: np.ndarray, wanted: list[int]
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each wanted column, its inputs by category, and those of these training rows.
+
+    A training row's come from the other folds' groups, or its input would give away its target.
+    """
+    targets = (
+        (y[:, None] == np.arange(classes))[:, -outputs_of(classes) :] if classes else y[:, None]
+    )
+    targets = targets / np.where(targets.std(axis=0) > 0, targets.std(axis=0), 1)
+    columns = [_bins(feature) for feature in features]
+    members = np.unique(groups, return_inverse=True)[1]
+    folds = np.random.RandomState(0).permutation(members.max() + 1)[members] % _FOLDS
+    own = {index: np.tile(np.eye(targets.shape[1] + 1)[-1], (len(y), 1)) for index in wanted}
+    for is_held in (folds == fold for fold in range(_FOLDS)):
+        if not is_held.all():
+            others = _backfit([(bins[~is_held], n) for bins, n in columns], targets[~is_held])
+            for index in wanted:
+                own[index][is_held] = as_inputs(others[index])[columns[index][0][is_held]]
+    whole = _backfit(columns, targets)
+    return {index: (as_inputs(whole[index]), own[index]) for index in wanted}

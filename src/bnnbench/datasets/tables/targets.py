@@ -1,0 +1,63 @@
+"""A table's target: whether it holds numbers or labels, and its value in each row."""
+
+import numpy as np
+
+from bnnbench.core.wording import listing
+from bnnbench.datasets.tables.columns import (
+    looks_like_dates,
+    read_feature,
+    recode,
+    refuse_near_duplicates,
+)
+from bnnbench.datasets.tables.numbers import looks_numeric, read_numbers
+from bnnbench.datasets.tables.sheet import Sheet, matches, text_of
+
+MOST_CLASSES = 100
+_CLASSES_SHOWN = 8
+_OTHER_COLUMN = "If this column is not the one to predict, set `target`."
+
+
+def holds_labels(sheet: Sheet, target: str) -> bool:
+    """Whether a target that the user has not called one or the other is taken for classes."""
+    cells = sheet.column(target)
+    return target in sheet.labelled or not (looks_numeric(cells) or looks_like_dates(cells))
+
+
+def classes_in(sheet: Sheet, target: str) -> tuple[str, ...]:
+    """Its labels in order: by value if all are numbers, so that 10 comes after 9."""
+    feature = read_feature(sheet, target, "category")
+    labels, rows = feature.levels, int((~feature.missing).sum())
+    if len(labels) > min(MOST_CLASSES, max(2, rows / 2)):
+        raise sheet.error(
+            target,
+            f"it has {len(labels):,} different labels in {rows:,} rows. A target may have at most "
+            f"{MOST_CLASSES} classes, with two rows for each on average. Merge the rare ones. "
+            f"{_OTHER_COLUMN}",
+        )
+    if len(labels) < 2:
+        problem = f"the target is {repr(labels[0]) if labels else 'empty'} in every row"
+        raise sheet.error(target, f"{problem}, so there is nothing to learn. {_OTHER_COLUMN}")
+    refuse_near_duplicates(sheet, feature, "Spell them alike.")
+    cells = text_of(sheet.column(target))[~feature.missing]
+    are_numbers = matches(cells, r"-?[0-9]+(\.[0-9]+)?").all()
+    return tuple(sorted(labels, key=float)) if are_numbers else labels
+
+
+def read_target(sheet: Sheet, target: str, classes: tuple[str, ...]) -> np.ndarray:
+    """Numbers, or positions in `classes`, with NaN for a missing value."""
+    if not classes:
+        fix = f"If it holds labels, set `task` to classes. {_OTHER_COLUMN}"
+        return read_numbers(sheet, target, fix)
+    feature = read_feature(sheet, target, "category")
+    positions = recode([*feature.levels, ""], classes)[feature.values]
+    problem = "is not a class of the training file. Correct it, or delete the row."
+    sheet.refuse(target, (positions < 0) & ~feature.missing, problem)
+    return np.where(feature.missing, np.nan, positions)
+
+
+def describe_classes(y: np.ndarray, classes: tuple[str, ...]) -> str:
+    """With the rows of each."""
+    sizes = np.bincount(y.astype(int), minlength=len(classes))
+    shown = [f"{label!r} ({size:,})" for label, size in zip(classes, sizes, strict=True)]
+    hidden = [f"{len(classes) - _CLASSES_SHOWN} more"] * (len(classes) > _CLASSES_SHOWN)
+    return f"classes {listing(shown[:_CLASSES_SHOWN] + hidden)}"

@@ -1,0 +1,145 @@
+"""A comparison from start to end: rank a field of models, and refit each winner on all rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnnbench.config.load import load_settings
+from bnnbench.config.yaml_files import save_config
+from bnnbench.core.digests import digest
+from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.core.files import locked
+from bnnbench.core.points import total_sd
+from bnnbench.core.specs import Size
+from bnnbench.core.splits import Arrays
+from bnnbench.core.wording import count, duration
+from bnnbench.datasets.tables.notes import describe
+from bnnbench.launch import messages
+from bnnbench.launch.field import Field, Target
+from bnnbench.launch.snakemake import count_cores, run_to_the_end
+from bnnbench.methods.registry import runner_for
+from bnnbench.planning.plan import Plan, PlannedRun
+from bnnbench.planning.planner import make_plan
+from bnnbench.planning.study import Model
+from bnnbench.report.results import StudyResults
+from bnnbench.report.tables import ranked
+from bnnbench.store.metrics import read_metrics
+from bnnbench.store.outputs import claim, publish
+from bnnbench.store.runs import read_run, run_file
+
+# What a job, a declared operation and a predicted row take on a laptop's core, and all the rest.
+_JOB_SECONDS, _FLOPS, _ROW_SECONDS, _OTHER_SECONDS = 1.5, 2e10, 5e-5, 12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: StudyResults
+    targets: Sequence[Target]
+    models: dict[str, Path]  # by target column, unless a winner cannot be stored
+    notices: list[str]
+    page: Path
+
+
+def _seconds(run: PlannedRun, size: Size) -> float:
+    if run.trials or run.spec.use:
+        return _JOB_SECONDS
+    flops = runner_for(run.spec).cost(run.spec, size).flops
+    return _JOB_SECONDS + flops / _FLOPS + _ROW_SECONDS * size.rows
+
+
+def expected_time(plan: Plan, targets: Sequence[Target], cores: int) -> str:
+    """From the declared costs, since measuring would take a good part of a short comparison."""
+    (study,), sizes = plan.studies.values(), {target.dataset: target.size for target in targets}
+    work, refits = 0.0, dict.fromkeys(sizes, 0.0)
+    for model in study.models:
+        runs = (plan.runs[stem] for stem in model.runs.values())
+        jobs = (plan.runs[s] for run in runs for s in (run.stem, *run.trials, *run.refits))
+        own = sum(_seconds(job, sizes[model.dataset]) for job in jobs if not job.finished)
+        work += own
+        refits[model.dataset] = max(refits[model.dataset], own / len(model.runs))
+    seconds = _OTHER_SECONDS + (work + sum(refits.values())) / cores
+    more = ", and what your own methods take" * any(run.spec.use for run in plan.pending)
+    return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"
+
+
+def _unseen_rows(results: StudyResults, model: Model) -> Arrays:
+    """What its splits predicted for their test rows, each row once."""
+    seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
+    if model.spec.classifies:
+        names = ["y", "log_probabilities"]
+    else:
+        names, seeds = ["y", "mean", "total_sd"], [s | {"total_sd": total_sd(s)} for s in seeds]
+    first = np.unique(np.concatenate([s["table_row"] for s in seeds]), return_index=True)[1]
+    return {name: np.concatenate([points[name] for points in seeds])[first] for name in names}
+
+
+def _model_file(results: StudyResults, winner: Model, final: str) -> bytes:
+    """It was trained on all rows, so its conformal scores are those of its splits."""
+    run = read_run(results.folder.run(final), ["posterior", "train"])
+    trained = {"y": run.predictions["train"]["y"]}
+    kept = {"train": trained, "calibration": _unseen_rows(results, winner)}
+    return bytes(run_file(replace(run, predictions=kept)))
+
+
+def _planned(config: dict[str, Any]) -> Plan:
+    plan = make_plan(load_settings(config))
+    if failures := plan.failures():
+        raise UserError("\n".join(failures))
+    return plan
+
+
+def carry_out(
+    targets: Sequence[Target],
+    field: Field,
+    name: str,
+    splits: int | None,
+    cores: int | str,
+    **settings: Any,
+) -> Outcome:
+    """It prints what it does. `settings` are further keys of the config."""
+    if name in load_settings({}).studies:
+        raise ConfigError(f"name = {name!r}: That is a built-in study. Choose another.")
+    available, config = count_cores(cores), settings | field.config(name, targets, splits)
+    folder, grids = _planned(config).folder, config["studies"][name]
+    print("\n".join(describe(targets[0].notes)), flush=True)
+    saved, page = folder.study(name) / "config.yaml", folder.study(name) / folder.page.name
+    # A file for each table and target, so that `clean` keeps the runs of every comparison.
+    own = folder.state / "compare" / f"{digest(name, repr(config['datasets']))}.yaml"
+
+    def run(plan: Plan) -> None:
+        for file in (saved, own):
+            save_config(file, config)
+        run_to_the_end(plan, own, cores, "The comparison")
+
+    # Comparisons in one folder share outputs, so each reads its own before the next starts.
+    with locked(folder.state / "compare.lock", messages.WAITING):
+        plan, stage = _planned(config), f"{name}/winners"
+        claim(folder, "compare", [saved])
+        claim(folder, stage, [page, *(folder.model(name, n + 1) for n in range(len(targets)))])
+        print(f"Training {len(plan.pending)} of {len(plan.wanted)} runs, as set out in {saved}.")
+        print(f"Expect {expected_time(plan, targets, available)}.")
+        run(plan)
+        plan = _planned(config)
+        results = StudyResults(plan.studies[name], read_metrics(folder.study(name)), plan)
+        notices, winners = messages.notices(plan), {}
+        for target in targets:
+            best = ranked(results, target.dataset)[0]
+            if runner_for(best.spec).keeps_state and results.first_run(best, "posterior").posterior:
+                winners[target.column] = best
+                grids.append(grids[results.study.models.index(best)] | {"final": True})
+                print(f"Refitting “{best.label}” on all rows of {target.column}.")
+            else:
+                notices.append(
+                    f"Notice: “{best.label}” is the best on {target.column}, but cannot be stored "
+                    "for `predict`. Give it state() and restore(state)."
+                )
+        run(plan := _planned(config))
+        files: dict[Path, bytes | str] = {page: folder.page.read_bytes()}
+        models = {column: folder.model(name, n) for n, column in enumerate(winners, 1)}
+        for column, final in zip(winners, plan.studies[name].finals, strict=True):
+            files[models[column]] = _model_file(results, winners[column], final)
+        publish(folder, folder.stamp(stage, "0"), files)
+    return Outcome(results, targets, models, notices, page)

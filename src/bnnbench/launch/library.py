@@ -1,0 +1,138 @@
+"""`bnnbench.compare` and `bnnbench.run`, for scripts and notebooks."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
+from bnnbench.config.load import load_settings, user_settings
+from bnnbench.config.yaml_files import as_plain, save_config
+from bnnbench.core.digests import digest
+from bnnbench.core.errors import UserError
+from bnnbench.core.files import write_atomically
+from bnnbench.core.wording import listing
+from bnnbench.launch import messages
+from bnnbench.launch.comparison import Outcome, carry_out
+from bnnbench.launch.field import Field, read_targets
+from bnnbench.launch.snakemake import count_cores, run_to_the_end
+from bnnbench.planning.planner import make_plan
+from bnnbench.report.tables import ranked, ranking_scores
+from bnnbench.report.verdicts import verdict_on
+from bnnbench.store.folder import COMPARISON, ResultsFolder
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found."""
+
+    ranking: pd.DataFrame  # best first for each target, with each score and its standard error
+    verdict: str
+    notices: list[str]
+    models: dict[str, TrainedModel | TrainedClassifier]  # by target: the winners, on all rows
+    report: Path
+
+    @property
+    def model(self) -> TrainedModel | TrainedClassifier:
+        """The winner, where there is one target."""
+        if len(self.models) != 1:
+            why = (
+                f"Choose {listing(self.models, 'or')} from `models`."
+                if self.models
+                else self.notices[-1]
+            )
+            raise UserError(f"There is no one model. {why}")
+        return next(iter(self.models.values()))
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self.ranking.to_string(index=False), self.verdict, *self.notices])
+
+
+def _stored(frame: pd.DataFrame, folder: ResultsFolder) -> Path:
+    """As a file, which jobs can read. Its index is left out."""
+    names = [str(name) for name in frame.columns]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise UserError(
+            f"The table has several columns named {listing(sorted(repeated))}. Rename them."
+        )
+    frame = frame.set_axis(names, axis="columns").infer_objects()
+    mixed = [n for n in names if pd.api.types.infer_dtype(frame[n]) in ("mixed", "mixed-integer")]
+    content = frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
+    path = folder.frame(hashlib.sha256(content).hexdigest()[:10])
+    if not path.exists():
+        write_atomically(path, content)
+    return path
+
+
+def _ranking(outcome: Outcome) -> pd.DataFrame:
+    results, rows = outcome.results, []
+    for target in outcome.targets:
+        models, scores = ranked(results, target.dataset), ranking_scores(results, target.dataset)
+        for rank, model in enumerate(models, 1):
+            row = {"target": target.column, "rank": rank, "model": model.label}
+            for score in scores:
+                found = results.estimate(model, score.metric)
+                row |= {score.metric: found.mean, f"{score.metric}_error": found.standard_error}
+            rows.append(row | {"p_holm": scores[0].difference(results, model, models[0]).p_holm})
+    return pd.DataFrame(rows)
+
+
+def _as_list(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if pd.api.types.is_list_like(given) else [given]
+
+
+def compare(
+    table: pd.DataFrame | str | Path,
+    target: str | Sequence[str] | None = None,
+    *,
+    methods: str | Sequence[str] | None = None,
+    effort: str = "medium",
+    name: str = COMPARISON,
+    splits: int | None = None,
+    results_dir: str | Path = "results",
+    cores: int | str = "all",
+    device: str = "cpu",
+    **keys: Any,
+) -> Comparison:
+    """`bnnbench compare`, on a DataFrame's columns or a file. `keys` are those of a table."""
+    field, folder = Field(_as_list(methods), effort), ResultsFolder(Path(results_dir).expanduser())
+    if not isinstance(table, pd.DataFrame | str | Path):
+        raise UserError(
+            f"The table is a {type(table).__name__}. Give a DataFrame, or a file's name."
+        )
+    path = _stored(table, folder) if isinstance(table, pd.DataFrame) else Path(table)
+    targets = read_targets(path, [str(each) for each in _as_list(target)], as_plain(keys))
+    outcome = carry_out(
+        targets, field, name, splits, cores, results_dir=str(results_dir), device=device
+    )
+    return Comparison(
+        _ranking(outcome),
+        "\n".join(verdict_on(outcome.results, each.dataset) for each in targets),
+        outcome.notices,
+        {column: load(file, list(field.own.values())) for column, file in outcome.models.items()},
+        outcome.page,
+    )
+
+
+def run(
+    config: Mapping[str, Any] | str | Path | None = None, *, cores: int | str = "all"
+) -> dict[str, xr.Dataset]:
+    """`bnnbench run`, on these settings, a file or bnnbench.yaml. It gives each study's metrics."""
+    count_cores(cores)
+    files = [] if config is None or isinstance(config, Mapping) else [Path(config)]
+    settings = as_plain(config) if isinstance(config, Mapping) else user_settings(files, {})
+    plan = make_plan(load_settings(settings))
+    file = files[0] if files else plan.folder.state / "configs" / f"{digest(settings)}.yaml"
+    if not files:
+        save_config(file, settings)
+    for line in messages.before(plan):
+        print(line)
+    run_to_the_end(plan, file, cores, "The pipeline")
+    print(messages.success(plan, [file]))
+    return {
+        n: open_study(plan.folder.study(n)) for n, study in plan.studies.items() if study.models
+    }

@@ -1,0 +1,98 @@
+"""Starting Snakemake on the packaged workflow, in the current folder."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bnnbench.config.load import WORKFLOW_ROOT
+from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.launch import messages
+from bnnbench.launch.progress import DISPLAY_VARIABLE
+from bnnbench.planning.plan import Plan
+
+SLURM_PROFILE = "workflow/profiles/slurm"
+_SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e")
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def snakemake_command(options: list[str]) -> list[str]:
+    """With all cores unless told otherwise. Snakemake also gets a cache that it can write."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    nearest = cache if os.path.lexists(cache) else cache.parent
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        os.environ["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").resolve())
+    if not Path(SLURM_PROFILE).is_dir():
+        packaged = str(WORKFLOW_ROOT / SLURM_PROFILE)
+        swaps = {f"{flag}{SLURM_PROFILE}": f"{flag}{packaged}" for flag in ("", "--profile=")}
+        options = [swaps.get(option.rstrip("/"), option) for option in options]
+    if not any(option.startswith(_SAYS_HOW_MANY_JOBS) for option in options):
+        options = [*options, "--cores=all"]
+    snakefile = f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}"
+    return [sys.executable, "-P", "-m", "snakemake", snakefile, *options]
+
+
+def count_cores(cores: int | str) -> int:
+    """From a whole number, or `all`."""
+    if not re.fullmatch(r"all|[1-9][0-9]*", str(cores)):
+        raise ConfigError(f"--cores {cores}: Give a whole number from 1, or `all`.")
+    return (os.cpu_count() or 1) if cores == "all" else int(cores)
+
+
+@contextmanager
+def _on_a_signal(action: Callable[..., None]) -> Iterator[None]:
+    """Only the main thread may handle signals, and only it gets them."""
+    stops = _STOPS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, action) for number in stops}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def run_to_the_end(plan: Plan, settings: Path, cores: int | str, subject: str) -> None:
+    """It shows the progress, and Snakemake's own lines only if nothing else explains a failure."""
+    options = [
+        f"--configfile={settings}",
+        f"--cores={cores}",
+        "--quiet",
+        "rules",
+        "progress",
+        "host",
+    ]
+    started, calls = time.time(), list[subprocess.Popen[str]]()
+
+    def stop(*_: object) -> None:
+        for call in calls:  # Snakemake and its jobs, which save checkpoints
+            with suppress(ProcessLookupError):
+                os.killpg(call.pid, signal.SIGTERM)
+
+    sys.stdout.flush()
+    with tempfile.TemporaryFile("w+", errors="replace") as log, _on_a_signal(stop):
+        with subprocess.Popen(
+            snakemake_command(options),
+            # A notebook shows only what this process prints.
+            stdout=None if sys.stdout.isatty() else subprocess.PIPE,
+            stderr=log,
+            text=True,
+            errors="replace",
+            process_group=0,
+            env=os.environ | {DISPLAY_VARIABLE: "beside"},
+        ) as call:
+            calls.append(call)
+            for line in call.stdout or ():
+                print(line, end="", flush=True)
+        log.seek(0)
+        output = log.read().partition("\nA job failed")[0]
+    if call.returncode:
+        said = re.sub(r"(?m)^(Select jobs|Execute \d).*\n", "", output)
+        causes = messages.failed_runs(plan, started) or [said.strip()]
+        raise UserError("\n".join([f"{subject} did not finish.", *causes, messages.KEPT]))
