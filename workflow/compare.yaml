@@ -4,10 +4,9 @@
 # `splits` is by the most rows that get so many, and `steps` are those of a network that has epochs.
 efforts:
   low:
-    field: [auto, boosting, linear, mean]
+    field: [boosting, laplace, linear, mean]
     splits: {.inf: 1}
     steps: 5000
-    grids: {auto: {effort: 0.1}}
   medium:
     field: &all [auto, boosting, laplace, mfvi, anchored, gp, dropout, deep-ensemble, linear, mean]
     splits: {5000: 5, 20000: 3, .inf: 1}

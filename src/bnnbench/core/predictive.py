@@ -160,10 +160,11 @@ class Mixture(Predictive):
         gaussian = -0.5 * (z * z + math.log(2 * math.pi))
         if (df := self._distinct_df) is None:
             return gaussian
-        from scipy import stats
+        from scipy import special
 
         with np.errstate(invalid="ignore"):
-            student = stats.t.logpdf(0, df) - (df + 1) / 2 * np.log1p(z * z / df)
+            peak = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(math.pi * df)
+            student = peak - (df + 1) / 2 * np.log1p(z * z / df)
         return np.where(np.isfinite(df), student, gaussian)
 
     def standardised(self, y: ArrayLike) -> np.ndarray:
@@ -199,8 +200,8 @@ class Mixture(Predictive):
         low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
         if len(own) == 1 or not np.isfinite(own).all():
             return low
-        x, is_found = (low + high) / 2, np.zeros(len(self), bool)
-        last_step, tolerance = high - low, _QUANTILE_TOLERANCE * self.scales.min(axis=0)
+        x, is_found = (self.weights * own).sum(axis=0).clip(low, high), np.zeros(len(self), bool)
+        last_step, unit = 2 * (high - low), self.scales.min(axis=0)
         # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
         for _ in range(_MOST_QUANTILE_STEPS):
             excess = self.cdf(x) - np.asarray(p)
@@ -211,7 +212,8 @@ class Mixture(Predictive):
             is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
             moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
             x, last_step = moved, np.abs(moved - x)
-            if (is_found := last_step <= tolerance).all():
+            error = np.where(is_safe, (last_step / unit) ** 2, last_step / unit)
+            if (is_found := error <= _QUANTILE_TOLERANCE).all():
                 break
         return x
 

@@ -19,7 +19,7 @@ from bnnbench.core.wording import count, duration
 from bnnbench.datasets.tables.notes import describe
 from bnnbench.launch import messages
 from bnnbench.launch.field import Field, Target
-from bnnbench.launch.snakemake import count_cores, run_to_the_end
+from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.plan import Plan, PlannedRun
 from bnnbench.planning.planner import make_plan
@@ -109,10 +109,10 @@ def carry_out(
     # A file for each table and target, so that `clean` keeps the runs of every comparison.
     own = folder.state / "compare" / f"{digest(name, repr(config['datasets']))}.yaml"
 
-    def run(plan: Plan) -> None:
+    def run(plan: Plan, *options: str) -> None:
         for file in (saved, own):
             save_config(file, config)
-        run_to_the_end(plan, own, cores, "The comparison")
+        run_watched(plan, own, cores, "The comparison", *options)
 
     # Comparisons in one folder share outputs, so each reads its own before the next starts.
     with locked(folder.state / "compare.lock", messages.WAITING):
@@ -121,10 +121,9 @@ def carry_out(
         claim(folder, stage, [page, *(folder.model(name, n + 1) for n in range(len(targets)))])
         print(f"Training {len(plan.pending)} of {len(plan.wanted)} runs, as set out in {saved}.")
         print(f"Expect {expected_time(plan, targets, available)}.")
-        run(plan)
-        plan = _planned(config)
+        run(plan, f"--until=aggregate_{name}")  # the report is made beside the refits
         results = StudyResults(plan.studies[name], read_metrics(folder.study(name)), plan)
-        notices, winners = messages.notices(plan), {}
+        notices, winners = [], {}
         for target in targets:
             best = ranked(results, target.dataset)[0]
             if runner_for(best.spec).keeps_state and results.first_run(best, "posterior").posterior:
@@ -142,4 +141,4 @@ def carry_out(
         for column, final in zip(winners, plan.studies[name].finals, strict=True):
             files[models[column]] = _model_file(results, winners[column], final)
         publish(folder, folder.stamp(stage, "0"), files)
-    return Outcome(results, targets, models, notices, page)
+    return Outcome(results, targets, models, messages.notices(plan) + notices, page)

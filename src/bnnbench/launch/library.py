@@ -19,7 +19,7 @@ from bnnbench.core.wording import listing
 from bnnbench.launch import messages
 from bnnbench.launch.comparison import Outcome, carry_out
 from bnnbench.launch.field import Field, read_targets
-from bnnbench.launch.snakemake import count_cores, run_to_the_end
+from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.planning.planner import make_plan
 from bnnbench.report.tables import ranked, ranking_scores
 from bnnbench.report.verdicts import verdict_on
@@ -131,7 +131,7 @@ def run(
         save_config(file, settings)
     for line in messages.before(plan):
         print(line)
-    run_to_the_end(plan, file, cores, "The pipeline")
+    run_watched(plan, file, cores, "The pipeline")
     print(messages.success(plan, [file]))
     return {
         n: open_study(plan.folder.study(n)) for n, study in plan.studies.items() if study.models

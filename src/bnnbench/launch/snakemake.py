@@ -58,7 +58,7 @@ def _on_a_signal(action: Callable[..., None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_to_the_end(plan: Plan, settings: Path, cores: int | str, subject: str) -> None:
+def run_watched(plan: Plan, settings: Path, cores: int | str, subject: str, *more: str) -> None:
     """It shows the progress, and Snakemake's own lines only if nothing else explains a failure."""
     options = [
         f"--configfile={settings}",
@@ -78,7 +78,7 @@ def run_to_the_end(plan: Plan, settings: Path, cores: int | str, subject: str) -
     sys.stdout.flush()
     with tempfile.TemporaryFile("w+", errors="replace") as log, _on_a_signal(stop):
         with subprocess.Popen(
-            snakemake_command(options),
+            snakemake_command([*more, *options]),
             # A notebook shows only what this process prints.
             stdout=None if sys.stdout.isatty() else subprocess.PIPE,
             stderr=log,

@@ -107,8 +107,9 @@ class Microcanonical(PosteriorSettings):
         every = np.concatenate(final["draws"])
         count = min(spec.evaluation.draws, len(every))
         state = problem.unpack(every[(np.arange(count) + 1) * len(every) // count - 1])
-        found = {name: np.array(v) for name, v in _diagnose(problem, final, context).items()}
-        self.restore(state | found | floor, context)
+        if not spec.held_out:  # a candidate's trial is judged by its rows alone
+            state |= {name: np.array(v) for name, v in _diagnose(problem, final, context).items()}
+        self.restore(state | floor, context)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._state, self._fixed_sigma = state, context.sigma

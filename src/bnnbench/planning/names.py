@@ -171,7 +171,9 @@ def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str,
     for cell, row in zip(cells, rows, strict=True):
         rivals[cell.data.name, cell.contender.name].append((cell, row))
         networks[cell.contender.name].add(row["architecture"])
-    has_several = len({row["architecture"] for row in rows} - {None}) > 1
+    every = {row["architecture"] for row in rows}
+    # Beside methods with no network, a linear model would pass for a network.
+    has_several = len(every - {None}) > 1 or every == {None, "linear"}
     for (_, method), own in rivals.items():
         shown[method].update(["conformal"] * any(cell.spec.conformal for cell, _ in own))
         shown[method].update(_telling(*zip(*own, strict=True)))
