@@ -426,7 +426,7 @@ class Probabilities(Predictive):
             falling = -np.sort(-self.mean, axis=1)
             is_needed = falling.cumsum(axis=1) - falling < level - _RANK_SLACK
             least = np.where(is_needed, falling, 1).min(axis=1)
-        return self.mean >= least[:, None] - _RANK_SLACK * least[:, None]
+        return self.mean >= least[:, None] * (1 - _RANK_SLACK)
 
     def log_density(self, y: ArrayLike) -> np.ndarray:
         return self.logs[np.arange(len(self)), np.asarray(y, int)]
