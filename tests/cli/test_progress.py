@@ -66,6 +66,13 @@ def test_the_time_left_weighs_runs_by_their_cost(tmp_path):
     assert describe(plan, set(), [], 5) == "0 of 2 runs done"
 
 
+def test_the_first_seconds_of_a_long_plan_give_no_estimate(tmp_path):
+    plan = make_plan(tmp_path, grid={"seeds": 10})
+    first = {next(iter(plan.pending)).stem}
+    assert describe(plan, first, [], 10) == "1 of 10 runs done"
+    assert describe(plan, first, [], 60).endswith("about 9.0 min left")
+
+
 def test_the_help_of_run_fits_on_a_screen(capsys):
     main(["run", "--help"])
     lines = capsys.readouterr().out.splitlines()

@@ -31,7 +31,7 @@ from bnnbench.store.outputs import claim, publish
 from bnnbench.store.runs import read_run, run_file
 
 # What a job, a declared operation and a predicted row take on a laptop's core, and all the rest.
-_JOB_SECONDS, _FLOPS, _ROW_SECONDS, _OTHER_SECONDS = 1.5, 2e10, 5e-5, 12
+_JOB_SECONDS, _FLOPS, _ROW_SECONDS, _OTHER_SECONDS = 1.5, 6e10, 5e-5, 12
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ DISPLAY_VARIABLE = "BNNBENCH_DISPLAY"
 _SECONDS_BETWEEN_LOOKS = 0.5
 _FIRST_LINE_AFTER, _LINES_SLOW_BY, _MOST_BETWEEN_LINES = 10, 1.3, 900  # without a terminal
 _JOB_MINUTES = 0.05  # that any job takes, however little it computes
+_TELLING, _TELLING_SECONDS = 0.2, 60  # before either, start-up would swamp an estimate
 _ERASE = "\r\x1b[K"
 _LAST_LINES = 15
 
@@ -47,7 +48,8 @@ def describe(
         return "Scoring, and making the tables and figures"
     words = [f"{len(done):,} of {count(len(costs), 'run')} done"]
     spent = sum(costs[stem] for stem in done)
-    if spent and (left := took * (sum(costs.values()) / spent - 1) - since) > 0:
+    is_telling = spent and (took >= _TELLING_SECONDS or spent >= _TELLING * sum(costs.values()))
+    if is_telling and (left := took * (sum(costs.values()) / spent - 1) - since) > 0:
         words.append(f"about {duration(left)} left")
     if running:
         first = re.sub(r"-\w{10}-\w{10}$", "", running[0])
