@@ -19,6 +19,7 @@ from tests.stages import build_study, make_plan
 
 def compare(*options, **environment):
     command = [sys.executable, "-m", "bnnbench", "compare", "t.csv", "--splits=1", *options]
+    command += ["--methods", "linear", "mean"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(command, env=os.environ | environment, **pipes)
 
@@ -36,14 +37,14 @@ def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
     calls = [compare("--target", target) for target in ("small", "large")]
     outputs = [call.communicate()[0] for call in calls]
     assert [call.returncode for call in calls] == [0, 0], outputs
-    rows = [re.search(r"\n +\d +mfvi, linear +1 +\S+ \(\S+ +(\S+)", text) for text in outputs]
+    rows = [re.search(r"\n +\d +mean +1 +\S+ \(\S+ +(\S+)", text) for text in outputs]
     small, large = (float(row[1].replace(",", "")) for row in rows)
     assert all("has the best test log-likelihood" in output for output in outputs)
     assert small < 10 < 100 < large
     assert all("Notice: Copies of earlier rows" in output for output in outputs)
     assert "Notice:</strong> Copies of earlier rows" in Path("results/report.html").read_text()
     main(["clean", "--delete"])
-    assert len(list(Path("results/runs").iterdir())) == 12
+    assert len(list(Path("results/runs").iterdir())) == 6
     main(["clean", "--forget", "compare", "--delete"])
     assert not list(Path("results/runs").iterdir())
 

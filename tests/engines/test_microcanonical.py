@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 from torch import distributions
 
 from bnnbench.core.context import Context
-from bnnbench.core.specs import SigmaPrior
+from bnnbench.core.specs import SigmaPrior, TableDataset
 from bnnbench.engines.choice import choose
 from bnnbench.engines.compiled.microcanonical.engine import NativeEngine
 from bnnbench.engines.compiled.microcanonical.loops import refreshment
@@ -119,6 +119,17 @@ def test_gradients_under_each_prior(engine, device, family, architecture):
     prior = replace(PRIOR, family=family, sigma=SigmaPrior(3, 2))
     problem = make_problem(architecture, rows=2, prior=prior)  # few, so that the prior counts
     assert_matches_autograd(problem, engine(problem, Context(device)))
+
+
+@each_engine
+@pytest.mark.parametrize(("architecture", "classes"), [("linear", 2), ("20-7", 3), ("1x9", 37)])
+def test_gradients_of_a_tables_classifier(engine, device, architecture, classes):
+    table = TableDataset("t.csv", "digest", "y", classes=tuple(map(str, range(classes))))
+    spec = replace(make_spec(architecture, prior=PRIOR), dataset=table)
+    problem = Problem(linear_data(53, 3)[0], np.arange(53) % classes, spec, Categorical(), 0.7)
+    dynamics = engine(problem, Context(device))
+    assert_matches_autograd(problem, dynamics)
+    assert_matches_autograd(problem, dynamics, np.array([4, 4, 52]), 9 * positions_for(problem))
 
 
 @pytest.mark.parametrize("raw", [-100, -12, -3.4, 30])

@@ -1,0 +1,77 @@
+"""The tables that a config lays out, and which columns a model relies on."""
+
+import numpy as np
+import pytest
+
+from bnnbench.core.errors import ConfigError
+from bnnbench.report.custom import custom_tables
+from bnnbench.report.importance import importances
+from tests.report.latex import compile_document, needs_latex
+from tests.report.studies import generated, plan_of, write_table
+from tests.stages import build_report, build_study, make_plan
+
+DATASETS = {"a": generated() | {"label": "Set A & co"}, "b": generated(size=200)}
+METHODS = {"good": {"label": "Ours_1"}, "bad": {"params": {"shift": [2, 4]}}}
+LAYOUTS = {
+    "main": {"metrics": ["rmse", "crps"], "caption": "50% better"},
+    "one": {"columns": "metric", "metrics": ["rmse", "coverage_90"], "only": {"dataset": "b"}},
+    "turned": {"rows": "dataset", "columns": "shift", "only": {"method": "bad"}},
+}
+
+
+def plan_with(folder, layouts):
+    tables = {name: {"study": "mine"} | layout for name, layout in layouts.items()}
+    return plan_of(folder, DATASETS, METHODS, 4, tables=tables)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return build_report(plan_with(tmp_path_factory.mktemp("custom"), LAYOUTS))
+
+
+def test_each_model_stands_in_its_own_cell(results):
+    main, one, turned = custom_tables(results)
+    assert main.header == ["Method", "Set A & co", "b", "Mean rank"] and len(main.parts) == 2
+    assert turned.header == ["Dataset", "shift=2", "shift=4"]
+    rmse = results.metrics["rmse"].sel(split="in_domain").mean("seed")
+    expected = rmse.values[rmse.dataset == "b"]
+    for rows, column in ((next(iter(main.parts.values())), 2), (one.parts[""], 1)):
+        shown = [float(str(row[column]).split()[0]) for row in rows]
+        assert np.abs(shown - expected).max() < 0.051
+    assert [float(row[-1]) for row in next(iter(main.parts.values()))] == [1, 2, 3]
+
+
+@needs_latex
+def test_they_compile_in_two_columns(results):
+    inputs = "".join(rf"\input{{mine/tables/custom-{name}}}" for name in LAYOUTS)
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
+    text = compile_document(
+        results.folder.root, rf"{preamble}\begin{{document}}{inputs}\end{{document}}"
+    )
+    assert "50% better" in text and "Set A & co" in text
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ({"rows": "method"}, "share a cell. Add shift"),
+        ({"metrics": "rsme"}, "rmse"),
+        ({"columns": "datasets"}, "tables.t.columns"),
+        ({"only": {"shift": 3}}, "only.shift = 3"),
+        ({"study": "other"}, "tables.t.study"),
+    ],
+)
+def test_a_wrong_layout_stops_the_plan(tmp_path, layout, message):
+    with pytest.raises(ConfigError, match=message):
+        plan_with(tmp_path, {"t": layout})
+
+
+def test_shuffling_a_column_costs_what_it_explains(tmp_path):
+    table = {"path": write_table(tmp_path / "t.csv", 2500), "drop": "site"}
+    grid = {"datasets": "t", "methods": "gp", "architectures": "linear", "sigmas": 1}
+    grid["max_rows"] = 500
+    results = build_study(make_plan(tmp_path / "results", datasets={"t": table}, grid=grid))
+    found = importances(results, results.study.models[0])
+    # The yield is the depth plus unit noise, so the RMSE goes from 1 to √3.
+    assert found.lower["depth"] < 3**0.5 - 1 < found.upper["depth"]
+    assert abs(found.rise["cost $a$"]) < 0.02
