@@ -50,9 +50,9 @@ def test_the_model_finds_the_true_probabilities(run):
     assert found["label"].values.tolist() == CLASSES[found["probability"].argmax("class")].tolist()
 
 
-def test_the_report_ranks_by_log_loss_and_names_the_columns(results):
+def test_the_report_ranks_by_log_loss_and_has_every_figure(results):
     page, figures = results.folder.page.read_text(), results.folder.study("mine") / "figures"
-    assert "“laplace” has the best test NLL" in page and "Brier" in page
+    assert "“laplace, linear” has the best test NLL" in page and "Brier" in page
     for kind in ("ranking", "calibration", "best", "importance", "unsure"):
         assert (figures / f"{kind}-t.png").exists()
 

@@ -39,7 +39,7 @@ def test_each_target_gets_a_ranking_a_verdict_and_a_model_of_all_rows(found):
     heat, baseline = found.ranking.query("target == 'heat'").itertuples()
     assert heat.rmse == pytest.approx(2, rel=0.15) and baseline.model == "mean"
     assert baseline.rmse == pytest.approx(plant(500, 0).heat.std(), rel=0.15)
-    assert "best test log-likelihood" in found.verdict and "best test NLL" in found.verdict
+    assert found.verdict.count("linear” has the best test NLL") == 2
     for model in found.models.values():
         assert list(model.encoding.kinds) == ["x", "site"]
     assert found.models["heat"].encoding.target_mean == pytest.approx(plant(500, 0).heat.mean())

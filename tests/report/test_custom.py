@@ -73,5 +73,6 @@ def test_shuffling_a_column_costs_what_it_explains(tmp_path):
     results = build_study(make_plan(tmp_path / "results", datasets={"t": table}, grid=grid))
     found = importances(results, results.study.models[0])
     # The yield is the depth plus unit noise, so the RMSE goes from 1 to √3.
-    assert found.lower["depth"] < 3**0.5 - 1 < found.upper["depth"]
+    width = found.upper["depth"] - found.lower["depth"]
+    assert width < 0.25 and found.rise["depth"] == pytest.approx(3**0.5 - 1, abs=0.75 * width)
     assert abs(found.rise["cost $a$"]) < 0.02

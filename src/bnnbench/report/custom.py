@@ -40,7 +40,8 @@ class _Layout:
         named = {"model": model.label, "dataset": results.label(model.dataset)}
         if setting in (*named, "method", "architecture") or value is None:
             return named.get(setting) or model.words.get(setting) or str(value or MISSING)
-        return f"{_HEADINGS.get(setting, setting)}={value}" if is_alone else str(value)
+        text = f"{value:.15g}" if isinstance(value, float) else str(value)
+        return f"{_HEADINGS.get(setting, setting)}={text}" if is_alone else text
 
     def _score(self, metric: str) -> Score:
         metrics = self._results.metrics

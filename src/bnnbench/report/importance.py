@@ -49,9 +49,9 @@ def importances(results: StudyResults, model: Model) -> pd.DataFrame:
         shuffled = x.copy()
         shuffled[:, inputs] = np.roll(x[:, inputs], 1, axis=0)  # the rows are in a random order
         rises = losses(shuffled) - own
-        ends = (
-            own.mean() + rises.mean() + np.array([0, -_Z_95, _Z_95]) * rises.std() / len(y) ** 0.5
-        )
+        off = rises - rises.mean()  # neighbours share a value, so their covariance counts
+        error = np.sqrt((off @ off + 2 * max(off @ np.roll(off, 1), 0)) / len(y) ** 2)
+        ends = own.mean() + rises.mean() + np.array([0, -_Z_95, _Z_95]) * error
         found[feature.name] = np.maximum(ends, 0) ** power - own.mean() ** power
     return pd.DataFrame(found, ["rise", "lower", "upper"]).T.sort_values("rise", ascending=False)
 

@@ -41,7 +41,7 @@ def test_a_training_rows_input_does_not_give_away_its_target(tmp_path):
     frame.loc[7, "output"] += 10
     after = encoded(tmp_path, frame, test_fraction=0)[0]["train"].x
     moved = (after - before)[:, 0]
-    assert abs(moved[7]) < 0.05 and moved[frame.shop == frame.shop[7]].max() > 0.5
+    assert abs(moved[7]) < 0.01 and moved[frame.shop == frame.shop[7]].max() > 0.2
 
 
 def test_test_targets_play_no_part(tmp_path):

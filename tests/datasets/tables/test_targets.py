@@ -6,6 +6,7 @@ import pytest
 from bnnbench.config.load import load_settings
 from bnnbench.core.errors import UserError
 from bnnbench.datasets.tables.loading import load_table
+from bnnbench.datasets.tables.notices import notices
 from bnnbench.datasets.tables.splitting import prepare
 from tests.datasets.tables.samples import SITE, csv_text, save, with_cell
 
@@ -31,7 +32,7 @@ def test_text_is_taken_for_classes(tmp_path, labels):
 def test_numbers_are_classes_only_when_asked_and_are_then_in_order_of_value(tmp_path):
     content = csv_text(output=[10, 9, 2, 2] * 3)
     table, spec = read(tmp_path, content)
-    assert not spec.classes and "only ever 2, 9 or 10" in " ".join(table.notes["notices"])
+    assert not spec.classes and "only ever 2, 9 or 10" in " ".join(notices(table, spec))
     table, _ = read(tmp_path, content, task="classes")
     assert table.classes == ("2", "9", "10") and table.y.tolist() == [2, 1, 0, 0] * 3
 
