@@ -285,7 +285,8 @@ def test_every_registered_method_keeps_the_contract(method, capsys):
     for flags in [[], ["--classes"]][: len(built_in(method).tasks)]:
         main(["check", method, *flags])
         output = capsys.readouterr().out
-        assert "resumes from a checkpoint" in output and "it predicts alike" in output
+        assert "it predicts alike" in output
+        assert "resumes from a checkpoint" in output or method == "mean"  # which has one step
 
 
 @pytest.mark.parametrize(

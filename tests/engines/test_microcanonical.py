@@ -126,7 +126,8 @@ def test_gradients_under_each_prior(engine, device, family, architecture):
 def test_gradients_of_a_tables_classifier(engine, device, architecture, classes):
     table = TableDataset("t.csv", "digest", "y", classes=tuple(map(str, range(classes))))
     spec = replace(make_spec(architecture, prior=PRIOR), dataset=table)
-    problem = Problem(linear_data(53, 3)[0], np.arange(53) % classes, spec, Categorical(), 0.7)
+    x, y = linear_data(53, 3)[0], np.arange(53) % classes
+    problem = Problem(x, y, spec, Categorical(classes), temperature=0.7)
     dynamics = engine(problem, Context(device))
     assert_matches_autograd(problem, dynamics)
     assert_matches_autograd(problem, dynamics, np.array([4, 4, 52]), 9 * positions_for(problem))

@@ -44,7 +44,7 @@ def test_skewed_columns_have_no_notice(tmp_path, rows):
 
 def test_rows_that_are_equal_by_chance_have_no_notice(tmp_path):
     a, b, noise = np.random.default_rng(0).integers(0, 3, (3, 300))
-    assert notices_of(written(tmp_path, pd.DataFrame({"a": a, "b": b, "y": a + noise}))) == []
+    assert notices_of(written(tmp_path, pd.DataFrame({"a": a, "b": b, "y": a + noise / 2}))) == []
 
 
 def test_repeated_rows_are_named():
@@ -78,7 +78,7 @@ def test_testing_on_the_training_file_is_said_plainly():
     [
         ({"y": lambda f: (f.a / 3 - f.c).round(4)}, "'a' and 'c'"),
         ({"log_y": lambda f: np.exp(f.y)}, "'log_y'"),
-        ({"kind": list("pqrs") * 25, "y": [4, 1, 7, 2] * 25}, "'kind'"),
+        ({"kind": list("pqrs") * 25, "y": [4, 1, 7, 2.5] * 25}, "'kind'"),
     ],
 )
 def test_features_that_determine_the_target_are_named(tmp_path, columns, names):
