@@ -4,14 +4,10 @@ python -m benchmarks.large_grid
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.timing import print_table, three_digits
+from benchmarks.timing import measure_command, print_table
 from bnnbench.config.load import load_settings
 from bnnbench.launch.snakemake import snakemake_command
 from bnnbench.planning.planner import make_plan
@@ -25,17 +21,8 @@ GRID = {
 
 
 def snakemake(folder: Path, grid: dict, *options: str) -> list[str]:
-    """The call's seconds, and the peak memory in MB of its largest process."""
     (folder / "bnnbench.yaml").write_text(json.dumps({"run": "grid", "studies": {"grid": grid}}))
-    started = time.perf_counter()
-    with (folder / "output.txt").open("w") as output:
-        call = subprocess.Popen(
-            snakemake_command([*options]), cwd=folder, stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(call.pid, 0)
-    if status:
-        sys.exit((folder / "output.txt").read_text()[-2000:])
-    return [three_digits(time.perf_counter() - started), three_digits(usage.ru_maxrss / 1024)]
+    return measure_command(snakemake_command([*options]), folder)
 
 
 def main() -> None:

@@ -1,9 +1,13 @@
 """Timing that is fair on a noisy machine: contestants take turns, and medians are compared."""
 
 import itertools
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the released version, which is timed too, keeps it elsewhere
@@ -48,6 +52,17 @@ def race(contestants: dict[str, Contestant], rounds: int) -> dict[str, float]:
         contestant()
     turns = [{name: _seconds_a_unit(c) for name, c in contestants.items()} for _ in range(rounds)]
     return {name: statistics.median(turn[name] for turn in turns) for name in contestants}
+
+
+def measure_command(command: Sequence[str], folder: Path) -> list[str]:
+    """Its seconds, and the peak MB of its largest process. It prints to `output.txt` there."""
+    started = time.perf_counter()
+    with (folder / "output.txt").open("w") as output:
+        call = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(call.pid, 0)
+    if status:
+        sys.exit((folder / "output.txt").read_text()[-2000:])
+    return [three_digits(time.perf_counter() - started), three_digits(usage.ru_maxrss / 1024)]
 
 
 def print_table(header: Sequence[str], rows: dict[str, list[str]]) -> None:

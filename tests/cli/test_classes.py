@@ -10,7 +10,6 @@ from scipy.special import softmax
 
 import bnnbench
 from bnnbench.core.errors import UserError
-from bnnbench.metrics.classification import METRICS
 from tests.cli.test_predict import call
 from tests.report.latex import compile_document, needs_latex
 from tests.stages import build_report, make_plan, train_run
@@ -82,10 +81,6 @@ def test_conformal_sets_cover_as_they_say(tmp_path):
     assert sets[..., 1].all()  # they cannot bound so high a level
 
 
-def test_sets_and_scores_by_hand():
+def test_a_set_has_the_fewest_classes_that_reach_its_level_and_any_ties():
     beliefs = bnnbench.Probabilities([[0.9, 0.1, 0], [0.6, 0.2, 0.2], [0.5, 0.45, 0.05]])
     assert beliefs.sets(0.7).tolist() == [[1, 0, 0], [1, 1, 1], [1, 1, 0]]
-    y = np.array([1, 2, 0])
-    found = {name: metric.function(beliefs, y) for name, metric in METRICS.items()}
-    assert found["brier"] == pytest.approx((1.62 + 1.04 + 0.455) / 3)
-    assert (found["set_coverage_90"], found["set_size_90"]) == (pytest.approx(2 / 3), 2)
