@@ -67,7 +67,7 @@ def test_compare_on_200_rows_keeps_an_awkward_name_as_text(bnnbench, tmp_path):
     table = pd.DataFrame({"x $a$": x, TARGET: 50 + 9 * x**2 + random.normal(size=200)})
     table.to_csv("it's $(my) data.csv", index=False)
     output = bnnbench("compare", "it's $(my) data.csv", "--target", TARGET, "--effort=low")
-    assert re.search(r"\n +1 +(laplace|boosting) ", output), output
+    assert re.search(r"\n +1 +(laplace, 1x50|boosting) ", output), output
     bnnbench("predict", "results", "it's $(my) data.csv", "-o", "out.csv")
     assert (pd.read_csv("out.csv")["mean"] - table[TARGET]).std() < 1.5
     results = tmp_path / "my data/results"
