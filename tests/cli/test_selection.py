@@ -15,6 +15,7 @@ from bnnbench.report.captions import marks
 from bnnbench.report.contents import notices
 from bnnbench.store.runs import read_run
 from tests.project import ROOT
+from tests.report.studies import write_table
 from tests.stages import build_study, make_plan
 
 RIDGE = f"{ROOT}/examples/ridge.py"
@@ -179,3 +180,18 @@ def test_a_stack_keeps_the_marks_of_its_parts(tmp_path):
     results = study_of(tmp_path, methods={"both": {"stack": parts}}, grid=grid)
     assert (results.choices.weight > 0).all()
     assert marks(results, results.study.models[0]) == "‡"
+
+
+def test_a_final_stack_trains_on_all_rows_with_the_weights_of_its_split(tmp_path):
+    candidates = {"methods": ["gp", "mean"], "architectures": "linear", "sigmas": "inferred"}
+    grid = {"datasets": "t", "methods": "blend"}
+    plan = make_plan(
+        tmp_path,
+        datasets={"t": {"path": write_table(tmp_path / "t.csv", 50), "drop": "site"}},
+        methods={"blend": {"stack": candidates}},
+        studies={"mine": [grid, grid | {"final": True}]},
+    )
+    (model,), (final,) = plan.studies["mine"].models, plan.studies["mine"].finals
+    assert plan.runs[final].trials == plan.runs[model.runs[0]].trials
+    predictions = read_run(train_run(plan, plan.runs[final])).predictions
+    assert list(predictions) == ["train"] and len(predictions["train"]["y"]) == 50

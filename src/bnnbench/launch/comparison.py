@@ -57,9 +57,10 @@ def expected_time(plan: Plan, targets: Sequence[Target], cores: int) -> str:
     for model in study.models:
         runs = (plan.runs[stem] for stem in model.runs.values())
         jobs = (plan.runs[s] for run in runs for s in (run.stem, *run.trials, *run.refits))
-        own = sum(_seconds(job, sizes[model.dataset]) for job in jobs if not job.finished)
-        work += own
-        refits[model.dataset] = max(refits[model.dataset], own / len(model.runs))
+        own = [(job, _seconds(job, sizes[model.dataset])) for job in jobs if not job.finished]
+        work += sum(seconds for _, seconds in own)
+        again = sum(seconds for job, seconds in own if not job.spec.held_out) / len(model.runs)
+        refits[model.dataset] = max(refits[model.dataset], again)
     seconds = _OTHER_SECONDS + (work + sum(refits.values())) / cores
     more = ", and what your own methods take" * any(run.spec.use for run in plan.pending)
     return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"

@@ -130,7 +130,9 @@ class _Planner:
             trials, refits = [], []
             for candidate in cell.candidates:
                 share = spec.params["validation_fraction"]
-                trial = replace(candidate, spec=replace(candidate.spec, held_out=share))
+                # A final model shares the trials of its seed's split, which halves its cost.
+                held = replace(candidate.spec, held_out=share, final=None)
+                trial = replace(candidate, spec=held)
                 trials.append(self._run(key, trial, seed, is_wanted=not found).stem)
                 is_kept = "pseudo_rows" in spec.params  # then it need not wait for the weights
                 refits.append(self._run(key, candidate, seed, is_kept and not found).stem)
