@@ -16,7 +16,7 @@ from bnnbench.report.contents import notices
 from bnnbench.store.runs import read_run
 from tests.project import ROOT
 from tests.report.studies import write_table
-from tests.stages import build_study, make_plan
+from tests.stages import build_study, make_plan, train_run
 
 RIDGE = f"{ROOT}/examples/ridge.py"
 ALPHAS = {"methods": "ridge", "params": {"alpha": [0.1, 30, 1e4]}}
