@@ -18,13 +18,13 @@ efforts:
     grids: {auto: {effort: 3}}
 
 grids:
-  # Under a prior that ignores their number, 200 inputs would predict 14 SDs of the target.
-  linear: &variational
-    methods: mfvi
-    architectures: linear
+  linear: {methods: laplace, architectures: linear}
+  # Under a prior that ignores their number, 200 inputs would predict 14 SDs of the target. On 100
+  # rows, the KL term prunes a wider network, or one with small output weights, to a line.
+  mfvi:
+    architectures: 1x16
     training: {learning_rate: 0.01}
-    prior: {first: {per_input: true}, output: {per_input: true}}
-  mfvi: {<<: *variational, architectures: 1x50}
+    prior: {first: {per_input: true}}
   anchored:
     training: {learning_rate: 0.02}
     prior: &wide
@@ -36,7 +36,3 @@ grids:
   deep-ensemble:
     training: {epochs: 40, learning_rate: 0.02, batch_size: 16}
     evaluation: {curve_every: 2}
-
-# In place of those, for a target of labels.
-grids_for_classes:
-  linear: {methods: laplace, architectures: linear}

@@ -11,6 +11,9 @@ import psutil
 import pytest
 
 from bnnbench.cli import main
+from bnnbench.config.load import load_settings
+from bnnbench.launch.field import Field, read_targets
+from bnnbench.planning import planner
 from bnnbench.report.contents import notices
 from tests.datasets.tables.samples import FAULTS
 from tests.project import wait_until
@@ -89,3 +92,16 @@ def test_missing_codes_reach_the_table_from_the_config():
         for codes in ({}, {"missing_codes": [-200, -9.5]})
     )
     assert "-200" in as_numbers and not as_missing
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(30, 200), (100, 2)])
+def test_mfvi_gets_a_fair_prior(rows, columns):
+    random = np.random.default_rng(5)
+    x = random.uniform(-2, 2, (rows, columns))
+    y = np.cos(1.5 * x[:, 0]) + 0.3 * x[:, 1] + 0.2 * random.normal(size=rows)
+    np.savetxt("t.csv", np.column_stack([x, y]), "%.4f", ",")
+    field = Field(["mfvi", "linear", "mean"], "medium")
+    config = field.config("c", read_targets(Path("t.csv"), [], {}), 2) | {"device": "cpu"}
+    metrics = build_study(planner.make_plan(load_settings(config)), "c").metrics
+    network, line, mean = metrics["crps"].sel(split="in_domain").mean("seed").values
+    assert network < (1.5 * mean if columns > rows else 0.6 * line)

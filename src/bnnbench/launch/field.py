@@ -101,10 +101,7 @@ class Field:
             self.own[name] = method
 
     def _grid(self, name: str, target: Target) -> dict[str, Any] | None:
-        grids = self._known["grids"] | (
-            self._known["grids_for_classes"] if target.classifies else {}
-        )
-        grid = merge(grids.get(name, {}), self._effort.get("grids", {}).get(name, {}))
+        grid = merge(*(at.get("grids", {}).get(name, {}) for at in (self._known, self._effort)))
         grid = {"datasets": target.dataset, "methods": name} | grid
         if name in RECIPES:
             return grid
