@@ -1,21 +1,24 @@
 # The models of `bnnbench compare`. It adds the dataset, and epochs and a batch size to suit its rows.
 # A method that reads a network or a σ gets 1x50 and an inferred one, unless its grid says otherwise.
 
-# `splits` is by the most rows that get so many, and `steps` are those of a network that has epochs.
+# `splits` and `auto`, which is that method's `effort`, are by the most rows that get so much.
+# `steps` are those of a network that has epochs.
 efforts:
   low:
     field: [boosting, laplace, linear, mean]
     splits: {.inf: 1}
+    auto: {.inf: 0.5}
     steps: 5000
   medium:
     field: &all [auto, boosting, laplace, mfvi, anchored, gp, dropout, deep-ensemble, linear, mean]
     splits: {5000: 5, 20000: 3, .inf: 1}
+    auto: {20000: 1, .inf: 0.5}
     steps: 20000
   high:
     field: *all
     splits: {5000: 10, 20000: 5, .inf: 3}
+    auto: {.inf: 3}
     steps: 60000
-    grids: {auto: {effort: 3}}
 
 grids:
   linear: {methods: laplace, architectures: linear}

@@ -104,3 +104,13 @@ def test_the_usual_field_leaves_out_what_cannot_classify(tmp_path):
 
     assert methods("state") == {"auto", "boosting", "laplace", "anchored", "mean"}
     assert methods("heat") - methods("state") == {"mfvi", "gp", "dropout", "deep-ensemble"}
+
+
+@pytest.mark.parametrize(
+    ("effort", "rows", "splits", "of_auto"),
+    [("medium", 30, 5, 1), ("medium", 20_001, 1, 0.5), ("high", 20_001, 3, 3)],
+)
+def test_the_budget_follows_the_effort_and_the_rows(tmp_path, effort, rows, splits, of_auto):
+    plant(rows, 0).to_csv(tmp_path / "t.csv", index=False)
+    config = Field(["auto"], effort).config("c", read_targets(tmp_path / "t.csv", [], {}), None)
+    assert (config["budget"]["seeds"], config["studies"]["c"][0]["effort"]) == (splits, of_auto)

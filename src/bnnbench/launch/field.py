@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from bnnbench.config.load import WORKFLOW_ROOT, load_settings, merge
+from bnnbench.config.load import WORKFLOW_ROOT, load_settings
 from bnnbench.core import usercode
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.specs import Size, TableDataset
@@ -100,11 +100,13 @@ class Field:
             self._names.append(name)
             self.own[name] = method
 
+    def _by_rows(self, key: str, rows: int) -> Any:
+        return next(value for most, value in self._effort[key].items() if rows <= most)
+
     def _grid(self, name: str, target: Target) -> dict[str, Any] | None:
-        grid = merge(*(at.get("grids", {}).get(name, {}) for at in (self._known, self._effort)))
-        grid = {"datasets": target.dataset, "methods": name} | grid
+        grid = {"datasets": target.dataset, "methods": name} | self._known["grids"].get(name, {})
         if name in RECIPES:
-            return grid
+            return grid | {"effort": self._by_rows(name, target.size.rows)}
         reference = self.own.get(name, "")
         runner = Runner(
             load_method(reference) if reference else built_in(grid["methods"]), {}, reference
@@ -125,7 +127,6 @@ class Field:
     def config(self, study: str, targets: Sequence[Target], splits: int | None) -> dict[str, Any]:
         """Each of its study's grids is one model."""
         rows = max(target.size.rows for target in targets)
-        usual = next(n for most, n in self._effort["splits"].items() if rows <= most)
         training = _training(rows, self._effort["steps"])
         grids = (self._grid(name, target) for target in targets for name in self._names)
         return {
@@ -134,7 +135,7 @@ class Field:
             "methods": {name: {"use": reference} for name, reference in self.own.items()},
             "studies": {study: [grid for grid in grids if grid]},
             "budget": {
-                "seeds": usual if splits is None else splits,
+                "seeds": self._by_rows("splits", rows) if splits is None else splits,
                 "training": training,
                 "evaluation": {"curve_every": math.ceil(training["epochs"] / 20)},
             },
