@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bnnbench.core.errors import ConfigError
+from bnnbench.planning.layouts import placed
 from bnnbench.report.custom import custom_tables
 from bnnbench.report.importance import importances
 from tests.report.latex import compile_document, needs_latex
@@ -64,6 +65,14 @@ def test_they_compile_in_two_columns(results):
 def test_a_wrong_layout_stops_the_plan(tmp_path, layout, message):
     with pytest.raises(ConfigError, match=message):
         plan_with(tmp_path, {"t": layout})
+
+
+@pytest.mark.parametrize("sigma", [3, 0.5, 0.1234567, 2e6, 1e-5])
+def test_only_finds_a_sigma_as_it_was_typed(tmp_path, sigma):
+    layout = {"study": "mine", "only": {"sigma_spec": sigma}}
+    study = make_plan(tmp_path, grid={"sigmas": [7, sigma]}, tables={"t": layout}).studies["mine"]
+    ((model,),) = placed(study.tables["t"], study.models).values()
+    assert model.spec.sigma.value == sigma
 
 
 def test_shuffling_a_column_costs_what_it_explains(tmp_path):

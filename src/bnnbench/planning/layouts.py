@@ -19,11 +19,14 @@ def setting_of(model: Model, name: str) -> Any:
     return {**model.coordinates, "model": model.entrant, "dataset": model.dataset}[name]
 
 
+def as_text(setting: Any) -> str:
+    """A number keeps every digit that was typed."""
+    return str(setting).removesuffix(".0") if isinstance(setting, float) else str(setting)
+
+
 def _is_among(value: Any, wanted: Sequence[Any]) -> bool:
     """σ and the architecture are text among the coordinates, however YAML read them."""
-    return value in wanted or value in [
-        f"{w:g}" if isinstance(w, float) else str(w) for w in wanted
-    ]
+    return value in wanted or value in map(as_text, wanted)
 
 
 def placed(

@@ -8,7 +8,7 @@ import pandas as pd
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.core.wording import listing
 from bnnbench.metrics.significance import ranks_of
-from bnnbench.planning.layouts import METRIC, Place, placed, setting_of
+from bnnbench.planning.layouts import METRIC, Place, as_text, placed, setting_of
 from bnnbench.planning.study import Model, by_sigma
 from bnnbench.report import captions
 from bnnbench.report.across import MARKS, marked_cells, rank_cells
@@ -40,7 +40,7 @@ class _Layout:
         named = {"model": model.label, "dataset": results.label(model.dataset)}
         if setting in (*named, "method", "architecture") or value is None:
             return named.get(setting) or model.words.get(setting) or str(value or MISSING)
-        text = f"{value:.15g}" if isinstance(value, float) else str(value)
+        text = as_text(value)
         return f"{_HEADINGS.get(setting, setting)}={text}" if is_alone else text
 
     def _score(self, metric: str) -> Score:

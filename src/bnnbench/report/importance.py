@@ -50,7 +50,7 @@ def importances(results: StudyResults, model: Model) -> pd.DataFrame:
         shuffled[:, inputs] = np.roll(x[:, inputs], 1, axis=0)  # the rows are in a random order
         rises = losses(shuffled) - own
         off = rises - rises.mean()  # neighbours share a value, so their covariance counts
-        error = np.sqrt((off @ off + 2 * max(off @ np.roll(off, 1), 0)) / len(y) ** 2)
+        error = np.sqrt(off @ off + 2 * max(off @ np.roll(off, 1), 0)) / len(y)
         ends = own.mean() + rises.mean() + np.array([0, -_Z_95, _Z_95]) * error
         found[feature.name] = np.maximum(ends, 0) ** power - own.mean() ** power
     return pd.DataFrame(found, ["rise", "lower", "upper"]).T.sort_values("rise", ascending=False)
