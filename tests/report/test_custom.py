@@ -42,6 +42,15 @@ def test_each_model_stands_in_its_own_cell(results):
     assert [float(row[-1]) for row in next(iter(main.parts.values()))] == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [("Ours (new)", "Ours (new)."), ("Ours.\n", "Ours."), ("Is it “better?”", "Is it “better?”")],
+)
+def test_a_caption_ends_before_the_explanation_begins(results, monkeypatch, typed, shown):
+    monkeypatch.setitem(results.study.tables["main"], "caption", typed)
+    assert next(custom_tables(results)).caption.startswith(f"{shown} In parentheses")
+
+
 @needs_latex
 def test_they_compile_in_two_columns(results):
     inputs = "".join(rf"\input{{mine/tables/custom-{name}}}" for name in LAYOUTS)

@@ -1,5 +1,6 @@
 """The tables that the config asks for, by rows, columns and metrics."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from bnnbench.report.table import MISSING, Row, Table
 
 _ROWS = {"train": "training", "in_domain": "test", "out_of_domain": "out-of-domain"}
 _HEADINGS = {"model": "Method", "sigma_spec": "σ"}
+_SENTENCE_END = re.compile(r"[.!?][)\"”'’]*\s*$")
 
 
 def _heading(setting: str) -> str:
@@ -96,6 +98,7 @@ class _Layout:
         results, models = self._results, self.models
         names = listing(s.name + f" ({s.hint})" * bool(s.better) for s in scores)
         own = self._settings["caption"] or f"On the {_ROWS[self._settings['split']]} rows: {names}."
+        own = own.strip() + ("" if _SENTENCE_END.search(own) else ".")
         has_rivals = len(models) > len({model.dataset for model in models})
         marks = MARKS * (has_rivals and any(score.better for score in scores))
         return (
