@@ -11,7 +11,7 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

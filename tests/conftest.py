@@ -5,6 +5,19 @@ import pytest
 # Tests run side by side, and so do the jobs that they start.
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
+_SLOW_FOLDERS = ("workflow", "cli", "released")  # they start Snakemake
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in _SLOW_FOLDERS)
+
+
+@pytest.hookimpl(optionalhook=True, wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since some tests mostly wait, for Slurm or for a compilation."""
+    return (yield) + 1
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):

@@ -20,9 +20,9 @@ from tests.project import wait_until
 from tests.stages import build_study, make_plan
 
 
-def compare(*options, **environment):
+def compare(method, *options, **environment):
     command = [sys.executable, "-m", "bnnbench", "compare", "t.csv", "--splits=1", *options]
-    command += ["--methods", "linear", "mean"]
+    command += ["--methods", method, "mean"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(command, env=os.environ | environment, **pipes)
 
@@ -37,7 +37,7 @@ def table(tmp_path, monkeypatch):
 
 
 def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
-    calls = [compare("--target", target) for target in ("small", "large")]
+    calls = [compare("gp", "--target", target) for target in ("small", "large")]
     outputs = [call.communicate()[0] for call in calls]
     assert [call.returncode for call in calls] == [0, 0], outputs
     rows = [re.search(r"\n +\d +mean +1 +\S+ \(\S+ +(\S+)", text) for text in outputs]
@@ -54,7 +54,7 @@ def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
 
 def test_sigterm_stops_its_jobs_too_and_an_unwritable_home_does_not(tmp_path):
     (tmp_path / "home").touch()  # nothing can be made in a file, even by root
-    call = compare(HOME=str(tmp_path / "home"), XDG_CACHE_HOME="")
+    call = compare("linear", HOME=str(tmp_path / "home"), XDG_CACHE_HOME="")
     wait_until(lambda: list(Path("results").glob("logs/*")) or call.poll() is not None)
     started = psutil.Process(call.pid).children(recursive=True)
     call.terminate()
