@@ -138,3 +138,14 @@ def test_times_are_read_like_metrics_where_a_run_has_them(results):
     vars(one)["statistics"] = statistics.statistics(one)
     assert one.values(model, "seconds")[2] == run.provenance["seconds"]
     assert 123 in one.values(model, "core_seconds") and "seconds" not in results.metrics
+
+
+def test_an_interval_stops_at_zero_only_where_the_score_does(tmp_path):
+    metrics = {"worst": {"use": f"{LINES}:worst", "better": "lower"}}
+    found = build_study(plan_of(tmp_path, {"few": generated(size=12)}, METHODS, 2, metrics=metrics))
+    cut, signed = ["rmse", "crps"], ["log_likelihood", "mixture_log_likelihood", "worst"]
+    means = stored(found, "means").query(f"split == 'in_domain' and metric in {cut + signed}")
+    uncut = means["mean"] - stats.t(1).ppf(0.975) * means.standard_error
+    assert set(means.metric[uncut < 0]) == {*cut, *signed}
+    expected = uncut.where(means.metric.isin(signed), uncut.clip(lower=0))
+    assert means.lower.tolist() == pytest.approx(expected.tolist())

@@ -16,8 +16,9 @@ class Metric(NamedTuple):
     # the choice of test rows, which seeds that share those rows cannot show.
     terms: Terms | None = None
     is_share: bool = False  # of the rows
+    is_signed: bool = False  # it can be negative
 
 
-def averaged(terms: Terms, better: Better = None, is_share: bool = False) -> Metric:
+def averaged(terms: Terms, better: Better = None, **kind: bool) -> Metric:
     """A score that is a mean over the rows."""
-    return Metric(lambda predictive, y: np.mean(terms(predictive, y)), better, terms, is_share)
+    return Metric(lambda predictive, y: np.mean(terms(predictive, y)), better, terms, **kind)

@@ -116,8 +116,8 @@ def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
 METRICS = {
     "rmse": Metric(_rmse, "lower", _rmse_terms),
     "mae": averaged(lambda p, y: np.abs(y - p.mean), "lower"),
-    "log_likelihood": averaged(log_likelihood, "higher"),
-    "mixture_log_likelihood": averaged(lambda p, y: p.log_density(y), "higher"),
+    "log_likelihood": averaged(log_likelihood, "higher", is_signed=True),
+    "mixture_log_likelihood": averaged(lambda p, y: p.log_density(y), "higher", is_signed=True),
     "crps": averaged(crps, "lower"),
     "calibration_error": Metric(partial(_calibration_error, coverage), "lower"),
     **intervals.METRICS,

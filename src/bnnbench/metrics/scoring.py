@@ -47,7 +47,7 @@ def _of_the_user(own: OwnMetric) -> Metric:
                 return float(value)
         raise missing
 
-    return Metric(score, own.better)
+    return Metric(score, own.better, is_signed=True)
 
 
 def metrics_for(classifies: bool, own: Mapping[str, OwnMetric]) -> dict[str, Metric]:

@@ -66,6 +66,8 @@ def _means(sample: _Sample) -> pd.DataFrame:
     rows = np.array([sample.design.effective_rows(seeds) for seeds in found["seeds"]])
     if sample.metric.is_share:
         found["lower"], found["upper"] = significance.share_interval(found["mean"], sources, rows)
+    elif not sample.metric.is_signed:
+        found["lower"] = np.maximum(found["lower"], 0)
     names = {
         "model": [model.name for model in sample.models],
         "entrant": [model.entrant for model in sample.models],
