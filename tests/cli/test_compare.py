@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ from bnnbench.launch.field import Field, read_targets
 from bnnbench.planning import planner
 from bnnbench.report.contents import notices
 from tests.datasets.tables.samples import FAULTS
-from tests.project import wait_until
+from tests.project import ROOT, wait_until
 from tests.stages import build_study, make_plan
 
 
@@ -61,6 +62,17 @@ def test_sigterm_stops_its_jobs_too_and_an_unwritable_home_does_not(tmp_path):
     output = call.communicate(timeout=200)[0]
     assert started and call.returncode and "The comparison did not finish" in output
     assert not psutil.wait_procs(started, timeout=60)[1]
+
+
+def test_the_command_to_predict_names_only_the_winners_code(capsys):
+    shutil.copy(ROOT / "examples/ridge.py", ".")
+    Path("far.py").write_text(Path("ridge.py").read_text().replace("Normal(", "Normal(1e6 + "))
+    main(["compare", "t.csv", "--splits=1", "--methods", "far.py:Ridge", "ridge.py:Ridge"])
+    _, *hint = capsys.readouterr().out.splitlines()[-1].split()
+    assert " ".join(hint) == "predict results new.csv --use ridge.py:Ridge -o predictions.csv"
+    shutil.copy("t.csv", "new.csv")
+    main(hint)
+    assert len(Path("predictions.csv").read_text().splitlines()) == 41
 
 
 def test_no_cores_are_refused():

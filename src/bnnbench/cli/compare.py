@@ -17,7 +17,7 @@ from bnnbench.store.folder import COMPARISON
 _WIDTH = 100
 
 
-def _show(outcome: Outcome, field: Field) -> None:
+def _show(outcome: Outcome) -> None:
     results = outcome.results
     for target in outcome.targets:
         (table,) = ranking_table(results, target.dataset)
@@ -30,7 +30,7 @@ def _show(outcome: Outcome, field: Field) -> None:
     if outcome.models:
         is_usual = results.study.name == COMPARISON
         home = results.folder.root if is_usual else outcome.page.parent
-        uses = [word for reference in field.own.values() for word in ("--use", reference)]
+        uses = [word for reference in outcome.code for word in ("--use", reference)]
         print("To predict with the best model, as trained on all rows:")
         print(f"  bnnbench predict {shlex.join([str(home), 'new.csv', *uses])} -o predictions.csv")
 
@@ -56,4 +56,4 @@ def main(
     field = Field(methods, effort)
     targets = read_targets(path, target, {k: v for k, v in keys.items() if v is not None})
     settings = {"results_dir": str(results_dir), "device": device}
-    _show(carry_out(targets, field, name, splits, cores, **settings), field)
+    _show(carry_out(targets, field, name, splits, cores, **settings))

@@ -39,6 +39,7 @@ class Outcome:
     results: StudyResults
     targets: Sequence[Target]
     models: dict[str, Path]  # by target column, unless a winner cannot be stored
+    code: list[str]  # the user's, that loading them needs
     notices: list[str]
     page: Path
 
@@ -142,4 +143,6 @@ def carry_out(
         for column, final in zip(winners, plan.studies[name].finals, strict=True):
             files[models[column]] = _model_file(results, winners[column], final)
         publish(folder, folder.stamp(stage, "0"), files)
-    return Outcome(results, targets, models, messages.notices(plan) + notices, page)
+    methods = {best.coordinates["method"] for best in winners.values()}
+    code = [reference for method, reference in field.own.items() if method in methods]
+    return Outcome(results, targets, models, code, messages.notices(plan) + notices, page)

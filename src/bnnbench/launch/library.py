@@ -113,7 +113,7 @@ def compare(
         _ranking(outcome),
         "\n".join(verdict_on(outcome.results, each.dataset) for each in targets),
         outcome.notices,
-        {column: load(file, list(field.own.values())) for column, file in outcome.models.items()},
+        {column: load(file, outcome.code) for column, file in outcome.models.items()},
         outcome.page,
     )
 
