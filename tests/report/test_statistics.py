@@ -9,7 +9,8 @@ import xarray as xr
 from scipy import stats
 
 from bnnbench.report import statistics
-from bnnbench.report.verdicts import verdict_on
+from bnnbench.report.results import Estimate
+from bnnbench.report.verdicts import judge_coverage, verdict_on
 from bnnbench.store.runs import read_run, write_run
 from tests.report.studies import LINES, generated, plan_of, write_table
 from tests.stages import build_study
@@ -127,6 +128,24 @@ def test_a_wide_lead_that_few_seeds_cannot_confirm_is_not_called_a_tie(tmp_path)
     text = verdict_on(build_study(plan_of(tmp_path, {"d": generated()}, methods, 2)), "d")
     assert "ahead of “erratic” for every seed, but not significantly" in text
     assert "cannot tell" not in text
+
+
+@pytest.mark.parametrize(
+    ("lower", "mean", "upper", "of_intervals", "of_sets"),
+    [
+        (0.6, 0.7, 0.8, "is too few", "is too few"),
+        (0.86, 0.87, 0.88, "is slightly too few", "is slightly too few"),
+        (0.5, 0.8, 0.95, "may be chance", "may be chance"),
+        (0.7, 0.93, 0.99, "is about right", "is about right"),
+        (0.7, 1.0, 1.0, "may be chance", "may be chance"),
+        (0.92, 0.93, 0.94, "is slightly too many", "is enough"),
+        (0.97, 0.98, 0.99, "is too many", "is enough"),
+    ],
+)
+def test_coverage_is_judged_by_its_whole_interval(lower, mean, upper, of_intervals, of_sets):
+    covered = Estimate(mean, lower=lower, upper=upper)
+    assert judge_coverage(covered, is_of_sets=False) == of_intervals
+    assert judge_coverage(covered, is_of_sets=True) == of_sets
 
 
 def test_times_are_read_like_metrics_where_a_run_has_them(results):

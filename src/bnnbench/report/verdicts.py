@@ -76,19 +76,23 @@ def _lead(results: StudyResults, score: Score, best: Model, others: list[Model])
         yield "With one seed, the test leaves out the luck of training."
 
 
+def judge_coverage(covered: Estimate, is_of_sets: bool) -> str:
+    """Against the promised 90%. A set holds whole classes, so it cannot help covering more."""
+    low, high = _WELL_COVERED
+    is_near = low <= covered.mean <= high
+    if covered.upper < _PROMISED:
+        return f"is {'slightly ' * is_near}too few"
+    if covered.lower > _PROMISED:
+        return "is enough" if is_of_sets else f"is {'slightly ' * is_near}too many"
+    return "is about right" if is_near else "may be chance"
+
+
 def _coverage(results: StudyResults, score: Score, best: Model) -> Iterator[str]:
     metric = score.coverage
     if math.isnan((covered := results.estimate(best, metric)).mean):
         return
-    low, high = _WELL_COVERED
-    if covered.upper < _PROMISED or covered.lower > _PROMISED:
-        degree = "slightly " * (low <= covered.mean <= high)
-        verdict = f"is {degree}too {'few' if covered.mean < _PROMISED else 'many'}"
-    else:
-        verdict = "is about right" if low <= covered.mean <= high else "may be chance"
     what = "prediction sets" if best.spec.classifies else "intervals"
-    if best.spec.classifies and covered.mean > _PROMISED:  # a set holds whole classes
-        verdict = "is enough"
+    verdict = judge_coverage(covered, best.spec.classifies)
     yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
     if not math.isnan((outside := results.estimate(best, metric, "out_of_domain")).mean):
         yield f"Out of domain they cover {_share(outside)}."
