@@ -1,4 +1,4 @@
-# One wide network on the thesis's full schedule, with the five particles of its public settings.
+# A wide network at three σ on the thesis's full schedule, with the five particles of its public settings.
 preset: thesis
 device: cpu
 run: [wide]
@@ -6,7 +6,7 @@ studies:
   wide:
     datasets: sin10-s03
     architectures: 3x256
-    sigmas: inferred
+    sigmas: [0.03, 3, inferred]
     protocol: thesis
     seeds: 1
     training: {particles: 5}
