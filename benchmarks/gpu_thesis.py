@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.pieces import Part, Paused, Row, Sitting, Stopwatch, fit
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Monitor
 from bnnbench.core.digests import PACKAGE
 from bnnbench.core.files import write_atomically
@@ -27,7 +28,7 @@ from bnnbench.core.specs import (
     SyntheticDataset,
     Training,
 )
-from bnnbench.core.splits import WHOLE_RUN, Arrays, Scores, Splits
+from bnnbench.core.splits import WHOLE_RUN, Scores, Splits
 from bnnbench.datasets.synthetic import generate
 from bnnbench.methods.runner import Runner
 

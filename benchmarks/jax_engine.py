@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.timing import Contestant, counting
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Architecture
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
 
 

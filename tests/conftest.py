@@ -1,9 +1,14 @@
 import os
 
 import pytest
+from hypothesis import settings
 
 # Tests run side by side, and so do the jobs that they start.
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+# The same examples on every run, and no files left behind.
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 _SLOW_FOLDERS = ("workflow", "cli", "released")  # they start Snakemake
 

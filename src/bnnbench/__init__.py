@@ -5,22 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
-    from bnnbench.core.predictive import Draws, Mixture, Normal, Probabilities, Samples, StudentT
+    from bnnbench.distributions.base import Predictive
+    from bnnbench.distributions.draws import Draws
+    from bnnbench.distributions.mixture import Mixture, Normal, StudentT
+    from bnnbench.distributions.probabilities import Probabilities
+    from bnnbench.distributions.quantiles import Quantiles
+    from bnnbench.distributions.samples import Samples
     from bnnbench.launch.library import Comparison, compare, run
     from bnnbench.methods.context import FitContext
     from bnnbench.methods.costs import Cost
 
 __version__ = "0.2.0"
-__all__ = [
-    "Comparison", "Cost", "Draws", "FitContext", "Mixture", "Normal", "Probabilities", "Samples",
-    "StudentT", "TrainedClassifier", "TrainedModel", "compare", "load", "open_study", "run",
-]  # fmt: skip
+# Every job imports this package, so each public name is imported only when it is asked for.
+_HOMES = {
+    "api": ("TrainedClassifier", "TrainedModel", "load", "open_study"),
+    "distributions.base": ("Predictive",),
+    "distributions.draws": ("Draws",),
+    "distributions.mixture": ("Mixture", "Normal", "StudentT"),
+    "distributions.probabilities": ("Probabilities",),
+    "distributions.quantiles": ("Quantiles",),
+    "distributions.samples": ("Samples",),
+    "launch.library": ("Comparison", "compare", "run"),
+    "methods.context": ("FitContext",),
+    "methods.costs": ("Cost",),
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
-    """Every job imports this package, and few need xarray, so the lightest home comes first."""
-    homes = ("core.predictive", "methods.costs", "methods.context", "api", "launch.library")
-    for home in homes if name in __all__ else ():
-        if hasattr(module := importlib.import_module(f"bnnbench.{home}"), name):
-            return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"bnnbench.{home}"), name)
     raise AttributeError(f"module 'bnnbench' has no attribute {name!r}")

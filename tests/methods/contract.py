@@ -9,7 +9,7 @@ import numpy as np
 from numpy.testing import assert_equal
 
 from bnnbench.core.context import Monitor
-from bnnbench.core.points import join, moments
+from bnnbench.distributions.storage import join
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 
@@ -42,7 +42,7 @@ def restore(spec, state, inputs, **context):
 def predict(runner, x, y=None):
     """The moments of each row; with targets, `log_density` too."""
     return join(
-        moments(chunk) | ({} if y is None else {"log_density": chunk.log_density(y[rows])})
+        chunk.moments() | ({} if y is None else {"log_density": chunk.log_density(y[rows])})
         for rows, chunk in runner.predict(x)
     )
 

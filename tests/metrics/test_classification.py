@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from bnnbench.core.predictive import Probabilities
+from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics import classification
 from bnnbench.metrics.scoring import score, score_probe
 

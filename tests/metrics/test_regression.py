@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 from bnnbench import Mixture, Normal, Samples, StudentT
-from bnnbench.metrics.regression import crps, mixture_crps
+from bnnbench.metrics.regression import crps
 from bnnbench.metrics.scoring import auroc, metrics_for, score, score_run
 
 
@@ -79,7 +79,7 @@ def test_the_crps_of_a_mixture_is_the_integral_that_defines_it(y, count, df):
     below = integrate.quad(lambda t: (weights @ parts.cdf(t)) ** 2, -np.inf, y)[0]
     above = integrate.quad(lambda t: (weights @ parts.sf(t)) ** 2, y, np.inf)[0]
     mixture = Mixture(means[:, None], scales[:, None], weights, df)
-    assert mixture_crps(mixture, np.array([y])) == pytest.approx(below + above, rel=1e-4)
+    assert mixture.crps(np.array([y])).mean() == pytest.approx(below + above, rel=1e-4)
 
 
 def test_for_one_gaussian_the_mixture_scores_are_the_plain_ones():

@@ -8,7 +8,6 @@ coordinates and settings digests of each built-in study's models.
 import hashlib
 import json
 import shutil
-import sys
 import tarfile
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +22,10 @@ from bnnbench.cli import main
 from bnnbench.config.load import load_settings
 from bnnbench.config.yaml_files import read_yaml
 from bnnbench.methods import ensembles
-from bnnbench.methods.registry import METHODS, Method
 from bnnbench.planning import planner
 from tests.datasets.labelled.files import write_idx
-from tests.helpers import exact_linear_posterior
 from tests.project import Project, job_counts
-from tests.stages import build_study, make_plan
+from tests.stages import build_study
 
 HERE = Path(__file__).parent
 STUDIES = ("every-method", "classes")
@@ -123,21 +120,3 @@ def test_the_built_in_studies_keep_their_names_columns_and_settings_digests(tmp_
             preset,
             name,
         )
-
-
-@pytest.mark.parametrize("is_registered", [True, False])
-def test_a_method_in_the_documented_module_form_still_runs(tmp_path, monkeypatch, is_registered):
-    monkeypatch.setattr(sys, "path", [str(HERE), *sys.path])
-    use = None if is_registered else str(HERE / "exact.py")
-    if is_registered:
-        objection = lambda spec: None if spec.sigma.value else "Fix σ."  # noqa: E731
-        monkeypatch.setitem(METHODS, "exact", Method("exact", objection=objection))
-    methods = {} if is_registered else {"exact": {"use": use}}
-    plan = make_plan(
-        tmp_path, methods=methods, grid={"methods": "exact", "architectures": "linear"}
-    )
-    results = build_study(plan)
-    assert results.metrics["sigma"].item() == 0.5
-    mean, _ = exact_linear_posterior(results.content(results.study.models[0]).splits["train"], 0.5)
-    found = bnnbench.load(plan.folder.run(*plan.runs), use).predict(np.eye(4))["mean"]
-    assert_allclose(found, mean[:-1] + mean[-1])

@@ -9,13 +9,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bnnbench.api.stored import conformal_scores, require_intervals, restored, row_labels
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.errors import UserError
-from bnnbench.core.predictive import Probabilities
 from bnnbench.core.specs import LabelledDataset
-from bnnbench.core.splits import Arrays
 from bnnbench.datasets.labelled.encoding import network_inputs, to_tokens
 from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.store.runs import Run
 
 

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from bnnbench.api.stored import conformal_scores, require_intervals, restored, row_labels
-from bnnbench.core.conformal import with_scores
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
-from bnnbench.core.points import from_points, in_target_units, join, moments, to_points, total_sd
-from bnnbench.core.predictive import Predictive
-from bnnbench.core.splits import Arrays, TargetScale
+from bnnbench.core.splits import TargetScale
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.distributions.base import Predictive, stored_sd
+from bnnbench.distributions.storage import from_stored, join
 from bnnbench.methods.fitting import as_modelled
 from bnnbench.store.runs import Run
+from bnnbench.targets.numbers import Numbers
 
 INTERVALS = ("gaussian", "full", "conformal")
 _MOMENTS = ("mean", "epistemic_sd", "noise_sd")
@@ -73,9 +74,9 @@ class TrainedModel:
         kind = self.settings.conformal or "scaled"
         scores = conformal_scores(self._run, kind) if intervals == "conformal" else None
         for _, chunk in self._runner.predict(inputs):
-            points = to_points(chunk, None, 0) if intervals == "full" else moments(chunk)
-            points = in_target_units(points, self._scale)
-            yield points if scores is None else with_scores(points, scores, kind)
+            target = Numbers(self.target, *self._scale)
+            chunk = target.decode(chunk)
+            yield (chunk if scores is None else target.conformalised(chunk, scores, kind)).stored()
 
     def predict(
         self,
@@ -122,17 +123,17 @@ class TrainedModel:
     def distribution(self, x: pd.DataFrame | ArrayLike) -> Predictive:
         """The full distribution of the same rows, with `cdf`, `quantile` and `sample`."""
         intervals = "conformal" if self.settings.conformal else "full"
-        return from_points(join(self._chunks(self._inputs(x), intervals)))
+        return from_stored(join(self._chunks(self._inputs(x), intervals)))
 
 
 def _summary(points: Arrays, intervals: str, shares: np.ndarray, above: Sequence[float]) -> Arrays:
     """Of one chunk, whose components would be too many to keep for all rows."""
-    mean, sd = points["mean"], total_sd(points)
+    mean, sd = points["mean"], stored_sd(points)
     if intervals == "gaussian" or not np.isfinite(mean).all():  # overflow is the caller's to report
         quantiles = [mean + sd * ndtri(share) for share in shares]
         tails = [ndtr((mean - value) / sd) for value in above]
     else:
-        predictive = from_points(points)
+        predictive = from_stored(points)
         quantiles = [predictive.quantile(share) for share in shares]
         tails = [np.clip(1 - predictive.cdf(np.full(len(mean), value)), 0, 1) for value in above]
     return {name: points[name] for name in _MOMENTS if name in points} | {

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from bnnbench.core import usercode
-from bnnbench.core.conformal import scores_of
 from bnnbench.core.errors import UserError
 from bnnbench.core.fingerprints import user_digest
-from bnnbench.core.points import SCORES
 from bnnbench.core.specs import RunSpec, Use
 from bnnbench.core.wording import choices
+from bnnbench.distributions.base import FORM
+from bnnbench.methods import fitting
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner
 from bnnbench.store.runs import Run
+from bnnbench.targets import target_of
 
 logger = logging.getLogger(__name__)
 
@@ -64,14 +65,14 @@ def restored(run: Run, spec: RunSpec, inputs: int, use: Any) -> Runner:
 
 def conformal_scores(run: Run, kind: str) -> np.ndarray:
     """Sorted: those that the run was calibrated with, or else those of rows it was tested on."""
-    if SCORES in (trained := run.predictions.get("train", {})):
-        return trained[SCORES][0]
+    if (name := f"{FORM}scores") in (trained := run.predictions.get("train", {})):
+        return trained[name][0]
     if not (unseen := run.predictions.get("calibration") or run.predictions.get("in_domain")):
         raise UserError(
             "This run has no scored rows that it was not trained on, so it cannot be conformal. "
             "Use its full distribution, or train it with `conformal`."
         )
-    return np.sort(scores_of(unseen, kind))
+    return fitting.conformal_scores(target_of(run.spec.dataset), unseen, kind)
 
 
 def require_intervals(intervals: str, allowed: Sequence[str], **shares: Sequence[float]) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from bnnbench.cli.project import key_values
 from bnnbench.config.load import load_settings
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context, Monitor
 from bnnbench.core.errors import UserCodeError, UserError
-from bnnbench.core.points import join, moments
 from bnnbench.core.specs import (
     Architecture,
     Evaluation,
@@ -24,7 +24,8 @@ from bnnbench.core.specs import (
     SyntheticDataset,
     Training,
 )
-from bnnbench.core.splits import Arrays, Prepared, Split, as_they_are
+from bnnbench.core.splits import Prepared, Split, as_they_are
+from bnnbench.distributions.storage import join
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import Outcome, fit_and_predict
 from bnnbench.methods.registry import runner_for
@@ -72,7 +73,7 @@ def _problem(spec: RunSpec) -> Prepared:
 
 
 def _predicted(runner: Runner, x: np.ndarray) -> Arrays:
-    return join(moments(chunk) for _, chunk in runner.predict(x))
+    return join(chunk.moments() for _, chunk in runner.predict(x))
 
 
 def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:

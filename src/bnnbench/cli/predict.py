@@ -12,9 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from bnnbench.api import TrainedClassifier, TrainedModel, load, model_files
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
-from bnnbench.core.splits import Arrays
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet

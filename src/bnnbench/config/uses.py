@@ -125,12 +125,11 @@ class Definition:
     def load(
         cls,
         reference: str,
-        loader: Callable[[str], Any] = load,
         given: int = 0,
         offered: tuple[str, ...] = (),
     ) -> Self:
         try:
-            if not callable(target := loader(reference)):
+            if not callable(target := load(reference)):
                 raise UserCodeError(
                     f"{reference} is not a class or a function. Name one, as in file.py:Name."
                 )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 
 
 class Monitor:

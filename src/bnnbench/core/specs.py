@@ -296,6 +296,13 @@ def dataset_identity(dataset: Dataset) -> dict[str, Any]:
     return {name: value for name, value in asdict(dataset).items() if not name.endswith("path")}
 
 
+def class_labels(dataset: Dataset) -> tuple[str, ...]:
+    """Return the labels that a dataset's target can have, or nothing if it holds numbers."""
+    if isinstance(dataset, LabelledDataset):
+        return tuple(BENCHMARKS[dataset.benchmark].classes)
+    return (dataset.classes or ()) if isinstance(dataset, TableDataset) else ()
+
+
 class Size(NamedTuple):
     """Of a dataset, as far as it is known without reading it."""
 
@@ -337,10 +344,8 @@ class RunSpec:
 
     @property
     def classes(self) -> list[str]:
-        """What the target can be; empty for regression."""
-        if isinstance(self.dataset, LabelledDataset):
-            return BENCHMARKS[self.dataset.benchmark].classes
-        return list(self.dataset.classes or ()) if isinstance(self.dataset, TableDataset) else []
+        """The labels of the target, or nothing if it holds numbers."""
+        return list(class_labels(self.dataset))
 
     @property
     def is_shaped(self) -> bool:

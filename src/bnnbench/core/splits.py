@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 
-Arrays = dict[str, np.ndarray]
 Scores = dict[str, dict[str, float]]  # split -> metric -> value
 FEWEST_CALIBRATION_ROWS = 19
 WHOLE_RUN = ""  # the split under which metrics of the run as a whole are kept
@@ -20,6 +20,15 @@ class Split(NamedTuple):
 
 
 Splits = dict[str, Split]
+
+
+class Column(NamedTuple):
+    """One column of a table, and the inputs that a method gets for it."""
+
+    name: str
+    kind: str  # "number", "date" or "category"
+    inputs: slice
+    fill: float | None = None  # the input that a missing number gets
 
 
 class ReadySplits(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.core.arrays import as_array
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UserCodeError
-from bnnbench.core.predictive import as_array
 from bnnbench.core.specs import GeneratedDataset, Size
 from bnnbench.core.splits import Prepared, ReadySplits, Split
 from bnnbench.core.usercode import calling

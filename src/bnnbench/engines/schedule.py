@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Training
-from bnnbench.core.splits import Arrays
 
 ADAM_EPSILON = 1e-8
 ADAM_STATE = ("parameters", "first_moment", "second_moment")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 from bnnbench.engines.schedule import Schedule
 from bnnbench.models.torch_tools import derived_seed, to_numpy
 

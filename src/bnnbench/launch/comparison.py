@@ -9,14 +9,14 @@ import numpy as np
 
 from bnnbench.config.load import load_settings
 from bnnbench.config.yaml_files import save_config
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import locked
-from bnnbench.core.points import total_sd
 from bnnbench.core.specs import Size
-from bnnbench.core.splits import Arrays
 from bnnbench.core.wording import count, duration
 from bnnbench.datasets.tables.notes import describe
+from bnnbench.distributions.base import stored_sd
 from bnnbench.launch import messages
 from bnnbench.launch.field import Field, Target
 from bnnbench.launch.snakemake import count_cores, run_watched
@@ -73,7 +73,7 @@ def _unseen_rows(results: StudyResults, model: Model) -> Arrays:
     if model.spec.classifies:
         names = ["y", "log_probabilities"]
     else:
-        names, seeds = ["y", "mean", "total_sd"], [s | {"total_sd": total_sd(s)} for s in seeds]
+        names, seeds = ["y", "mean", "total_sd"], [s | {"total_sd": stored_sd(s)} for s in seeds]
     first = np.unique(np.concatenate([s["table_row"] for s in seeds]), return_index=True)[1]
     return {name: np.concatenate([points[name] for points in seeds])[first] for name in names}
 

@@ -13,11 +13,12 @@ from bnnbench.config.load import WORKFLOW_ROOT, load_settings
 from bnnbench.core import usercode
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.specs import Size, TableDataset
+from bnnbench.core.usercode import load
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notes import Notes
 from bnnbench.datasets.tables.splitting import inputs_of
 from bnnbench.methods.auto import RECIPES
-from bnnbench.methods.registry import METHODS, built_in, load_method
+from bnnbench.methods.registry import METHODS, built_in
 from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import require_known
 
@@ -108,9 +109,7 @@ class Field:
         if name in RECIPES:
             return grid | {"effort": self._by_rows(name, target.size.rows)}
         reference = self.own.get(name, "")
-        runner = Runner(
-            load_method(reference) if reference else built_in(grid["methods"]), {}, reference
-        )
+        runner = Runner(load(reference) if reference else built_in(grid["methods"]), {}, reference)
         if ("classes" if target.classifies else "regression") not in runner.tasks:
             if self._is_chosen:
                 kind = "classes" if target.classifies else "numbers"

@@ -9,10 +9,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from bnnbench.core.points import in_target_units
-from bnnbench.core.predictive import Draws, Predictive, Probabilities, StudentDraws
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Architecture, Evaluation, Prior, RunSpec, Size
-from bnnbench.core.splits import Arrays, TargetScale
+from bnnbench.distributions.base import Predictive
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_ard import ArdGaussianProcess
@@ -55,15 +54,6 @@ _LINEAR_WITHIN = 2  # SDs; beyond, an input counts by its logarithm
 _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
 
 
-def _rescaled(found: Any, scale: TargetScale) -> Predictive:
-    if isinstance(found, Probabilities):
-        return found
-    means = scale.mean + scale.sd * found.means.astype(float)
-    if isinstance(found, StudentDraws):
-        return StudentDraws(means, scale.sd * found.scales[:, :1], found.draws_df)
-    return Draws(means, 0.0, scale.sd**2 * found.parts[2].astype(float))
-
-
 @dataclass
 class SizedNetwork(LikelihoodSetting):
     """`mclmc`, with σ inferred, on inputs and a target that it scales itself."""
@@ -96,10 +86,6 @@ class SizedNetwork(LikelihoodSetting):
         sampler, sized = self._sized(spec, size.train_rows, size.inputs)
         return sampler.cost(sized, size)
 
-    @property
-    def _scale(self) -> TargetScale:
-        return TargetScale(*self._own["target_scale"].tolist())
-
     def _inputs(self, x: np.ndarray) -> np.ndarray:
         """One far row would otherwise get a wild mean, or a σ near 0."""
         z = (x - self._own["centres"]) / self._own["spreads"]
@@ -110,31 +96,32 @@ class SizedNetwork(LikelihoodSetting):
         low, high = x.min(axis=0), x.max(axis=0)
         is_indicator = ((x == low) | (x == high)).all(axis=0) & np.isclose(high - low, 1)
         keeps_scale = is_indicator | (low == high)
-        scale = (0, 1) if context.spec.classifies else (y.mean(), y.std() if np.ptp(y) else 1)
+        self._target = context.target.scaled_to(y)
         self._sampler, spec = self._sized(context.spec, *x.shape)
         self._own = {
             "centres": x.mean(axis=0),
             "spreads": np.where(keeps_scale, 1, x.std(axis=0)),
-            "target_scale": np.array(scale, float),
+            "target_scale": np.array(self._target.scaling),
             # Kept, so that a stored run means the same under any later recipe.
             "layers": np.array([spec.architecture.depth, spec.architecture.width]),
         }
-        self._sampler.fit(self._inputs(x), self._scale.apply(y), replace(context, spec=spec))
+        self._sampler.fit(self._inputs(x), self._target.encode(y), replace(context, spec=spec))
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._own, self._sampler = state, Microcanonical(likelihood=self.likelihood)
+        self._target = context.target.with_scaling(*state["target_scale"].tolist())
         spec = self._model(context.spec, Architecture(*state["layers"].tolist()))
         self._sampler.restore(state, replace(context, spec=spec))
 
     def predict(self, x: np.ndarray) -> Predictive:
-        return _rescaled(self._sampler.predict(self._inputs(x)), self._scale)
+        return self._target.decode(self._sampler.predict(self._inputs(x)))
 
     def state(self) -> Arrays:
         return self._sampler.state() | self._own
 
     def summary(self) -> dict[str, Any]:
         found: Any = self._sampler.summary()
-        return in_target_units(found, self._scale)
+        return self._target.decode_scores(found)
 
 
 @dataclass

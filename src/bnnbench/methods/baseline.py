@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Predictive, Probabilities
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
+from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost
 

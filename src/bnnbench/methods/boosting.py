@@ -12,11 +12,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.errors import UserError
-from bnnbench.core.predictive import Draws, Predictive
 from bnnbench.core.specs import LabelledDataset, RunSpec, Size
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Split
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.runner import CHUNK_ROWS

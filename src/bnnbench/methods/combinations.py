@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays, log_sum_exp
 from bnnbench.core.errors import UserError
-from bnnbench.core.points import FORM, from_points, join, to_points
-from bnnbench.core.predictive import BLOCK_ROWS, Mixture, Predictive, Probabilities, log_sum_exp
-from bnnbench.core.splits import Arrays
+from bnnbench.distributions.base import BLOCK_ROWS, Predictive
+from bnnbench.distributions.composite import blend
+from bnnbench.distributions.storage import from_stored, join
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner
@@ -38,39 +39,11 @@ def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.nd
     return weights / weights.sum()
 
 
-def blend(parts: Sequence[Predictive], weights: np.ndarray) -> Predictive:
-    """The mixture of several distributions of the same rows."""
-    if len(parts) == 1:
-        return parts[0]
-
-    def average(values: Sequence[np.ndarray]) -> np.ndarray:
-        return np.tensordot(weights, values, axes=1)
-
-    mean = average([part.mean for part in parts])
-    if isinstance(parts[0], Probabilities):
-        return Probabilities(mean)
-    mixtures = [part for part in parts if isinstance(part, Mixture)]
-    dfs = [np.full(part.means.shape, np.inf) if part.df is None else part.df for part in mixtures]
-    mixture = Mixture(
-        np.concatenate([part.means for part in mixtures]),
-        np.concatenate([part.scales for part in mixtures]),
-        np.concatenate([w * part.weights for w, part in zip(weights, mixtures, strict=True)]),
-        np.concatenate(dfs) if any(part.df is not None for part in mixtures) else None,
-    )
-    between = average([(part.mean - mean) ** 2 for part in parts])
-    split = [(p.epistemic_sd, p.noise_sd) for p in parts if p.noise_sd is not None]
-    if len(split) < len(parts):
-        return mixture.with_moments(mean, np.sqrt(between + average([p.sd**2 for p in parts])))
-    epistemic, noise = average([np.square(np.array(pair)) for pair in split])
-    return mixture.with_moments(mean, None, (np.sqrt(between + epistemic), np.sqrt(noise)))
-
-
 def _blend_rows(parts: Sequence[Arrays], weights: np.ndarray, rows: slice) -> Arrays:
     """What a part keeps once for all its rows is given whole."""
     chunks = [{n: v[rows] if len(v) > 1 else v for n, v in part.items()} for part in parts]
-    each, y = [from_points(chunk) for chunk in chunks], chunks[0]["y"]
-    points = to_points(blend(each, weights), None, len(y))
-    points |= {n: points[n].astype(np.float32) for n in (f"{FORM}offsets", f"{FORM}scales")}
+    each, y = [from_stored(chunk) for chunk in chunks], chunks[0]["y"]
+    points = blend(each, weights).stored(None, len(y))
     points["cdf"] = weights @ np.array([part.cdf(y) for part in each])
     densities = np.array([part.log_density(y) for part in each])
     return points | {"log_density": log_sum_exp(densities + np.log(weights)[:, None])}
@@ -83,7 +56,7 @@ def blend_points(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
         return first
     kept = {name: first[name] for name in ("y", "table_row", "x") if name in first}
     if "log_probabilities" in first:
-        return kept | to_points(blend([from_points(p) for p in parts], weights), first["y"], 0)
+        return kept | blend([from_stored(p) for p in parts], weights).stored(first["y"])
     starts = range(0, len(first["y"]), BLOCK_ROWS)
     points = join(_blend_rows(parts, weights, slice(s, s + BLOCK_ROWS)) for s in starts)
     return kept | points

@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserCodeError
+from bnnbench.core.holdouts import Parts, Ties
 from bnnbench.core.specs import RunSpec, Training
-from bnnbench.core.splits import Split
+from bnnbench.core.splits import Column, Split
 from bnnbench.models.networks import Network
+from bnnbench.targets import Target, target_of
 
 if TYPE_CHECKING:
     import torch
@@ -21,6 +25,7 @@ SHARED_SETTINGS = (
     *("architecture", "sigma", "prior", "training", "particles", "estimator"),
     *("evaluation", "sampling"),
 )
+_HOLD_OUT_STREAM = 4  # of the seed's random numbers
 # How source code gets at them: by the end of an object's name, then by its attribute.
 _READ_THROUGH = {
     "context": {"network": "architecture", "sigma": "sigma", "training": "training"},
@@ -42,9 +47,10 @@ class FitContext(Context):
     inputs: int
     validation: Split | None = None  # the dataset's own validation rows; never test rows
     training_rows: Callable[[], Split] | None = None  # to fit again what keeps no state to restore
-    reads: Sequence[str] = (
-        SHARED_SETTINGS  # the others have defaults in `spec`, not the grid's values
-    )
+    columns: Sequence[Column] = ()  # what each of a table's columns became; empty without a table
+    ties: Ties | None = None  # how the training rows depend on each other; only `fit` has them
+    # The settings that the method may look up. The others have defaults, not the grid's values.
+    reads: Sequence[str] = SHARED_SETTINGS
 
     def _require(self, name: str) -> None:
         if name not in self.reads:
@@ -53,6 +59,28 @@ class FitContext(Context):
     @property
     def seed(self) -> int:
         return self.spec.seed
+
+    @property
+    def target(self) -> Target:
+        """The kind of target, in the units that the method sees."""
+        return target_of(self.spec.dataset)
+
+    def _ties(self) -> Ties:
+        if self.ties is None:
+            raise UserCodeError("only `fit` has training rows to hold out.")
+        return self.ties
+
+    def hold_out(self, share: float) -> Parts:
+        """Return the numbers of the training rows to keep, and of about `share` to judge on.
+
+        A group, or the copies of a row, stay on one side. With `time`, the latest rows are held
+        out. Each class keeps its share.
+        """
+        return self._ties().hold_out(share, np.random.default_rng([self.seed, _HOLD_OUT_STREAM]))
+
+    def folds(self, count: int) -> list[Parts]:
+        """Return `count` pairs like those of `hold_out`, which hold out each row once."""
+        return self._ties().folds(count, np.random.default_rng([self.seed, _HOLD_OUT_STREAM]))
 
     @property
     def sigma(self) -> float | None:

@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.points import join, moments
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Split
+from bnnbench.distributions.storage import join
 from bnnbench.engines.ensembles.problem import HELD_OUT_ROWS, Problem, Recipe
 from bnnbench.engines.schedule import Trainer
 from bnnbench.methods.runner import Predictor, in_chunks
@@ -56,7 +57,7 @@ def hold_out(split: Split, seed: int) -> tuple[Split, Split]:
 
 def assess(predict: Predictor, held: Split, fixed_sigma: float | None) -> Assessment:
     """Unless it is fixed, σ maximises Π N(y | mean, epistemic variance + σ²)."""
-    prediction = join(moments(chunk) for _, chunk in in_chunks(predict, held.x))
+    prediction = join(chunk.moments() for _, chunk in in_chunks(predict, held.x))
     squares = (held.y - prediction["mean"]) ** 2
     rmse = max(math.sqrt(squares.mean()), _SMALLEST_RMSE)
     sigmas = rmse * _MULTIPLES if fixed_sigma is None else np.array([fixed_sigma])

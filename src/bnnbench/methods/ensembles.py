@@ -10,9 +10,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Predictive
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size, SyntheticDataset
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Split
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
 from bnnbench.engines.choice import choose
 from bnnbench.engines.ensembles import ENGINES
 from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched

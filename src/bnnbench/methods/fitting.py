@@ -5,17 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.core.conformal import calibrated
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
-from bnnbench.core.points import in_target_units, join, to_points
-from bnnbench.core.predictive import Mixture, Predictive, Probabilities
 from bnnbench.core.specs import RunSpec, Sigma
-from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale
+from bnnbench.core.splits import Prepared, Split, TargetScale
+from bnnbench.distributions.storage import from_stored, join
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.runner import Runner
-
-_DRAWN_COMPONENTS = 10
+from bnnbench.targets import Target, target_of
 
 
 class Outcome(NamedTuple):
@@ -46,20 +44,32 @@ def fit(runner: Runner, data: Prepared, spec: RunSpec, context: Context) -> None
     runner.fit(x, data.scale.apply(y), full)
 
 
-def _for_drawing(predictive: Predictive, x: np.ndarray) -> Arrays:
-    """With one input, this is enough to draw the fit and an ensemble's members."""
-    means = predictive.means if isinstance(predictive, Mixture) else predictive.mean[None]
-    return {"x": x[:, 0], "components": means[:: -(-len(means) // _DRAWN_COMPONENTS)].T}
+def conformal_scores(target: Target, unseen: Arrays, kind: str) -> np.ndarray:
+    """Return the sorted scores of stored predictions for rows that the method never saw."""
+    return np.sort(target.conformal_scores(from_stored(unseen), unseen["y"], kind))
 
 
-def _predict(runner: Runner, name: str, data: Prepared, is_built_in: bool) -> Arrays:
+def calibrated(target: Target, splits: dict[str, Arrays], kind: str | None) -> dict[str, Arrays]:
+    """Give every split conformal intervals from the split `calibration`, which is then dropped."""
+    if not kind:
+        return splits
+    scores, found = conformal_scores(target, splits["calibration"], kind), dict[str, Arrays]()
+    for name in (name for name in splits if name != "calibration"):
+        own = splits[name]
+        conformal = target.conformalised(from_stored(own), scores, kind)
+        found[name] = {n: own[n] for n in ("y", "table_row", "x", "components") if n in own}
+        found[name] |= join([conformal.stored(own["y"])])
+    return found
+
+
+def _predict(
+    runner: Runner, name: str, data: Prepared, target: Target, is_built_in: bool
+) -> Arrays:
     (x, y), chunks = data.splits[name], []
     for rows, predictive in runner.predict(x):
-        is_drawn = x.shape[1] == 1
-        if isinstance(predictive, Probabilities):  # its members would be most of a run's file
-            predictive, is_drawn = Probabilities(predictive.logs, logs=True), False
-        points = to_points(predictive, data.scale.apply(y[rows]), len(y))
-        chunks.append(points | (_for_drawing(predictive, x[rows]) if is_drawn else {}))
+        predictive = target.decode(predictive)
+        drawn = predictive.for_drawing(x[rows, 0]) if x.shape[1] == 1 else {}
+        chunks.append(predictive.stored(y[rows], len(y)) | drawn)
     with runner.blamed(runner.method.predict):
         points = join(chunks)
         unbounded = ("total_sd", "predictive.df")  # infinite for some distributions
@@ -68,20 +78,21 @@ def _predict(runner: Runner, name: str, data: Prepared, is_built_in: bool) -> Ar
             if is_built_in:
                 raise DivergedError(f"{problem} Lower training.learning_rate.")
             raise UserCodeError(problem)
-    return {"y": y, "table_row": data.rows[name]} | in_target_units(points, data.scale)
+    return {"y": y, "table_row": data.rows[name]} | points
 
 
 def fit_and_predict(runner: Runner, data: Prepared, spec: RunSpec, context: Context) -> Outcome:
     """Predictions of images and text are left to the probes, unless it is a candidate."""
     splits = ["validation"] if spec.held_out else [] if spec.is_probed else list(data.splits)
+    target = target_of(spec.dataset).with_scaling(*data.scale)
     # Overflow is reported once, and in plain words.
     with np.errstate(all="ignore"):
         fit(runner, data, spec, context)
-        predictions = {name: _predict(runner, name, data, not spec.use) for name in splits}
-    summary = in_target_units({k: np.array(v) for k, v in runner.summary().items()}, data.scale)
+        predictions = {name: _predict(runner, name, data, target, not spec.use) for name in splits}
+    summary = target.decode_scores({k: np.array(v) for k, v in runner.summary().items()})
     return Outcome(
         {} if spec.held_out else runner.state(),  # what is chosen is trained again
         {name: float(value) for name, value in summary.items()},
-        in_target_units(runner.curves(), data.scale),
-        calibrated(predictions, spec.conformal),
+        target.decode_scores(runner.curves()),
+        calibrated(target, predictions, spec.conformal),
     )

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Monitor
 from bnnbench.core.errors import DivergedError
-from bnnbench.core.predictive import Draws
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Split
+from bnnbench.distributions.draws import Draws
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_kernel import EXPECTATIONS, Kernel

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.predictive import Draws, Predictive
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
 from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Task, Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost

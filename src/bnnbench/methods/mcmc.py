@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnnbench.core.predictive import Predictive
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Sampling, Size
-from bnnbench.core.splits import Arrays
+from bnnbench.distributions.base import Predictive
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mcmc import ENGINES
 from bnnbench.engines.microcanonical.problem import Problem

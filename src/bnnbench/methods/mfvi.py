@@ -12,9 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Predictive
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays, Split
+from bnnbench.core.splits import Split
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mean_field import ENGINES
 from bnnbench.engines.mean_field.problem import UNKNOWN_COLUMNS, Problem

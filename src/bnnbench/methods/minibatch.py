@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnnbench.core.predictive import Predictive
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays
+from bnnbench.distributions.base import Predictive
 from bnnbench.engines.choice import choose
 from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.engines.minibatch import ENGINES

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bnnbench.core.predictive import Predictive
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Arrays
+from bnnbench.distributions.base import Predictive
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.models.likelihoods import (
     AnyLikelihood,

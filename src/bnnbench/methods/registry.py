@@ -1,15 +1,11 @@
 """The built-in methods by name, and the way from a spec to its method."""
 
 import pkgutil
-from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.usercode import load
-from bnnbench.methods.context import settings_read_by
-from bnnbench.methods.interface import Method
 from bnnbench.methods.runner import Runner
 
 # Each class is named and not imported, since a job needs only its own.
@@ -45,18 +41,10 @@ def built_in(name: str) -> Any:
     return pkgutil.resolve_name(f"bnnbench.methods.{found}") if isinstance(found, str) else found
 
 
-def load_method(reference: str) -> Callable[..., Any]:
-    """What makes a user's method: a class or a function, or a module with `fit` and `restore`."""
-    found = load(reference)
-    if isinstance(found, ModuleType):
-        return Method(reference, tuple(getattr(found, "reads", None) or settings_read_by(found)))
-    return found
-
-
 def runner_for(spec: RunSpec) -> Runner:
     """A new instance of a spec's method. This imports the user's code that the spec names."""
     if spec.use:
-        return Runner(load_method(spec.use.reference), spec.params, spec.use.reference)
+        return Runner(load(spec.use.reference), spec.params, spec.use.reference)
     network = spec.architecture.use
     blame = f"{spec.method} with {network.reference}" if network else ""
     return Runner(built_in(spec.method), spec.params, blame)

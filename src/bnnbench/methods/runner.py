@@ -16,22 +16,23 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UserCodeError
-from bnnbench.core.predictive import Draws, Normal, Predictive, Probabilities, as_array
+from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, Prior, RunSpec, Size
-from bnnbench.core.splits import Arrays
 from bnnbench.core.usercode import as_arguments, blamed, takes
 from bnnbench.core.wording import choices
+from bnnbench.distributions.base import Predictive
 from bnnbench.engines import choice
 from bnnbench.methods.context import SHARED_SETTINGS, FitContext, settings_read_by
 from bnnbench.methods.costs import UNKNOWN, Cost
+from bnnbench.targets import TASKS
 
 logger = logging.getLogger(__name__)
 
 CHUNK_ROWS = 512  # memory is this many rows × draws, however long the split
-_TASKS = ("regression", "classes")
 
 Predictor = Callable[[np.ndarray, int], Predictive]  # of a chunk's rows, and its first row's number
 
@@ -78,7 +79,7 @@ class Runner:
     def __init__(
         self, factory: Callable[..., Any], params: dict[str, Any], blame: str = ""
     ) -> None:
-        self._blame, self._seed, self._classes = blame, 0, 0
+        self._blame = blame
         with self.blamed(factory):
             self.method = factory(**(as_arguments(factory, params) if blame else params))
             for name in ("fit", "predict"):
@@ -117,7 +118,7 @@ class Runner:
     @property
     def tasks(self) -> Sequence[str]:
         stated = getattr(self.method, "tasks", ())  # a user's may mean something else by the word
-        return [t for t in _TASKS if isinstance(stated, Container) and t in stated] or _TASKS
+        return [t for t in TASKS if isinstance(stated, Container) and t in stated] or TASKS
 
     @property
     def engines(self) -> Sequence[choice.Engine]:
@@ -163,7 +164,7 @@ class Runner:
     # What a job asks.
 
     def _start(self, name: str, context: FitContext, *arguments: Any) -> None:
-        self._seed, self._classes = context.seed, len(context.spec.classes)
+        self._seed, self._target = context.seed, context.target
         if context.spec.use:
             context = replace(context, reads=self.reads)
         with seeded(self._seed):
@@ -171,6 +172,8 @@ class Runner:
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         """A user's method gets copies, since these rows are scored afterwards."""
+        if context.ties is None:
+            context = replace(context, ties=Ties(list(x.T), y, strata=context.target.strata(y)))
         self._start("fit", context, *((x.copy(), y.copy()) if self._blame else (x, y)))
 
     @property
@@ -213,46 +216,13 @@ class Runner:
                     raise UserCodeError(f"curves[{name!r}] needs one value an `evaluated_epoch`.")
             return curves
 
-    def _ask(self, x: np.ndarray, first_row: int) -> Any:
-        """scikit-learn's estimators give an SD, or probabilities, only when asked for them."""
-        method = self.method
-        if self._classes and self._has("predict_proba"):
-            found = as_array(method.predict_proba(x))
-            seen = getattr(method, "classes_", ())  # a rare class may not be in its training rows
-            is_short = len(seen) == found.shape[-1] < self._classes
-            return Probabilities(found @ np.eye(self._classes)[seen] if is_short else found)
-        last = method
-        while hasattr(last, "named_steps"):  # a pipeline
-            last = last.steps[-1][1]
-        if takes(last.predict, "return_std"):
-            found = method.predict(x, return_std=True)
-            return Normal(*found) if isinstance(found, tuple) else found
-        return self._call("predict", x, first_row=first_row)
-
-    def _check(self, found: Any, rows: int) -> Predictive:
-        wanted = (
-            "bnnbench.Probabilities(p)" if self._classes else "such as bnnbench.Normal(mean, sd)"
-        )
-        if not isinstance(found, Predictive) or isinstance(found, Probabilities) != bool(
-            self._classes
-        ):
-            raise UserCodeError(
-                f"predict must return a distribution, {wanted}, not {type(found).__name__}."
-            )
-        if self._blame and isinstance(found, Draws) and any((v < 0).any() for v in found.parts[1:]):
-            raise UserCodeError("the variances of Draws must not be negative.")
-        shape = (rows, self._classes) if self._classes else (rows,)
-        if found.mean.shape != shape:
-            raise UserCodeError(
-                f"predict was given {rows} rows, so its mean must have the shape {shape}, but has "
-                f"{found.mean.shape}."
-            )
-        return found
-
     def predict_chunk(self, x: np.ndarray, first_row: int) -> Predictive:
         """`first_row` gives each chunk random numbers of its own."""
         with seeded((self._seed + first_row) % 2**32), self.blamed(self.method.predict):
-            return self._check(self._ask(x.copy(), first_row), len(x))
+            found = self._target.ask_estimator(self.method, x.copy())
+            if found is None:
+                found = self._call("predict", x.copy(), first_row=first_row)
+            return self._target.checked(found, len(x))
 
     def predict(self, x: np.ndarray) -> Iterator[tuple[slice, Predictive]]:
         """Each chunk of the rows, with its distribution."""

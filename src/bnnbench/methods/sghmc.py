@@ -17,8 +17,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Step, Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost

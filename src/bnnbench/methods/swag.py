@@ -15,9 +15,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from bnnbench.core.predictive import TINY
+from bnnbench.core.arrays import TINY, Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Task, Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost

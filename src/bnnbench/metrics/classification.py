@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnnbench.core.predictive import Probabilities
+from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics.metric import Metric, averaged
 
 HIGH_CONFIDENCE = 0.9

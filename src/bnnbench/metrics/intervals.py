@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bnnbench.core.errors import UndefinedError
-from bnnbench.core.predictive import Predictive
+from bnnbench.distributions.base import Predictive
 from bnnbench.metrics.metric import Metric, averaged
 
 COVERAGE_PERCENTS = (50, 90, 95)

@@ -9,17 +9,15 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
 
 from bnnbench.core.errors import UndefinedError
-from bnnbench.core.predictive import BLOCK_ROWS, Mixture, Predictive, Samples
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.mixture import mean_distance
 from bnnbench.metrics import intervals
 from bnnbench.metrics.intervals import finite_sd
 from bnnbench.metrics.metric import Metric, averaged
 
 CALIBRATION_LEVELS = np.arange(1, 100) / 100
-_MOST_PAIRED = 32  # components, beyond which a sum over pairs is slower than an integral
-_NODES = np.linspace(-9, 9, 181)  # of that integral, before sinh spreads them into the tails
 
 
 def _z(predictive: Predictive, y: np.ndarray) -> np.ndarray:
@@ -60,51 +58,9 @@ def log_likelihood(predictive: Predictive, y: np.ndarray) -> np.ndarray:
     return -0.5 * z * z - np.log(predictive.sd) - 0.5 * math.log(2 * math.pi)
 
 
-def _mean_distance(z: np.ndarray) -> np.ndarray:
-    """E|Z − z| for a standard normal Z."""
-    return z * (2 * ndtr(z) - 1) + 2 * np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
-
-
 def crps(predictive: Predictive, y: np.ndarray) -> np.ndarray:
     """The continuous ranked probability score, E|X − y| − ½ E|X − X′|, of the Gaussian."""
-    return predictive.sd * (_mean_distance(_z(predictive, y)) - 1 / math.sqrt(math.pi))
-
-
-def _half_spread(mixture: Mixture) -> np.ndarray:
-    """½ E|X − X′|: in closed form for a few Gaussians, and otherwise as ∫ F (1 − F)."""
-    means, scales, weights = mixture.means, mixture.scales, mixture.weights
-    if mixture.df is None and len(means) <= _MOST_PAIRED:
-        total = (weights**2 * scales).sum(axis=0) / math.sqrt(math.pi)
-        for k in range(1, len(means)):
-            sd = np.hypot(scales[:k], scales[k])
-            distances = sd * _mean_distance((means[:k] - means[k]) / sd)
-            total += weights[k] * (weights[:k] * distances).sum(axis=0)
-        return total
-    unit = (weights * np.hypot(scales, means - mixture.mean)).sum(axis=0)
-    below = np.array([mixture.cdf(mixture.mean + unit * math.sinh(t)) for t in _NODES])
-    return unit * (np.cosh(_NODES) @ (below * (1 - below))) * (_NODES[1] - _NODES[0])
-
-
-def mixture_crps(predictive: Predictive, y: np.ndarray) -> float:
-    """The mean of the same score, of the full distribution."""
-    return _mixture_crps_terms(predictive, y).mean()
-
-
-def _mixture_crps_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    if isinstance(predictive, Samples):
-        count = len(ordered := np.sort(predictive.values, axis=0))
-        half_spread = (2 * np.arange(count) - count + 1) @ ordered / (count * (count - 1))
-        return np.abs(ordered - y).mean(axis=0) - half_spread
-    if not isinstance(predictive, Mixture):
-        raise UndefinedError("It has only intervals.")
-    if len(predictive) > BLOCK_ROWS:
-        return np.concatenate(
-            [_mixture_crps_terms(b, y[rows]) for rows, b in predictive.in_blocks()]
-        )
-    z, df = predictive.standardised(y), np.inf if predictive.df is None else predictive.df
-    tails = np.exp(predictive.standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
-    distances = predictive.scales * (z * (2 * predictive.standard_cdf(z) - 1) + 2 * tails)
-    return (predictive.weights * distances).sum(axis=0) - _half_spread(predictive)
+    return predictive.sd * (mean_distance(_z(predictive, y)) - 1 / math.sqrt(math.pi))
 
 
 def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
@@ -129,7 +85,7 @@ METRICS = {
 }
 # These need the distribution's components, which runs of format 1 did not keep.
 SHAPE_METRICS = {
-    "mixture_crps": Metric(mixture_crps, "lower", _mixture_crps_terms),
+    "mixture_crps": averaged(lambda p, y: p.crps(y), "lower"),
     "mixture_calibration_error": Metric(partial(_calibration_error, mixture_coverage), "lower"),
     **intervals.MIXTURE_METRICS,
 }

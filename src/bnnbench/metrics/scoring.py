@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UndefinedError, UserCodeError
-from bnnbench.core.points import from_points, has_form, total_sd
-from bnnbench.core.predictive import Predictive, Probabilities, as_array
 from bnnbench.core.specs import OwnMetric
-from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Arrays, Scores
+from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Scores
 from bnnbench.core.usercode import as_arguments, blamed, load
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.distributions.storage import from_stored, has_shape
 from bnnbench.metrics import classification, regression
 from bnnbench.metrics.metric import Metric
 
@@ -76,28 +78,22 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
     return float(np.mean(below + not_above) / (2 * len(negatives)))
 
 
-def doubt(points: Arrays) -> np.ndarray:
-    """Of each row: the predictive SD, or for classes the entropy."""
-    found: Any = from_points(points) if "log_probabilities" in points else None
-    return total_sd(points) if found is None else found.entropy
-
-
 def score_run(
     predictions: Mapping[str, Arrays], summary: dict[str, float], own: Mapping[str, OwnMetric]
 ) -> Scores:
     """The summary and `ood_auroc` go under `WHOLE_RUN`."""
     classifies = "log_probabilities" in predictions["train"]
     metrics = metrics_for(classifies, own)
-    if not has_form(predictions["train"]):
+    if not has_shape(predictions["train"]):
         metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
-    scores = {name: score(from_points(p), p["y"], metrics) for name, p in predictions.items()}
+    scores = {name: score(from_stored(p), p["y"], metrics) for name, p in predictions.items()}
     # A name is that of a split's metric or of a whole run's, never both.
     taken = {*metrics, *FIXED_COLUMNS}
     whole = {re.sub(r"[^\w.-]", "_", name): value for name, value in summary.items()}
     whole = {f"summary_{n}" if n in taken else n: value for n, value in whole.items()}
     scores[WHOLE_RUN] = whole | {"training_rows": len(predictions["train"]["y"])}
     if "out_of_domain" in predictions:
-        doubts = (doubt(predictions[name]) for name in ("in_domain", "out_of_domain"))
+        doubts = (from_stored(predictions[name]).doubt for name in ("in_domain", "out_of_domain"))
         scores[WHOLE_RUN]["ood_auroc"] = auroc(*doubts)
     return scores
 

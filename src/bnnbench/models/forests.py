@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError
-from bnnbench.core.splits import Arrays
 
 
 class Forest(NamedTuple):

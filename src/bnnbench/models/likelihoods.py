@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bnnbench.core.predictive import Draws, Probabilities, StudentDraws
 from bnnbench.core.specs import RunSpec
+from bnnbench.distributions.draws import Draws, StudentDraws
+from bnnbench.distributions.probabilities import Probabilities
 
 if TYPE_CHECKING:
     from torch import Tensor

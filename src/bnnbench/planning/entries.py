@@ -25,7 +25,7 @@ from bnnbench.core.specs import (
 )
 from bnnbench.core.splits import FIXED_COLUMNS
 from bnnbench.core.wording import choices
-from bnnbench.methods.registry import METHODS, built_in, load_method
+from bnnbench.methods.registry import METHODS, built_in
 from bnnbench.methods.runner import Runner
 
 Columns = dict[str, Any]  # the values of settings, by the last part of their key
@@ -211,7 +211,7 @@ class Entries:
         method = str(entry.use) if entry else name
         if method in METHODS:
             return MethodEntry(name, method, None, Signature(built_in(method)), entry)
-        found = Definition.load(method, load_method)
+        found = Definition.load(method)
         return MethodEntry(name, method, found.use, found.signature, entry)
 
     def _metrics(self) -> Iterator[tuple[str, OwnMetric]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context, Monitor
 from bnnbench.core.specs import (
     Dataset,
@@ -23,7 +24,7 @@ from bnnbench.core.specs import (
     Size,
     UciDataset,
 )
-from bnnbench.core.splits import Arrays, Prepared, Split
+from bnnbench.core.splits import Prepared, Split
 from bnnbench.datasets.kinds import build, kind_of
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import fit

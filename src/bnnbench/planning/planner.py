@@ -16,7 +16,6 @@ from bnnbench.core.specs import Dataset, GeneratedDataset, Params, RunSpec, data
 from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
 from bnnbench.engines.choice import possible
-from bnnbench.methods.interface import ModuleMethod
 from bnnbench.planning.entries import Data, Entries, require_known
 from bnnbench.planning.grids import Cell, Grids
 from bnnbench.planning.layouts import check_layout
@@ -40,8 +39,6 @@ def _code(cell: Cell) -> Iterator[str]:
     yield from code_of(spec.dataset, "build", "prepare")
     ours = (kind for kind in type(runner.method).__mro__ if kind.__module__.startswith("bnnbench."))
     yield from (f"{kind.__module__}:{kind.__name__}" for kind in ours)
-    if isinstance(runner.method, ModuleMethod):
-        yield runner.method.module
     yield from (part for engine in possible(runner.engines, spec) for part in engine.parts.values())
     # The user's code is part of the settings, but what it calls in bnnbench belongs here.
     yield from (use.reference for use in spec.uses() if not use.failure)

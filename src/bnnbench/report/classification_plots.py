@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bnnbench.core.benchmarks import BENCHMARKS
-from bnnbench.core.predictive import Probabilities
 from bnnbench.datasets.labelled.encoding import to_text
+from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics.classification import HIGH_CONFIDENCE
 from bnnbench.planning.study import Model
 from bnnbench.report import captions

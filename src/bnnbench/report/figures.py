@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from bnnbench.core.points import FORM, from_points, total_sd
+from bnnbench.distributions.base import FORM, stored_sd
+from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.intervals import DECILES, MAIN_PERCENT
 from bnnbench.metrics.regression import CALIBRATION_LEVELS, coverage, mixture_coverage
 from bnnbench.metrics.significance import LEVEL
@@ -55,11 +56,11 @@ def ranked_pages(results: StudyResults, dataset: str) -> Iterator[Page]:
 def _coverage_curve(run: Run, split: str, is_full: bool) -> np.ndarray:
     points = run.predictions[split]
     if is_full:
-        return mixture_coverage(from_points(points), points["y"], CALIBRATION_LEVELS)
-    if not np.isfinite(total_sd(points)).all():
+        return mixture_coverage(from_stored(points), points["y"], CALIBRATION_LEVELS)
+    if not np.isfinite(stored_sd(points)).all():
         return np.full(len(CALIBRATION_LEVELS), np.nan)
     moments = {name: values for name, values in points.items() if not name.startswith(FORM)}
-    return coverage(from_points(moments), points["y"], CALIBRATION_LEVELS)
+    return coverage(from_stored(moments), points["y"], CALIBRATION_LEVELS)
 
 
 def calibration_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
@@ -133,7 +134,7 @@ def _against_observed(
         run, colour = results.first_run(model, "in_domain"), style[model.name]["color"]
         points = run.predictions["in_domain"]
         shown = slice(None, None, -(-len(points["y"]) // _MOST_POINTS))
-        y, mean, sd = points["y"][shown], points["mean"][shown], total_sd(points)[shown]
+        y, mean, sd = points["y"][shown], points["mean"][shown], stored_sd(points)[shown]
         reach = _HALF_WIDTH_90 * sd
         axes.vlines(y, mean - reach, mean + reach, color=colour, alpha=0.2, linewidth=0.5)
         axes.plot(y, mean, ".", color=colour, markersize=2)

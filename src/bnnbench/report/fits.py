@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bnnbench.core.points import FORM, total_sd
+from bnnbench.distributions.base import FORM, stored_sd
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.palette import method_colours
@@ -30,7 +30,7 @@ def _draw(axes: Axes, run: Run, colour: str, members: bool) -> None:
     order = np.argsort(joined["x"])
     order = order[(low <= joined["x"][order]) & (joined["x"][order] <= high)]
     line = {name: values[order] for name, values in joined.items()}
-    bands = {"total": (total_sd(line), 0.15)}
+    bands = {"total": (stored_sd(line), 0.15)}
     if "epistemic_sd" in line:
         bands["epistemic"] = (line["epistemic_sd"], 0.25)
     for name, (sd, alpha) in bands.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bnnbench.core.points import from_points
+from bnnbench.distributions.storage import from_stored
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.figures import IDEAL, ranked_pages
@@ -19,7 +19,7 @@ _MOST_IN_A_COLUMN, _MOST_DRAWN = 6, 20  # classes
 def _tested(results: StudyResults, model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities and the classes of every seed's test rows."""
     seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
-    probabilities = np.concatenate([from_points(points).mean for points in seeds])
+    probabilities = np.concatenate([from_stored(points).mean for points in seeds])
     return probabilities, np.concatenate([points["y"] for points in seeds])
 
 

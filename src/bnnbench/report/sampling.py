@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UndefinedError
-from bnnbench.core.points import from_points
-from bnnbench.core.splits import Arrays
 from bnnbench.datasets.tables.table import Table
+from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.metric import Metric
 from bnnbench.planning.study import Model
 from bnnbench.report.results import StudyResults
@@ -88,7 +88,7 @@ def row_terms(
     groups = _groups(results, model, seeds[0])
     found = defaultdict(list)
     for points in seeds:
-        predictive = from_points(points)
+        predictive = from_stored(points)
         for name, metric in metrics.items():
             if metric.terms and len(results.values(model, name, split)):
                 with suppress(UndefinedError):

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from bnnbench.core.points import from_points, total_sd
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import TableDataset
-from bnnbench.core.splits import Arrays
 from bnnbench.datasets.tables.table import Feature, Table
+from bnnbench.distributions.base import stored_sd
+from bnnbench.distributions.storage import from_stored
 from bnnbench.planning.study import Model
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, clipped, legend_below, panels, wrapped
@@ -44,8 +45,8 @@ def _explained(bins: np.ndarray, values: np.ndarray) -> float:
 def _losses(points: Arrays) -> np.ndarray:
     """Each row's expected loss and its observed one: the squared error, or 1 for a wrong class."""
     if "log_probabilities" not in points:
-        return np.square([total_sd(points), points["y"] - points["mean"]])
-    probabilities = from_points(points).mean
+        return np.square([stored_sd(points), points["y"] - points["mean"]])
+    probabilities = from_stored(points).mean
     expected = np.maximum(1 - probabilities.max(axis=1), _SUREST)
     return np.array([expected, probabilities.argmax(axis=1) != points["y"]])
 

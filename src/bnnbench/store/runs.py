@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bnnbench.core.files import write_atomically
-from bnnbench.core.points import FORM
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Scores
+from bnnbench.distributions.base import FORM
 from bnnbench.store import netcdf
 from bnnbench.store.formats import PROBE, RUN, SCORES
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, Self
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Monitor
 from bnnbench.core.errors import Stopped, StoreError
 from bnnbench.core.files import write_atomically
-from bnnbench.core.splits import Arrays
 from bnnbench.core.wording import duration
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.folder import ResultsFolder

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from bnnbench.cli.jobs.train import Machine, ensure_trained, require_planned_code
-from bnnbench.core.conformal import calibrated
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import locked
-from bnnbench.core.points import from_points
 from bnnbench.core.specs import OwnMetric, RunSpec
 from bnnbench.core.usercode import require_as_planned
+from bnnbench.distributions.storage import from_stored
 from bnnbench.methods.combinations import Select, blend_points, combined_state
+from bnnbench.methods.fitting import calibrated
 from bnnbench.methods.registry import runner_for
 from bnnbench.metrics.scoring import metrics_for, score
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
 from bnnbench.store.outputs import write_stamp
 from bnnbench.store.runs import Run, read_run, write_run
+from bnnbench.targets import target_of
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def _weigh(
         raise UserError("Every candidate diverged. Lower training.learning_rate.")
     scores, weights = np.full(len(trials), math.nan), np.zeros(len(trials))
     for index, points in held.items():
-        if not (found := score(from_points(points), points["y"], {method.by: metric})):
+        if not (found := score(from_stored(points), points["y"], {method.by: metric})):
             raise UserError(
                 f"The candidate {trials[index].spec.method} has no {method.by}, as when it gives "
                 "only samples. Leave it out, or `select` by a metric that it has, such as crps."
@@ -83,7 +84,7 @@ def combine(
         posterior=state,
         summary=_caveats([first, *others]) if others else first.summary,
         curves={},
-        predictions=calibrated(predictions, spec.conformal),
+        predictions=calibrated(target_of(spec.dataset), predictions, spec.conformal),
         provenance=first.provenance | times,
     )
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Size, TableDataset
-from bnnbench.core.splits import Arrays, Prepared, Split, TargetScale, draw_groups, hold_out, latest
+from bnnbench.core.splits import Prepared, Split, TargetScale, draw_groups, hold_out, latest
 from bnnbench.datasets.tables.effects import has_many_levels, outputs_of
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.names import find

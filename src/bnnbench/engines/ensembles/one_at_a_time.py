@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.engines.schedule import ADAM_STATE, Trainer
 

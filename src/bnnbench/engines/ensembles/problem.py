@@ -19,8 +19,8 @@ from typing import Literal
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.schedule import Schedule, adam_state
 from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network

@@ -4,8 +4,8 @@ import math
 
 import torch
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.engines.torch_trainer import StaticTrainer
 from bnnbench.models.torch_networks import as_inputs, outputs

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import torch
 import triton
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserError
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.fused import hidden, layout, output, update
 from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.engines.torch_trainer import ReplayedTrainer, Step

@@ -10,8 +10,8 @@ import torch
 from pyro.infer import NUTS, RandomWalkKernel
 from pyro.infer.mcmc.nuts import _TreeInfo
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Sampling
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.compiled.mcmc.subtree import VECTOR_COUNT, build_subtree
 from bnnbench.engines.mcmc.potential import CompiledPotential, Potential
 from bnnbench.models.torch_tools import derived_seed

@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import torch
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS, Model, energy
 from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.engines.microcanonical.torch_engine import Terms

@@ -16,8 +16,8 @@ from functools import cached_property
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.schedule import Schedule, adam_state
 from bnnbench.models.likelihoods import AnyLikelihood, Gaussian, Student
 from bnnbench.models.networks import Network

@@ -13,8 +13,8 @@ from pyro import distributions, poutine
 from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import PyroOptim
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.mean_field.problem import ABSENT_LOG_SD, VARIANCE_FLOOR, Problem
 from bnnbench.engines.schedule import ADAM_EPSILON
 from bnnbench.models.networks import affine

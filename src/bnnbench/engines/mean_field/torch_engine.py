@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.mean_field.problem import (
     HALF_LOG_2PI,
     UNKNOWN_COLUMNS,

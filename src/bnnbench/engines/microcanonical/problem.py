@@ -32,8 +32,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Arrays
 from bnnbench.models.likelihoods import AnyLikelihood
 from bnnbench.models.networks import Network
 from bnnbench.models.priors import WeightPrior, unknown_priors

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Monitor
 from bnnbench.core.errors import DivergedError
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.microcanonical.problem import Chains, Dynamics, Problem
 from bnnbench.engines.microcanonical.starts import initial_state, optimise
 

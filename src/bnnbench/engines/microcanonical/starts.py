@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 from bnnbench.engines.microcanonical.problem import Dynamics, Problem
 from bnnbench.engines.schedule import ADAM_EPSILON, DECAY_FLOOR, DECAY_START
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bnnbench.core.points import from_points
-from bnnbench.core.predictive import Predictive
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.storage import from_stored
 from bnnbench.papers.leaderboard.record import METRIC
 from bnnbench.papers.leaderboard.standings import MARKERS, methods_by_datasets
 from bnnbench.planning.study import Model
@@ -37,7 +37,7 @@ def wasserstein(first: Predictive, second: Predictive) -> np.ndarray:
 
 
 def _tested(results: StudyResults, stem: str) -> Predictive:
-    return from_points(read_run(results.folder.run(stem), ["in_domain"]).predictions["in_domain"])
+    return from_stored(read_run(results.folder.run(stem), ["in_domain"]).predictions["in_domain"])
 
 
 def _epistemic_sd(found: Predictive) -> np.ndarray:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from bnnbench.core.points import total_sd
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
+from bnnbench.distributions.base import stored_sd
 from bnnbench.planning.study import Model
 from bnnbench.report import captions
 from bnnbench.report.fits import fits_figure, is_one_dimensional
@@ -22,8 +22,8 @@ _IDEAL_REPEATS = 200
 
 def gaussian_kl(first: Arrays, second: Arrays) -> float:
     """KL(first ‖ second) between the predictive distributions, averaged over the points."""
-    ratio = (total_sd(first) / total_sd(second)) ** 2
-    distance = ((first["mean"] - second["mean"]) / total_sd(second)) ** 2
+    ratio = (stored_sd(first) / stored_sd(second)) ** 2
+    distance = ((first["mean"] - second["mean"]) / stored_sd(second)) ** 2
     return float(np.mean(ratio + distance - 1 - np.log(ratio)) / 2)
 
 

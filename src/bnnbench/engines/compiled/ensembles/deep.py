@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.core.splits import Arrays
+from bnnbench.core.arrays import Arrays
 from bnnbench.engines.compiled.compiler import (
     FLUSH_DENORMALS,
     aligned,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.compiled.ensembles.deep import DeepEngine
 from bnnbench.engines.compiled.ensembles.layout import Layout, Networks
 from bnnbench.engines.compiled.ensembles.loops import Task, run_epochs

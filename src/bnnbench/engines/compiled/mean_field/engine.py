@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.core.splits import Arrays
 from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.mean_field.layout import Layout, Network, pad_inputs
 from bnnbench.engines.compiled.mean_field.loops import (

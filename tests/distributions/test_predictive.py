@@ -8,10 +8,10 @@ from scipy import stats
 
 from bnnbench import Draws, Mixture, Normal, Probabilities, Samples, StudentT
 from bnnbench.core.errors import UndefinedError, UserCodeError
-from bnnbench.core.points import from_points, in_target_units, join, to_points
-from bnnbench.core.predictive import BLOCK_ROWS, StudentDraws
-from bnnbench.core.splits import TargetScale
-from bnnbench.metrics.regression import CALIBRATION_LEVELS, mixture_coverage, mixture_crps
+from bnnbench.distributions.base import BLOCK_ROWS
+from bnnbench.distributions.draws import StudentDraws
+from bnnbench.distributions.storage import from_stored, join
+from bnnbench.metrics.regression import CALIBRATION_LEVELS, mixture_coverage
 
 MEANS, SCALES = np.array([[0.0, 5], [3, -1], [1, 1]]), np.array([[1.0, 2], [0.5, 1], [2, 0.1]])
 WEIGHTS, Y = np.array([0.2, 0.5, 0.3]), np.array([0.7, -2])
@@ -75,7 +75,7 @@ def test_what_is_no_distribution_is_refused(make, message):
     [Mixture(MEANS, SCALES, WEIGHTS, 5), Draws(MEANS, SCALES, 0.3), Samples(MEANS), Normal(Y, 2)],
 )
 def test_a_stored_distribution_is_the_same_in_the_targets_units(ours):
-    stored = from_points(in_target_units(join([to_points(ours, Y, 2)]), TargetScale(100, 10)))
+    stored = from_stored(join([ours.rescaled(100, 10).stored(100 + 10 * Y, 2)]))
     assert_allclose([stored.mean, stored.sd], [100 + 10 * ours.mean, 10 * ours.sd])
     assert_allclose(stored.quantile(0.2), 100 + 10 * ours.quantile(0.2))
 
@@ -87,8 +87,8 @@ def test_many_draws_are_merged_with_little_change_to_any_score(noise):
     means = random.gamma(2, size=(100, 2000)).astype(np.float32)
     y = random.gamma(2, size=2000) + noise * random.normal(size=2000)
     whole = Draws(means, 0.0, noise**2)
-    points = join([to_points(whole, y, len(y))]) | {"y": y}
-    merged = from_points(points)
+    points = join([whole.stored(y, len(y))]) | {"y": y}
+    merged = from_stored(points)
     assert merged.means.shape == (8, 2000)
     assert_equal(merged.log_density(y), whole.log_density(y))
     alone = Mixture(merged.means, merged.scales, merged.weights)
@@ -97,7 +97,7 @@ def test_many_draws_are_merged_with_little_change_to_any_score(noise):
     covered = (mixture_coverage(each, y, CALIBRATION_LEVELS) for each in (merged, whole))
     assert_allclose(*covered, atol=1e-3)
     assert_allclose(whole.cdf(merged.quantile(0.9)).mean(), 0.9, atol=0.01)
-    assert mixture_crps(merged, y) == pytest.approx(mixture_crps(whole, y), rel=0.003)
+    assert merged.crps(y).mean() == pytest.approx(whole.crps(y).mean(), rel=0.003)
 
 
 def test_student_draws_are_merged_likewise():
@@ -105,12 +105,12 @@ def test_student_draws_are_merged_likewise():
     means, y = random.gamma(2, 0.3, size=(60, 300)), random.standard_t(4, 300)
     scales, df = random.uniform(0.9, 1.1, (60, 1)), random.uniform(3, 6, (60, 1))
     whole, parts = StudentDraws(means, scales, df), stats.t(df, means, scales)
-    merged = from_points(join([to_points(whole, y, len(y))]) | {"y": y})
+    merged = from_stored(join([whole.stored(y, len(y))]) | {"y": y})
     assert merged.means.shape == (8, 300)
     assert_allclose(merged.log_density(y), np.log(parts.pdf(y).mean(axis=0)))
     assert_allclose(merged.cdf(y), parts.cdf(y).mean(axis=0))
     assert_allclose(parts.cdf(merged.quantile(0.99)).mean(axis=0), 0.99, atol=2e-3)
-    assert mixture_crps(merged, y) == pytest.approx(mixture_crps(whole, y), rel=0.003)
+    assert merged.crps(y).mean() == pytest.approx(whole.crps(y).mean(), rel=0.003)
 
 
 def test_many_rows_are_taken_in_blocks_with_the_same_results():
@@ -118,4 +118,4 @@ def test_many_rows_are_taken_in_blocks_with_the_same_results():
     few = Mixture(MEANS, SCALES, WEIGHTS)
     many = Mixture(np.tile(MEANS, copies), np.tile(SCALES, copies), WEIGHTS)
     assert_allclose(many.quantile(0.3), np.tile(few.quantile(0.3), copies))
-    assert mixture_crps(many, np.tile(Y, copies)) == pytest.approx(mixture_crps(few, Y))
+    assert many.crps(np.tile(Y, copies)).mean() == pytest.approx(few.crps(Y).mean())

@@ -7,11 +7,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 import bnnbench
-from bnnbench.core.conformal import calibrated
 from bnnbench.core.errors import ConfigError, UserError
-from bnnbench.core.points import from_points
-from bnnbench.core.predictive import Conformal
+from bnnbench.distributions.conformal import Conformal
+from bnnbench.distributions.storage import from_stored
+from bnnbench.methods.fitting import calibrated
 from bnnbench.store.runs import read_run
+from bnnbench.targets.numbers import Numbers
 from tests.cli.test_selection import GRID, RIDGE, rows, study_of
 from tests.stages import make_plan
 
@@ -29,8 +30,8 @@ def test_90_percent_intervals_cover_within_their_finite_sample_bounds(kind, n):
     random, shares = np.random.default_rng(0), []
     for _ in range(2000):
         splits = {"calibration": misjudged(random, n), "in_domain": misjudged(random, 50)}
-        points = calibrated(splits, kind)["in_domain"]
-        found, y = from_points(points), points["y"]
+        points = calibrated(Numbers(), splits, kind)["in_domain"]
+        found, y = from_stored(points), points["y"]
         lower, upper = found.quantile([0.05, 0.95])
         is_inside = (lower <= y) & (y <= upper)
         assert_equal(np.abs(found.cdf(y) - 0.5) <= 0.45, is_inside)

@@ -1,0 +1,195 @@
+"""The interface of a predictive distribution, with defaults that work for any subclass."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from statistics import NormalDist
+from types import MappingProxyType
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnnbench.core.arrays import Arrays, as_array
+from bnnbench.core.errors import UndefinedError, UserCodeError
+
+FORM = "predictive."  # begins the stored name of each array that describes a distribution's shape
+BLOCK_ROWS = 8192  # of a calculation that holds many numbers for each row
+# A distribution of an unknown kind is stored as its quantiles at these levels, or else as samples.
+_STORED_LEVELS = np.array([NormalDist().cdf(z) for z in np.linspace(-4, 4, 65)])
+_STORED_SAMPLES = 200
+_BISECTIONS = 50
+
+
+def checked(name: str, values: ArrayLike, least: float = -math.inf) -> np.ndarray:
+    """Convert a method's values to floats, and refuse any that is not finite or is too small."""
+    array = as_array(values).astype(float)
+    if (is_bad := ~np.isfinite(array) | (array < least)).any():
+        allowed = "finite" if least == -math.inf else "finite and not negative"
+        raise UserCodeError(
+            f"{name} must be {allowed}, but {is_bad.sum():,} of its {array.size:,} values are not, "
+            f"such as {array[is_bad][0]:g}.".replace("nan.", "NaN.")
+        )
+    return array
+
+
+class Predictive:
+    """A distribution of the target for each row.
+
+    A subclass sets `mean` and `sd`, and defines any of `log_density`, `cdf`, `quantile` and
+    `sample`. Asking for one that it lacks raises `UndefinedError`.
+    """
+
+    mean: np.ndarray
+    sd: np.ndarray
+    # The two parts of `sd`, where the method tells them apart.
+    epistemic_sd: np.ndarray | None = None
+    noise_sd: np.ndarray | None = None
+    # A stored shape may be a summary, so the targets `y` keep their exact `log_density` and `cdf`.
+    known: Mapping[str, np.ndarray] = MappingProxyType({})
+
+    def __init_subclass__(cls) -> None:
+        """A user's subclass that changes a built-in shape must not inherit its closed forms."""
+        changes_shape = vars(cls).keys() & {"log_density", "cdf", "quantile"}
+        if changes_shape and not cls.__module__.startswith("bnnbench."):
+            for name in {"crps", "rescaled", "blended", "form"} - vars(cls).keys():
+                setattr(cls, name, getattr(Predictive, name))
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def _lacks(self, what: str) -> NoReturn:
+        raise UndefinedError(f"{type(self).__name__} has no {what}.")
+
+    def _knows(self, name: str, y: ArrayLike) -> bool:
+        return name in self.known and np.array_equal(y, self.known["y"])
+
+    def log_density(self, y: ArrayLike) -> np.ndarray:
+        """Return the log density of one target for each row."""
+        self._lacks("density")
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        """Return the probability that each row's target is at most `y`."""
+        self._lacks("distribution function")
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        """Return (rows,) for one probability, and (len(p), rows) for several."""
+        if np.ndim(p):
+            return np.array([self.quantile(each) for each in np.asarray(p)])
+        # Bisection in asinh of the distance from the mean, which reaches far into any tail.
+        unit = np.where(np.isfinite(self.sd), self.sd, 1)
+        low, high = np.full(len(self), -30.0), np.full(len(self), 30.0)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            is_below = self.cdf(self.mean + unit * np.sinh(middle)) < np.asarray(p)
+            low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+        return self.mean + unit * np.sinh(high)
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        """Return (n, rows) targets, drawn independently for each row."""
+        self._lacks("samples")
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        """Return each row's continuous ranked probability score, E|X − y| − ½ E|X − X′|."""
+        self._lacks("CRPS")
+
+    @property
+    def doubt(self) -> np.ndarray:
+        """One number for each row that grows with the uncertainty."""
+        return self.sd
+
+    def with_moments(self, mean: np.ndarray, sd: Any, parts: Sequence[np.ndarray] = ()) -> Self:
+        """Set the mean, and either the SD or its two `parts`, in place of the shape's own."""
+        self.mean, self.sd = mean, np.hypot(*parts) if parts else sd
+        self.epistemic_sd, self.noise_sd = parts or (None, None)
+        return self
+
+    @property
+    def sd_parts(self) -> list[np.ndarray]:
+        """The epistemic SD and the noise SD, or nothing if they are not told apart."""
+        epistemic, noise = self.epistemic_sd, self.noise_sd
+        return [] if epistemic is None or noise is None else [epistemic, noise]
+
+    def rescaled(self, shift: float, scale: float) -> "Predictive":
+        """Return the distribution of shift + scale × target, for a positive scale."""
+        return Rescaled(self, shift, scale)
+
+    def blended(self, parts: "Sequence[Predictive]", weights: np.ndarray) -> "Predictive | None":
+        """Return the mixture of `parts`, which begin with this one, if it has a closed form."""
+        return None
+
+    def moments(self) -> Arrays:
+        """Return `mean`, with `epistemic_sd` and `noise_sd` or else with `total_sd`."""
+        names = ("epistemic_sd", "noise_sd")
+        spread = dict(zip(names, self.sd_parts, strict=False)) or {"total_sd": self.sd}
+        return {"mean": self.mean} | spread
+
+    def form(self, total_rows: int) -> Arrays:
+        """Return arrays that describe the shape, each as (numbers, rows) or (numbers, 1).
+
+        This distribution is a chunk of a split that has `total_rows`, which may limit the detail.
+        """
+        with suppress(UndefinedError):
+            quantiles = np.array([as_array(self.quantile(p)) for p in _STORED_LEVELS])
+            return {"levels": _STORED_LEVELS[:, None], "quantiles": quantiles - self.mean}
+        with suppress(UndefinedError):
+            return {"samples": as_array(self.sample(_STORED_SAMPLES)) - self.mean}
+        return {}
+
+    def _exact(self, y: np.ndarray, form: Arrays) -> dict[str, Callable[[np.ndarray], Any]]:
+        """The functions whose values at the targets are stored beside `form`."""
+        return {"log_density": self.log_density} | (
+            {"cdf": self.cdf} if "quantiles" in form else {}
+        )
+
+    def stored(self, y: np.ndarray | None = None, total_rows: int = 0) -> Arrays:
+        """Return plain arrays, rows first, from which `from_stored` gives all that scores need."""
+        arrays, form = self.moments(), self.form(total_rows)
+        for name, function in () if y is None else self._exact(y, form).items():
+            with suppress(UndefinedError):
+                arrays[name] = as_array(function(y)).astype(float)  # type: ignore[arg-type]
+        shape = {n: np.broadcast_to(v, (len(v), len(self))).T for n, v in form.items()}
+        return arrays | {FORM + name: values for name, values in shape.items()}
+
+    def for_drawing(self, x: np.ndarray) -> Arrays:
+        """Return what a figure of a fit to the one input `x` needs."""
+        return {"x": x, "components": self.mean[:, None]}
+
+
+class Rescaled(Predictive):
+    """Any distribution in other units."""
+
+    def __init__(self, inner: Predictive, shift: float, scale: float) -> None:
+        self._inner, self._shift, self._scale = inner, shift, scale
+        parts = [scale * as_array(part) for part in inner.sd_parts]
+        self.with_moments(self._outward(inner.mean), scale * as_array(inner.sd), parts)
+
+    def _inward(self, y: ArrayLike) -> np.ndarray:
+        return (np.asarray(y) - self._shift) / self._scale
+
+    def _outward(self, values: ArrayLike) -> np.ndarray:
+        return self._shift + self._scale * as_array(values).astype(float)
+
+    def log_density(self, y: ArrayLike) -> np.ndarray:
+        return as_array(self._inner.log_density(self._inward(y))) - math.log(self._scale)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return as_array(self._inner.cdf(self._inward(y)))
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        if np.ndim(p):
+            return super().quantile(p)
+        return self._outward(self._inner.quantile(p))
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        return self._outward(self._inner.sample(n, seed))
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        return self._scale * self._inner.crps(self._inward(y))
+
+
+def stored_sd(stored: Arrays) -> np.ndarray:
+    """Return the predictive SD, which is stored either whole or as its two parts."""
+    if "total_sd" in stored:
+        return stored["total_sd"]
+    return np.hypot(stored["epistemic_sd"], stored["noise_sd"])

@@ -1,0 +1,254 @@
+"""Mixtures of Gaussian or Student-t components, and the single ones."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnnbench.core.arrays import TINY, Arrays, as_array, log_sum_exp
+from bnnbench.core.errors import UserCodeError
+from bnnbench.distributions.base import BLOCK_ROWS, Predictive, checked
+from bnnbench.distributions.composite import blended_moments
+
+MOST_EXACT_NUMBERS = 2**16  # components × rows of a split that is stored in full
+_MOST_QUANTILE_STEPS, _QUANTILE_TOLERANCE = 100, 1e-10
+_MOST_PAIRED = 32  # components, beyond which a sum over pairs is slower than an integral
+_NODES = np.linspace(-9, 9, 181)  # of that integral, before sinh spreads them into the tails
+_DRAWN_COMPONENTS = 10
+
+
+def mean_distance(z: np.ndarray) -> np.ndarray:
+    """Return E|Z − z| for a standard normal Z."""
+    from scipy.special import ndtr
+
+    return z * (2 * ndtr(z) - 1) + 2 * np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+
+
+def _fitting(name: str, array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        raise UserCodeError(
+            f"{name} has the shape {array.shape}, which does not fit the mean's, {shape}."
+        ) from None
+
+
+class Mixture(Predictive):
+    """Weighted Gaussian components, or Student-t ones with `df` degrees of freedom.
+
+    `means` is (components, rows), and `scales` and `df` broadcast to it. `weights` is
+    (components,) or (components, rows), need not sum to 1, and is equal by default.
+    """
+
+    def __init__(
+        self,
+        means: ArrayLike,
+        scales: ArrayLike,
+        weights: ArrayLike | None = None,
+        df: ArrayLike | None = None,
+    ) -> None:
+        self.means = checked("the mean", means)
+        if self.means.ndim != 2:
+            raise UserCodeError(f"the means must be (components, rows), not {self.means.shape}.")
+        shape = self.means.shape
+        self.scales = np.maximum(_fitting("the SD", checked("the SD", scales, 0), shape), TINY)
+        given = checked("the weights", np.ones(shape[0]) if weights is None else weights, 0)
+        given = _fitting("the weights", given[:, None] if given.ndim == 1 else given, shape)
+        if not given.sum(axis=0).all():
+            raise UserCodeError("the weights of a row must not all be 0.")
+        self.weights = given / given.sum(axis=0)
+        self.df = None if df is None else _fitting("df", as_array(df).astype(float), shape)
+        if self.df is not None and not (self.df > 1).all():
+            raise UserCodeError("df must be above 1, or there is no mean.")
+
+    @cached_property
+    def mean(self) -> np.ndarray:  # type: ignore[override]
+        return (self.weights * self.means).sum(axis=0)
+
+    @cached_property
+    def sd(self) -> np.ndarray:  # type: ignore[override]
+        """The SD, which is infinite where a component has 2 degrees of freedom or fewer."""
+        variances = self.scales**2
+        if self.df is not None:
+            with np.errstate(divide="ignore"):
+                variances = variances / np.maximum(1 - 2 / self.df, 0)
+        squares = np.where(self.weights > 0, variances + (self.means - self.mean) ** 2, 0)
+        return np.sqrt((self.weights * squares).sum(axis=0))
+
+    def _in_blocks(self) -> Iterator[tuple[slice, "Mixture"]]:
+        """Yield a few rows at a time, for a calculation that holds many arrays like `means`."""
+        for rows in (slice(start, start + BLOCK_ROWS) for start in range(0, len(self), BLOCK_ROWS)):
+            means, scales, weights = (v[:, rows] for v in (self.means, self.scales, self.weights))
+            yield (
+                rows,
+                Mixture(means, scales, weights, None if self.df is None else self.df[:, rows]),
+            )
+
+    def _standard_cdf(self, z: np.ndarray) -> np.ndarray:
+        """Each component's distribution function, at `z` scales from its mean."""
+        from scipy import special
+
+        found = special.ndtr(z)
+        if self.df is not None:  # Student's is far slower, and a stack has both kinds
+            special.stdtr(self.df, z, out=found, where=np.isfinite(self.df))
+        return found
+
+    @cached_property
+    def _distinct_df(self) -> np.ndarray | None:
+        """The degrees of freedom, as one column if every row has the same."""
+        df = self.df
+        return df[:, :1] if df is not None and (df == df[:, :1]).all() else df
+
+    def _standard_log_density(self, z: np.ndarray) -> np.ndarray:
+        """Each component's log density at `z`, for a scale of 1."""
+        gaussian = -0.5 * (z * z + math.log(2 * math.pi))
+        if (df := self._distinct_df) is None:
+            return gaussian
+        from scipy import special
+
+        with np.errstate(invalid="ignore"):
+            peak = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(math.pi * df)
+            student = peak - (df + 1) / 2 * np.log1p(z * z / df)
+        return np.where(np.isfinite(df), student, gaussian)
+
+    def _standardised(self, y: ArrayLike) -> np.ndarray:
+        """How many scales `y` lies above each component's mean."""
+        return (np.asarray(y) - self.means) / self.scales
+
+    def log_density(self, y: ArrayLike) -> np.ndarray:
+        if self._knows("log_density", y):
+            return self.known["log_density"]
+        with np.errstate(divide="ignore"):
+            factors = np.log(self.weights) - np.log(self.scales)
+        return log_sum_exp(self._standard_log_density(self._standardised(y)) + factors)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        if self._knows("cdf", y):
+            return self.known["cdf"]
+        return (self.weights * self._standard_cdf(self._standardised(y))).sum(axis=0)
+
+    def _component_quantiles(self, p: Any, df: np.ndarray | None) -> np.ndarray:
+        from scipy import special
+
+        return special.ndtri(p) if df is None else special.stdtrit(df, p)
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        if np.ndim(p):
+            return super().quantile(p)
+        if len(self) > BLOCK_ROWS:
+            return np.concatenate([block.quantile(p) for _, block in self._in_blocks()])
+        own = self.means + self.scales * self._component_quantiles(p, self._distinct_df)
+        low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
+        if len(own) == 1 or not np.isfinite(own).all():
+            return low
+        x, is_found = (self.weights * own).sum(axis=0).clip(low, high), np.zeros(len(self), bool)
+        last_step, unit = 2 * (high - low), self.scales.min(axis=0)
+        # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
+        for _ in range(_MOST_QUANTILE_STEPS):
+            excess = self.cdf(x) - np.asarray(p)
+            low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
+            with np.errstate(all="ignore"):
+                densities = np.exp(self._standard_log_density(self._standardised(x))) / self.scales
+                newton = x - excess / (self.weights * densities).sum(axis=0)
+            is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
+            moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
+            x, last_step = moved, np.abs(moved - x)
+            error = np.where(is_safe, (last_step / unit) ** 2, last_step / unit)
+            if (is_found := error <= _QUANTILE_TOLERANCE).all():
+                break
+        return x
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        which, p = np.random.default_rng(seed).random((2, n, len(self)))
+        below = sum(
+            (which > edge for edge in self.weights.cumsum(axis=0)[:-1]), np.zeros_like(p, int)
+        )
+        chosen = (below, np.arange(len(self)))
+        df = None if self.df is None else self.df[chosen]
+        return self.means[chosen] + self.scales[chosen] * self._component_quantiles(p, df)
+
+    def _half_spread(self) -> np.ndarray:
+        """½ E|X − X′|: in closed form for a few Gaussians, and otherwise as ∫ F (1 − F)."""
+        means, scales, weights = self.means, self.scales, self.weights
+        if self.df is None and len(means) <= _MOST_PAIRED:
+            total = (weights**2 * scales).sum(axis=0) / math.sqrt(math.pi)
+            for k in range(1, len(means)):
+                sd = np.hypot(scales[:k], scales[k])
+                distances = sd * mean_distance((means[:k] - means[k]) / sd)
+                total += weights[k] * (weights[:k] * distances).sum(axis=0)
+            return total
+        unit = (weights * np.hypot(scales, means - self.mean)).sum(axis=0)
+        below = np.array([self.cdf(self.mean + unit * math.sinh(t)) for t in _NODES])
+        return unit * (np.cosh(_NODES) @ (below * (1 - below))) * (_NODES[1] - _NODES[0])
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        if len(self) > BLOCK_ROWS:
+            return np.concatenate([block.crps(y[rows]) for rows, block in self._in_blocks()])
+        z, df = self._standardised(y), np.inf if self.df is None else self.df
+        tails = np.exp(self._standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
+        distances = self.scales * (z * (2 * self._standard_cdf(z) - 1) + 2 * tails)
+        return (self.weights * distances).sum(axis=0) - self._half_spread()
+
+    def rescaled(self, shift: float, scale: float) -> Predictive:
+        moved = Mixture(shift + scale * self.means, scale * self.scales, self.weights, self.df)
+        parts = [scale * part for part in self.sd_parts]
+        return moved.with_moments(shift + scale * self.mean, scale * self.sd, parts)
+
+    def blended(self, parts: Sequence[Predictive], weights: np.ndarray) -> Predictive | None:
+        if any(type(part).blended is not Mixture.blended for part in parts):
+            return None
+        mixtures = cast(Sequence[Mixture], parts)
+        dfs = [np.full(m.means.shape, np.inf) if m.df is None else m.df for m in mixtures]
+        return Mixture(
+            np.concatenate([m.means for m in mixtures]),
+            np.concatenate([m.scales for m in mixtures]),
+            np.concatenate([w * m.weights for w, m in zip(weights, mixtures, strict=True)]),
+            np.concatenate(dfs) if any(m.df is not None for m in mixtures) else None,
+        ).with_moments(*blended_moments(parts, weights))
+
+    def form(self, total_rows: int) -> Arrays:
+        form = {"offsets": self.means - self.mean, "scales": self.scales, "weights": self.weights}
+        if len(self.means) > 1 and len(self.means) * total_rows > MOST_EXACT_NUMBERS:
+            form |= {name: form[name].astype(np.float32) for name in ("offsets", "scales")}
+        return form if self.df is None else form | {"df": self.df}
+
+    @staticmethod
+    def from_form(mean: np.ndarray, form: Arrays) -> "Mixture":
+        return Mixture(mean + form["offsets"], form["scales"], form["weights"], form.get("df"))
+
+    def for_drawing(self, x: np.ndarray) -> Arrays:
+        stride = math.ceil(len(self.means) / _DRAWN_COMPONENTS)
+        return {"x": x, "components": self.means[::stride].T}
+
+
+def _one_component(mean: ArrayLike, scale: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    means = as_array(mean)
+    if means.ndim != 1:  # a column would broadcast against the targets, and give wrong scores
+        raise UserCodeError(f"the mean must have the shape (rows,), but has {means.shape}.")
+    return means[None], _fitting("the SD", as_array(scale), means.shape)
+
+
+class StudentT(Mixture):
+    """One Student-t distribution for each row. `scale` and `df` may be single numbers."""
+
+    def __init__(self, mean: ArrayLike, scale: ArrayLike, df: ArrayLike) -> None:
+        super().__init__(*_one_component(mean, scale), df=df)
+
+
+class Normal(Mixture):
+    """One Gaussian for each row. `sd` may be a single number.
+
+    `noise_sd` is the part of `sd` that more data would not remove, for a method that knows it.
+    """
+
+    def __init__(self, mean: ArrayLike, sd: ArrayLike, noise_sd: ArrayLike | None = None) -> None:
+        super().__init__(*_one_component(mean, sd))
+        if noise_sd is not None:
+            noise = _fitting("noise_sd", checked("noise_sd", noise_sd, 0), self.mean.shape)
+            if (noise > self.sd * (1 + 1e-6)).any():
+                raise UserCodeError("noise_sd is a part of sd, so it must not be larger.")
+            self.noise_sd = noise
+            self.epistemic_sd = np.sqrt(np.maximum(self.sd**2 - noise**2, TINY**2))

@@ -1,0 +1,90 @@
+"""What every kind of target provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from bnnbench.core.arrays import Arrays
+from bnnbench.distributions.base import Predictive
+
+if TYPE_CHECKING:
+    from bnnbench.metrics.metric import Metric
+    from bnnbench.models.likelihoods import Likelihood
+
+
+class Target(ABC):
+    """The quantity to predict. Each kind is a frozen dataclass, whose fields a run file holds."""
+
+    name: str
+    classes: tuple[str, ...] = ()  # the labels, which a method sees as their positions
+
+    task: ClassVar[str]  # as a method's `tasks` and a metric's `task` name it
+    noun: ClassVar[str]  # for messages: what it holds
+    has_sigma: ClassVar[bool]  # whether a grid's `sigmas` and `likelihood` apply
+    conformal_kinds: ClassVar[tuple[str, ...]]  # the last is the default
+    # Metrics: the proper score that ranks models, those shown beside it, and the 90% coverage.
+    ranked_by: ClassVar[str]
+    companions: ClassVar[tuple[str, ...]]
+    coverage: ClassVar[str]
+
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """The mean and the SD that `encode` takes out."""
+        return 0.0, 1.0
+
+    def with_scaling(self, mean: float, sd: float) -> Self:
+        """Return this target with another `scaling`, if its kind has any."""
+        return self
+
+    def scaled_to(self, y: np.ndarray) -> Self:
+        """Return this target with the scaling that standardises these training values."""
+        return self.with_scaling(float(y.mean()), float(y.std()) if np.ptp(y) else 1.0)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        """Convert values to the units that a method sees."""
+        return y
+
+    def decode(self, predictive: Predictive) -> Predictive:
+        """Convert a method's prediction back to the target's own units."""
+        return predictive
+
+    def decode_scores(self, scores: Arrays) -> Arrays:
+        """Convert a method's summary or learning curves back to the target's own units."""
+        return scores
+
+    def strata(self, y: np.ndarray) -> np.ndarray | None:
+        """Return a code for each row, if a hold-out should keep the share of each code."""
+        return None
+
+    @abstractmethod
+    def default_likelihood(self, sigma: float | None) -> "Likelihood":
+        """Return the likelihood of a method that is given no other."""
+
+    @abstractmethod
+    def built_in_metrics(self) -> "dict[str, Metric]":
+        """Return the metrics that score its predictions, by name."""
+
+    @abstractmethod
+    def curve_scores(self, chunks: Sequence[Any], y: np.ndarray) -> dict[str, float]:
+        """Score the predictions of these rows for a learning curve.
+
+        This does not use `metrics`, so that a change to those trains nothing again.
+        """
+
+    @abstractmethod
+    def ask_estimator(self, estimator: Any, x: np.ndarray) -> Any:
+        """Get a distribution from a scikit-learn estimator. Any other method gives None."""
+
+    @abstractmethod
+    def checked(self, prediction: Any, rows: int) -> Predictive:
+        """Return what a method predicted, unless it is the wrong kind of thing or shape."""
+
+    @abstractmethod
+    def conformal_scores(self, predictive: Any, y: np.ndarray, kind: str) -> np.ndarray:
+        """Return how badly each row was predicted, for conformal calibration."""
+
+    @abstractmethod
+    def conformalised(self, predictive: Any, scores: np.ndarray, kind: str) -> Predictive:
+        """Return a prediction with the conformal intervals or sets that sorted `scores` give."""

@@ -1,0 +1,77 @@
+"""A target of class labels, whether its inputs are a table's columns, images or text."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bnnbench.core.arrays import as_array
+from bnnbench.core.errors import UserCodeError
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.models.likelihoods import Categorical
+from bnnbench.targets.base import Target
+
+if TYPE_CHECKING:
+    from bnnbench.metrics.metric import Metric
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    name: str
+    classes: tuple[str, ...] = ()
+
+    task, noun, has_sigma = "classes", "classes", False
+    conformal_kinds = ("plain",)
+    # A small table's accuracy moves in steps, and ignores how sure a model is.
+    ranked_by, companions = "nll", ("accuracy", "brier", "ece")
+    coverage = "set_coverage_90"
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def default_likelihood(self, sigma: float | None) -> Categorical:
+        return Categorical(len(self.classes))
+
+    def built_in_metrics(self) -> "dict[str, Metric]":
+        from bnnbench.metrics import classification
+
+        return classification.METRICS
+
+    def curve_scores(self, chunks: Sequence[Probabilities], y: np.ndarray) -> dict[str, float]:
+        logs = np.concatenate([chunk.logs for chunk in chunks])
+        accuracy = np.mean(logs.argmax(axis=1) == y)
+        return {"accuracy": accuracy, "log_likelihood": logs[np.arange(len(y)), y].mean()}
+
+    def ask_estimator(self, estimator: Any, x: np.ndarray) -> Any:
+        if not callable(getattr(estimator, "predict_proba", None)):
+            return None
+        found = as_array(estimator.predict_proba(x))
+        seen = getattr(estimator, "classes_", ())  # a rare class may not be in its training rows
+        is_short = len(seen) == found.shape[-1] < len(self.classes)
+        return Probabilities(found @ np.eye(len(self.classes))[seen] if is_short else found)
+
+    def checked(self, prediction: Any, rows: int) -> Predictive:
+        if not isinstance(prediction, Probabilities):
+            raise UserCodeError(
+                "predict must return a distribution, bnnbench.Probabilities(p), not "
+                f"{type(prediction).__name__}."
+            )
+        if prediction.mean.shape != (shape := (rows, len(self.classes))):
+            raise UserCodeError(
+                f"predict was given {rows} rows, so its mean must have the shape {shape}, but has "
+                f"{prediction.mean.shape}."
+            )
+        return prediction
+
+    def conformal_scores(self, predictive: Probabilities, y: np.ndarray, kind: str) -> np.ndarray:
+        """A row's score is 1 less the probability of its own class."""
+        return -np.expm1(predictive.log_density(y))
+
+    def conformalised(self, predictive: Probabilities, scores: np.ndarray, kind: str) -> Predictive:
+        """Only the prediction sets change, and not the probabilities."""
+        with_sets = copy(predictive)
+        with_sets.scores = scores
+        return with_sets

@@ -1,0 +1,117 @@
+"""A target of real numbers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bnnbench.core.arrays import TINY, Arrays, as_array
+from bnnbench.core.errors import UserCodeError, UserError
+from bnnbench.core.usercode import takes
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.conformal import Conformal
+from bnnbench.distributions.draws import Draws
+from bnnbench.distributions.mixture import Normal
+from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.models.likelihoods import Gaussian
+from bnnbench.targets.base import Target
+
+if TYPE_CHECKING:
+    from bnnbench.metrics.metric import Metric
+
+
+def _conformal_scales(predictive: Predictive, kind: str) -> np.ndarray:
+    if kind == "plain":
+        return np.ones(len(predictive))
+    if not np.isfinite(predictive.sd).all():
+        raise UserError(
+            "conformal = 'scaled' needs a finite SD, which this method lacks. Use plain."
+        )
+    return np.maximum(predictive.sd, TINY)
+
+
+@dataclass(frozen=True)
+class Numbers(Target):
+    """Methods see (y − mean) / sd. Synthetic data keeps its own units, as in the thesis."""
+
+    name: str = "y"
+    mean: float = 0.0
+    sd: float = 1.0
+
+    task, noun, has_sigma = "regression", "numbers", True
+    conformal_kinds = ("plain", "scaled")
+    ranked_by, companions = "mixture_log_likelihood", ("rmse", "mixture_crps")
+    coverage = "mixture_coverage_90"
+
+    @property
+    def scaling(self) -> tuple[float, float]:
+        return self.mean, self.sd
+
+    def with_scaling(self, mean: float, sd: float) -> Self:
+        return replace(self, mean=mean, sd=sd)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return y if self.scaling == (0, 1) else (y - self.mean) / self.sd
+
+    def decode(self, predictive: Predictive) -> Predictive:
+        return predictive if self.scaling == (0, 1) else predictive.rescaled(*self.scaling)
+
+    def decode_scores(self, scores: Arrays) -> Arrays:
+        """A name's ending tells its units. A loss stays as it was minimised."""
+
+        def convert(name: str, value: np.ndarray) -> np.ndarray:
+            if name.endswith(("epistemic_sd", "noise_sd", "total_sd", "sigma", "sigma_sd", "rmse")):
+                return self.sd * value
+            is_density = name.endswith(("log_density", "log_likelihood"))
+            return value - math.log(self.sd) if is_density else value
+
+        return {name: convert(name, value) for name, value in scores.items()}
+
+    def default_likelihood(self, sigma: float | None) -> Gaussian:
+        return Gaussian(sigma)
+
+    def built_in_metrics(self) -> "dict[str, Metric]":
+        from bnnbench.metrics import regression  # loads SciPy
+
+        return regression.METRICS | regression.SHAPE_METRICS
+
+    def curve_scores(self, chunks: Sequence[Predictive], y: np.ndarray) -> dict[str, float]:
+        squares = (y - np.concatenate([chunk.mean for chunk in chunks])) ** 2
+        variance = np.concatenate([chunk.sd for chunk in chunks]) ** 2
+        return {
+            "rmse": math.sqrt(squares.mean()),
+            "log_likelihood": -0.5 * np.mean(squares / variance + np.log(2 * math.pi * variance)),
+        }
+
+    def ask_estimator(self, estimator: Any, x: np.ndarray) -> Any:
+        last = estimator
+        while hasattr(last, "named_steps"):  # a pipeline
+            last = last.steps[-1][1]
+        if not takes(last.predict, "return_std"):
+            return None
+        found = estimator.predict(x, return_std=True)
+        return Normal(*found) if isinstance(found, tuple) else found
+
+    def checked(self, prediction: Any, rows: int) -> Predictive:
+        if not isinstance(prediction, Predictive) or isinstance(prediction, Probabilities):
+            raise UserCodeError(
+                "predict must return a distribution, such as bnnbench.Normal(mean, sd), not "
+                f"{type(prediction).__name__}."
+            )
+        if isinstance(prediction, Draws) and any((v < 0).any() for v in prediction.parts[1:]):
+            raise UserCodeError("the variances of Draws must not be negative.")
+        for name in ("mean", "sd"):
+            if (shape := as_array(getattr(prediction, name)).shape) != (rows,):
+                raise UserCodeError(
+                    f"predict was given {rows} rows, so its {name} must have the shape {(rows,)}, "
+                    f"but has {shape}."
+                )
+        return prediction
+
+    def conformal_scores(self, predictive: Predictive, y: np.ndarray, kind: str) -> np.ndarray:
+        return np.abs(y - predictive.mean) / _conformal_scales(predictive, kind)
+
+    def conformalised(self, predictive: Predictive, scores: np.ndarray, kind: str) -> Predictive:
+        return Conformal(predictive.mean, _conformal_scales(predictive, kind), scores)
