@@ -22,7 +22,8 @@ from bnnbench.store import netcdf
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.formats import Format
-from bnnbench.store.runs import read_probe, read_run, read_scores, write_run
+from bnnbench.store.runs import read_probe, read_run, write_run
+from bnnbench.store.scores import read_scores
 
 # Never write these again: users have files just like them. A new format gets a new folder.
 FIXTURES = Path(__file__).parent / "format-1"

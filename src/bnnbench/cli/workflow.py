@@ -23,7 +23,7 @@ from bnnbench.launch import messages
 from bnnbench.launch.progress import Screen
 from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan
-from bnnbench.planning.study import Model, Study
+from bnnbench.planning.study import Study, StudyModel
 from bnnbench.store.outputs import claim, drop_if_stale
 
 logger = logging.getLogger(__name__)
@@ -204,7 +204,7 @@ class Invocation:
         return [file for file in files if not file.exists()]
 
     @cached_property
-    def _scored(self) -> dict[str, tuple[Model, str]]:
+    def _scored(self) -> dict[str, tuple[StudyModel, str]]:
         models = (model for study in self.plan.studies.values() for model in study.models)
         return {
             model.scored(stem): (model, stem) for model in models for stem in model.runs.values()

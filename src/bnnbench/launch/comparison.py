@@ -23,7 +23,7 @@ from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.plan import Plan, PlannedRun
 from bnnbench.planning.planner import make_plan
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import StudyResults
 from bnnbench.report.tables import ranked
 from bnnbench.store.metrics import read_metrics
@@ -67,7 +67,7 @@ def expected_time(plan: Plan, targets: Sequence[Target], cores: int) -> str:
     return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"
 
 
-def _unseen_rows(results: StudyResults, model: Model) -> Arrays:
+def _unseen_rows(results: StudyResults, model: StudyModel) -> Arrays:
     """What its splits predicted for their test rows, each row once."""
     seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
     if model.spec.classifies:
@@ -78,7 +78,7 @@ def _unseen_rows(results: StudyResults, model: Model) -> Arrays:
     return {name: np.concatenate([points[name] for points in seeds])[first] for name in names}
 
 
-def _model_file(results: StudyResults, winner: Model, final: str) -> bytes:
+def _model_file(results: StudyResults, winner: StudyModel, final: str) -> bytes:
     """It was trained on all rows, so its conformal scores are those of its splits."""
     run = read_run(results.folder.run(final), ["posterior", "train"])
     trained = {"y": run.predictions["train"]["y"]}

@@ -7,14 +7,14 @@ from typing import Any
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.wording import listing
 from bnnbench.planning.entries import require_known
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 
 METRIC = "metric"  # as `columns`, it puts the metrics side by side
 
 Place = tuple[Any, ...]
 
 
-def setting_of(model: Model, name: str) -> Any:
+def setting_of(model: StudyModel, name: str) -> Any:
     """A coordinate; but `model` is what tells it from the others on its dataset."""
     return {**model.coordinates, "model": model.entrant, "dataset": model.dataset}[name]
 
@@ -30,8 +30,8 @@ def _is_among(value: Any, wanted: Sequence[Any]) -> bool:
 
 
 def placed(
-    layout: Mapping[str, Any], models: Sequence[Model]
-) -> dict[tuple[Place, Place], list[Model]]:
+    layout: Mapping[str, Any], models: Sequence[StudyModel]
+) -> dict[tuple[Place, Place], list[StudyModel]]:
     """By row and column, in the study's order."""
     found = defaultdict(list)
     for model in models:
@@ -45,7 +45,7 @@ def placed(
 
 
 def check_layout(
-    key: str, layout: Mapping[str, Any], models: Sequence[Model], metrics: Collection[str]
+    key: str, layout: Mapping[str, Any], models: Sequence[StudyModel], metrics: Collection[str]
 ) -> None:
     """Refuse an unknown name, and a cell that several models would share."""
     known = ["model", *models[0].coordinates]

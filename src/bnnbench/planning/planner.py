@@ -22,7 +22,7 @@ from bnnbench.planning.layouts import check_layout
 from bnnbench.planning.names import base_name, namings, nested_members
 from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
 from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
-from bnnbench.planning.study import TIMES, Model, Study
+from bnnbench.planning.study import TIMES, Study, StudyModel
 from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
@@ -178,7 +178,7 @@ class _Planner:
                 if run.finished or not self._settings.allow_missing:
                     stems[seed] = run.stem
             if stems:
-                model = Model(
+                model = StudyModel(
                     *naming,
                     dataset=cell.data.name,
                     spec=cell.spec,
@@ -201,7 +201,7 @@ class _Planner:
         models = [replace(model, probing=probings[model.dataset]) for model in models]
         return Study(name, models, labels, finals, self._tables(name, models))
 
-    def _tables(self, study: str, models: list[Model]) -> dict[str, dict[str, Any]]:
+    def _tables(self, study: str, models: list[StudyModel]) -> dict[str, dict[str, Any]]:
         found = {}
         for name, entry in self._settings.tables.items():
             from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy

@@ -11,7 +11,7 @@ TIMES = ("seconds", "core_seconds")  # of a run's training
 
 
 @dataclass(frozen=True)
-class Model:
+class StudyModel:
     name: str  # in metrics.nc and metrics.csv
     title: str  # among the models of several datasets: its name, unless the user gave labels
     approach: str  # its name without its dataset, and always with its method
@@ -48,7 +48,7 @@ class Model:
         return f"{self.probe(stem)}-of{self.members or 0}" if self.probing else stem
 
 
-def by_sigma(models: list[Model]) -> list[Model]:
+def by_sigma(models: list[StudyModel]) -> list[StudyModel]:
     """In their order, except that those which differ only in σ go from small to large."""
     families = defaultdict(list)
     for model in sorted(models, key=lambda model: model.spec.sigma.value or math.inf):
@@ -59,7 +59,7 @@ def by_sigma(models: list[Model]) -> list[Model]:
 @dataclass(frozen=True)
 class Study:
     name: str
-    models: list[Model]
+    models: list[StudyModel]
     labels: dict[str, str] = field(default_factory=dict)  # of the datasets that have one
     finals: list[str] = field(default_factory=list)  # runs on all rows, which are in no table
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # the config's, by name
@@ -72,7 +72,7 @@ class Study:
     def scored(self) -> list[str]:
         return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
 
-    def models_on(self, dataset: str) -> list[Model]:
+    def models_on(self, dataset: str) -> list[StudyModel]:
         return by_sigma([model for model in self.models if model.dataset == dataset])
 
     def to_dict(self) -> dict[str, Any]:
@@ -83,5 +83,5 @@ class Study:
         for model in stored["models"]:
             model["spec"] = RunSpec.from_dict(model["spec"])
             model["runs"] = {int(seed): stem for seed, stem in model["runs"].items()}
-        stored["models"] = [Model(**model) for model in stored["models"]]
+        stored["models"] = [StudyModel(**model) for model in stored["models"]]
         return cls(**stored)

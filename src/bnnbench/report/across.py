@@ -8,7 +8,7 @@ import pandas as pd
 
 from bnnbench.core.wording import count
 from bnnbench.metrics.significance import LEVEL, cliques
-from bnnbench.planning.study import Model, by_sigma
+from bnnbench.planning.study import StudyModel, by_sigma
 from bnnbench.report import captions
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, panels, wrapped
@@ -37,9 +37,9 @@ MARKS = (
 )
 
 
-def entrants(results: StudyResults) -> dict[str, Model]:
+def entrants(results: StudyResults) -> dict[str, StudyModel]:
     """Each one's first model, in the order of the tables."""
-    first: dict[str, Model] = {}
+    first: dict[str, StudyModel] = {}
     for model in results.study.models:
         first.setdefault(model.entrant, model)
     return {model.entrant: model for model in by_sigma(list(first.values()))}
@@ -56,7 +56,9 @@ def scores_across(results: StudyResults) -> list[Score]:
     ]
 
 
-def marked_cells(results: StudyResults, score: Score, models: Sequence[Model]) -> dict[str, str]:
+def marked_cells(
+    results: StudyResults, score: Score, models: Sequence[StudyModel]
+) -> dict[str, str]:
     """Of one dataset, by entrant, with the marks that `MARKS` explains. `models` are best first."""
     estimates = [score.estimate(results, model) for model in models]
     cells = {}

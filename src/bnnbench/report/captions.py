@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bnnbench.core.wording import count, listing
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sampling import INDEPENDENT, RESAMPLED, SHARED
 
@@ -30,7 +30,7 @@ def _param(name: str, values: list[Any]) -> str:
     return f"{name}={listing(dict.fromkeys(values), 'or')}"
 
 
-def _own_budgets(models: Sequence[Model]) -> str:
+def _own_budgets(models: Sequence[StudyModel]) -> str:
     """A clause for each method that keeps its budget in its params."""
     found: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for method, params in (item for model in models for item in model.budget.items()):
@@ -42,11 +42,11 @@ def _own_budgets(models: Sequence[Model]) -> str:
     )
 
 
-def budget(results: StudyResults, models: Sequence[Model] = ()) -> str:
+def budget(results: StudyResults, models: Sequence[StudyModel] = ()) -> str:
     """A sentence on what these models were given; by default, all of the study's."""
     models = models or results.study.models
 
-    def using(setting: str) -> list[Model]:
+    def using(setting: str) -> list[StudyModel]:
         return [model for model in models if setting in model.reads]
 
     parts = [_amounts((len(model.runs) for model in models), "seed")]
@@ -60,7 +60,7 @@ def budget(results: StudyResults, models: Sequence[Model] = ()) -> str:
     return f"Budget: {listing(parts)}{remarks}{_own_budgets(models)}."
 
 
-def errors(results: StudyResults, models: Sequence[Model], metric: str) -> str:
+def errors(results: StudyResults, models: Sequence[StudyModel], metric: str) -> str:
     """A sentence on what the numbers in parentheses allow for."""
     if all(len(model.runs) == 1 for model in models):
         return "In parentheses are standard errors from the test rows alone, as there is one seed."
@@ -69,17 +69,17 @@ def errors(results: StudyResults, models: Sequence[Model], metric: str) -> str:
     return f"In parentheses are standard errors{', ' * bool(ways)}{ways}."
 
 
-def seeds(model: Model) -> str:
+def seeds(model: StudyModel) -> str:
     """How many have finished, and of how many if not all have."""
     done, planned = len(model.runs), model.planned_seeds
     return str(done) if done == planned else f"{done} of {planned}"
 
 
-def _has_mixed(results: StudyResults, model: Model) -> bool:
+def _has_mixed(results: StudyResults, model: StudyModel) -> bool:
     return bool((results.values(model, "r_hat") < MIXED_BELOW).all())
 
 
-def _subsample(results: StudyResults, model: Model) -> int:
+def _subsample(results: StudyResults, model: StudyModel) -> int:
     used = results.values(model, "rows_used")
     return (
         int(used.max())
@@ -88,14 +88,14 @@ def _subsample(results: StudyResults, model: Model) -> int:
     )
 
 
-def marks(results: StudyResults, model: Model) -> str:
+def marks(results: StudyResults, model: StudyModel) -> str:
     """For after the name of a model whose numbers need a warning."""
     return _NOT_MIXED * (not _has_mixed(results, model)) + _SUBSAMPLED * bool(
         _subsample(results, model)
     )
 
 
-def explanations(results: StudyResults, models: Sequence[Model]) -> str:
+def explanations(results: StudyResults, models: Sequence[StudyModel]) -> str:
     """Of those marks: sentences for the end of a caption, each after a space."""
     text = ""
     if not all(_has_mixed(results, model) for model in models):

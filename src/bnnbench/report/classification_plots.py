@@ -12,7 +12,7 @@ from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.datasets.labelled.encoding import to_text
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics.classification import HIGH_CONFIDENCE
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.classification_tables import labelled, set_title, shown_sets
 from bnnbench.report.palette import styles
@@ -25,7 +25,7 @@ _BINS = 20
 _SHOWN_TEXTS, _SHOWN_CHARACTERS = 3, 110
 
 
-def _probes(results: StudyResults, model: Model) -> Iterator[Groups]:
+def _probes(results: StudyResults, model: StudyModel) -> Iterator[Groups]:
     """Each seed's sets of inputs, in the order of the tables."""
     for stem in model.runs.values():
         sets = read_probe(results.folder.probe(model.probe(stem)), model.members)

@@ -9,7 +9,7 @@ from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.wording import listing
 from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS, how_to_supply
 from bnnbench.metrics.classification import CALIBRATION_BINS, HIGH_CONFIDENCE
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import MISSING, Row, Table, number, plus_minus, two_sd
@@ -24,21 +24,21 @@ def set_title(name: str) -> str:
     return _TITLES.get(name, name.replace("-", " ").capitalize())
 
 
-def labelled(model: Model) -> LabelledDataset:
+def labelled(model: StudyModel) -> LabelledDataset:
     """A classifier's dataset."""
     return cast(LabelledDataset, model.spec.dataset)
 
 
-def _others(model: Model) -> tuple[str, ...]:
+def _others(model: StudyModel) -> tuple[str, ...]:
     return OTHER_INPUTS[labelled(model).benchmark]
 
 
-def shown_sets(model: Model) -> list[str]:
+def shown_sets(model: StudyModel) -> list[str]:
     """The sets of inputs that tables have a column for, whether or not they are available."""
     return ["in_domain", *_others(model)]
 
 
-def _cell(results: StudyResults, model: Model, metric: str, name: str) -> str:
+def _cell(results: StudyResults, model: StudyModel, metric: str, name: str) -> str:
     if not len(results.values(model, "rows", name)):
         return NOT_AVAILABLE
     return number(results.mean(model, metric, name), 3)
@@ -48,7 +48,7 @@ def _with_spread(values: np.ndarray) -> str:
     return plus_minus(values.mean(), two_sd(values), 3) if len(values) else MISSING
 
 
-def _sources(results: StudyResults, model: Model, columns: list[str]) -> str:
+def _sources(results: StudyResults, model: StudyModel, columns: list[str]) -> str:
     """What the columns were computed from, and how to fill those that are empty."""
     rows = {name: results.mean(model, "rows", name) for name in columns}
     sizes = [f"{set_title(name)} {size:,.0f}" for name, size in rows.items() if size > 0]
@@ -90,7 +90,7 @@ def _accuracy_table(results: StudyResults, dataset: str) -> Table:
     own = own_columns(results, classifies=True)
     metrics += [column.metric for column in own]
 
-    def row(model: Model, split: str) -> Row:
+    def row(model: StudyModel, split: str) -> Row:
         scores = (_with_spread(results.values(model, metric, split)) for metric in metrics)
         return [model.label, captions.seeds(model), *scores]
 
@@ -134,7 +134,7 @@ def classification_tables(results: StudyResults, dataset: str) -> Iterator[Table
 def wariest_finding(results: StudyResults, dataset: str) -> str:
     """Which model is the least overconfident."""
 
-    def overconfidence(model: Model) -> float:
+    def overconfidence(model: StudyModel) -> float:
         return float(
             np.nanmean([results.mean(model, "high_confidence", n) for n in _others(model)])
         )

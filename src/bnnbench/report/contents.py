@@ -8,7 +8,7 @@ from bnnbench.core.splits import ReadySplits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.tables import notices as table_notices
 from bnnbench.datasets.tables.table import Table as DataTable
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import across, figures
 from bnnbench.report.classification_plots import confidence_plots, sample_plots
 from bnnbench.report.classification_tables import classification_tables
@@ -63,7 +63,7 @@ class Paper:
         """For the study's folder, by name."""
         return {}
 
-    def on_budget(self, models: Sequence[Model]) -> str:
+    def on_budget(self, models: Sequence[StudyModel]) -> str:
         """A clause for the end of a caption's budget."""
         return ""
 
@@ -75,7 +75,7 @@ class Paper:
         """Whether the study's report shows every log-likelihood with its sign changed."""
         return False
 
-    def has_a_name_for(self, model: Model) -> bool:
+    def has_a_name_for(self, model: StudyModel) -> bool:
         """Whether the source's tables call it by its name, which ours then do too."""
         return False
 

@@ -10,7 +10,7 @@ from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.core.wording import listing
 from bnnbench.metrics.significance import ranks_of
 from bnnbench.planning.layouts import METRIC, Place, as_text, placed, setting_of
-from bnnbench.planning.study import Model, by_sigma
+from bnnbench.planning.study import StudyModel, by_sigma
 from bnnbench.report import captions
 from bnnbench.report.across import MARKS, marked_cells, rank_cells
 from bnnbench.report.results import StudyResults
@@ -36,7 +36,7 @@ class _Layout:
         self._rows = {row: model for (row, _), model in self._at.items()}
         self._columns = {column: model for (_, column), model in self._at.items()}
 
-    def _word(self, model: Model, setting: str, is_alone: bool = False) -> str:
+    def _word(self, model: StudyModel, setting: str, is_alone: bool = False) -> str:
         """`is_alone` where no heading says what it is."""
         value, results = setting_of(model, setting), self._results
         named = {"model": model.label, "dataset": results.label(model.dataset)}

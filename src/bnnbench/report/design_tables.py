@@ -6,7 +6,7 @@ from typing import cast
 from bnnbench.core.specs import SyntheticDataset, TableDataset
 from bnnbench.datasets.tables.notes import Notes, describe
 from bnnbench.planning.names import prior_in_words
-from bnnbench.planning.study import Model, Study
+from bnnbench.planning.study import Study, StudyModel
 from bnnbench.report import captions
 from bnnbench.report.results import StudyResults
 from bnnbench.report.scores import score_of
@@ -44,7 +44,7 @@ def models_table(results: StudyResults) -> Iterator[Table]:
     study = results.study
     settings = [name for name in study.models[0].coordinates if name not in ("dataset", "epochs")]
 
-    def row(model: Model) -> Row:
+    def row(model: StudyModel) -> Row:
         prior = {"prior": prior_in_words(model.spec.prior)} if "prior" in model.reads else {}
         values = ((model.coordinates | prior)[name] for name in settings)
         epochs = (

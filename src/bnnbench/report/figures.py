@@ -13,7 +13,7 @@ from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.intervals import DECILES, MAIN_PERCENT
 from bnnbench.metrics.regression import CALIBRATION_LEVELS, coverage, mixture_coverage
 from bnnbench.metrics.significance import LEVEL
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import (
@@ -124,7 +124,7 @@ def decile_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
 
 
 def _against_observed(
-    results: StudyResults, models: Sequence[Model], name: str, note: str = ""
+    results: StudyResults, models: Sequence[StudyModel], name: str, note: str = ""
 ) -> Plot:
     dataset, columns = models[0].dataset, min(len(models), 4)
     width, height = (WIDTH, 2.0) if models[1:] else (COLUMN, 2.7)
@@ -183,7 +183,7 @@ def _draw(
     return mean
 
 
-def _has_curves(results: StudyResults, model: Model) -> bool:
+def _has_curves(results: StudyResults, model: StudyModel) -> bool:
     """An ensemble that is part of a larger one has none of its own."""
     runs = results.runs(model, "curves")
     return all("loss" in run.curves and run.spec.params == model.spec.params for run in runs)

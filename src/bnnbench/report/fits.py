@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bnnbench.distributions.base import FORM, stored_sd
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.palette import method_colours
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, pages, panels, wrapped
@@ -48,8 +48,8 @@ def _draw(axes: Axes, run: Run, colour: str, members: bool) -> None:
 
 def fits_figure(
     results: StudyResults,
-    models: Sequence[Model],
-    title: Callable[[Model], str],
+    models: Sequence[StudyModel],
+    title: Callable[[StudyModel], str],
     columns: int,
     members: bool = False,
 ) -> Figure:
@@ -76,7 +76,7 @@ def is_one_dimensional(results: StudyResults, dataset: str) -> bool:
 def fit_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
     """Nine models to a figure."""
 
-    def title(model: Model) -> str:
+    def title(model: StudyModel) -> str:
         if not len(noise := results.values(model, "noise_sd_mean", "train")):
             return wrapped(model.label, 30)
         inferred = "" if model.spec.sigma.value else ", inferred"

@@ -13,7 +13,7 @@ from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.fitting import as_modelled
 from bnnbench.methods.registry import runner_for
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, Plot, clipped, panels
 from bnnbench.report.results import StudyResults
@@ -25,7 +25,7 @@ _MOST_DRAWN = 12
 _Z_95 = 1.96
 
 
-def importances(results: StudyResults, model: Model) -> pd.DataFrame:
+def importances(results: StudyResults, model: StudyModel) -> pd.DataFrame:
     """By column: the `rise` in the first seed's test RMSE or NLL, with `lower` and `upper`."""
     run = results.first_run(model, "posterior")
     spec = model.spec.with_seed(run.spec.seed)  # the plan's knows where the user's code is now
@@ -56,7 +56,7 @@ def importances(results: StudyResults, model: Model) -> pd.DataFrame:
     return pd.DataFrame(found, ["rise", "lower", "upper"]).T.sort_values("rise", ascending=False)
 
 
-def importance_plot(results: StudyResults, model: Model) -> Iterator[Plot]:
+def importance_plot(results: StudyResults, model: StudyModel) -> Iterator[Plot]:
     """Of a table's model that can be loaded again, and that uses any column."""
     if not isinstance(model.spec.dataset, TableDataset):
         return

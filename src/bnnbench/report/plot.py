@@ -12,7 +12,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import Estimate
 
 WIDTH = 7.0  # inches: a full text width
@@ -48,11 +48,11 @@ class Plot(NamedTuple):
 
 class Page(NamedTuple):
     suffix: str
-    models: Sequence[Model]
+    models: Sequence[StudyModel]
     note: str  # for the end of the caption
 
 
-def pages(models: Sequence[Model], size: int = len(COLOURS)) -> Iterator[Page]:
+def pages(models: Sequence[StudyModel], size: int = len(COLOURS)) -> Iterator[Page]:
     """As many models at a time as one figure can tell apart, up to a few figures."""
     drawn = min(len(models), _MOST_PAGES * size)
     note = f" The first {drawn} of {len(models)} models are drawn." if drawn < len(models) else ""

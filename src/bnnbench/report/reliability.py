@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bnnbench.distributions.storage import from_stored
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.figures import IDEAL, ranked_pages
 from bnnbench.report.palette import styles
@@ -16,7 +16,7 @@ _MOST_BINS, _ROWS_A_BIN = 10, 40
 _MOST_IN_A_COLUMN, _MOST_DRAWN = 6, 20  # classes
 
 
-def _tested(results: StudyResults, model: Model) -> tuple[np.ndarray, np.ndarray]:
+def _tested(results: StudyResults, model: StudyModel) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities and the classes of every seed's test rows."""
     seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
     probabilities = np.concatenate([from_stored(points).mean for points in seeds])
@@ -53,7 +53,7 @@ def reliability_plots(results: StudyResults, dataset: str) -> Iterator[Plot]:
         )
 
 
-def confusion_plot(results: StudyResults, model: Model) -> Plot:
+def confusion_plot(results: StudyResults, model: StudyModel) -> Plot:
     """Predicted against observed, for the commonest classes."""
     (probabilities, y), classes = _tested(results, model), model.spec.classes
     counts = np.zeros((len(classes), len(classes)))

@@ -16,7 +16,7 @@ from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.scoring import metrics_for
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.planning.plan import Plan
-from bnnbench.planning.study import TIMES, Model, Study
+from bnnbench.planning.study import TIMES, Study, StudyModel
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.folder import ResultsFolder
 from bnnbench.store.metrics import read_statistics
@@ -130,7 +130,7 @@ class StudyResults:
         """For a caption."""
         return self.study.labels.get(dataset, dataset)
 
-    def content(self, model: Model) -> Content:
+    def content(self, model: StudyModel) -> Content:
         """Its dataset, which is read again from its source if only the runs were copied here."""
         stored = self.folder.dataset(model.dataset_stem)
         if stored.exists():
@@ -145,12 +145,12 @@ class StudyResults:
             for axis in ("model", "split")
         }
 
-    def by_seed(self, model: Model, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
+    def by_seed(self, model: StudyModel, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
         """A value for each of the study's seeds, with NaN where the model has none."""
         values = self.metrics.variables[metric].data[self._positions["model"][model.name]]
         return values[:, self._positions["split"][split]] if split else values
 
-    def values(self, model: Model, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
+    def values(self, model: StudyModel, metric: str, split: str = WHOLE_RUN) -> np.ndarray:
         """A value for each seed, or none if the model has no such metric. `TIMES` count too."""
         if metric in self.metrics and (not split or split in self._positions["split"]):
             values = self.by_seed(model, metric, split)
@@ -161,7 +161,7 @@ class StudyResults:
             return np.empty(0)
         return values[~np.isnan(values)]
 
-    def known_metrics(self, model: Model) -> dict[str, Metric]:
+    def known_metrics(self, model: StudyModel) -> dict[str, Metric]:
         """Those that score its kind of target, built-in and the user's."""
         return metrics_for(model.spec.classifies, self.plan.metrics)
 
@@ -184,13 +184,13 @@ class StudyResults:
     def _differences(self) -> dict[tuple[str, ...], Difference]:
         return self._by_key("differences", ["model", "against", "metric", "split"], Difference)
 
-    def estimate(self, model: Model, metric: str, split: str = "in_domain") -> Estimate:
+    def estimate(self, model: StudyModel, metric: str, split: str = "in_domain") -> Estimate:
         """With an error that allows for the rows that its seeds share."""
         found = self._estimates.get((model.name, metric, split))
         return found or Estimate(self.mean(model, metric, split))
 
     def difference(
-        self, model: Model, against: Model, metric: str, split: str = "in_domain"
+        self, model: StudyModel, against: StudyModel, metric: str, split: str = "in_domain"
     ) -> Difference:
         """Of two models of one dataset."""
         return self._differences.get((model.name, against.name, metric, split), Difference())
@@ -202,18 +202,18 @@ class StudyResults:
         own = rows[(rows.metric == metric) & (rows.split == split)]
         return own.set_index("entrant").sort_values("mean_rank", kind="stable")
 
-    def mean(self, model: Model, metric: str, split: str = WHOLE_RUN) -> float:
+    def mean(self, model: StudyModel, metric: str, split: str = WHOLE_RUN) -> float:
         values = self.values(model, metric, split)
         return float(values.mean()) if len(values) else math.nan
 
-    def splits(self, model: Model) -> list[str]:
+    def splits(self, model: StudyModel) -> list[str]:
         """The splits that tables show."""
         metric = "nll" if model.spec.classifies else "rmse"
         return [split for split in SPLIT_TITLES if len(self.values(model, metric, split))]
 
-    def runs(self, model: Model, *parts: str) -> Iterator[Run]:
+    def runs(self, model: StudyModel, *parts: str) -> Iterator[Run]:
         """Each seed's run, with only these parts loaded."""
         return (read_run(self.folder.run(stem), parts) for stem in model.runs.values())
 
-    def first_run(self, model: Model, *parts: str) -> Run:
+    def first_run(self, model: StudyModel, *parts: str) -> Run:
         return next(self.runs(model, *parts))

@@ -15,7 +15,7 @@ from bnnbench.core.errors import UndefinedError
 from bnnbench.datasets.tables.table import Table
 from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.metric import Metric
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import StudyResults
 from bnnbench.store.runs import read_probe, read_run
 
@@ -34,7 +34,9 @@ class Design(NamedTuple):
         return self.rows if self.kind == SHARED else self.rows / (1 / seeds + self.overlap)
 
 
-def _stored(results: StudyResults, model: Model, stem: str, *splits: str) -> Mapping[str, Arrays]:
+def _stored(
+    results: StudyResults, model: StudyModel, stem: str, *splits: str
+) -> Mapping[str, Arrays]:
     if not model.probing:
         return read_run(results.folder.run(stem), splits).predictions
     sets = read_probe(results.folder.probe(model.probe(stem)), model.members)
@@ -70,7 +72,7 @@ def table_rows(table: Table, points: Arrays) -> np.ndarray:
     return rows[np.searchsorted(table.file_rows[rows], points["table_row"])]
 
 
-def _groups(results: StudyResults, model: Model, points: Arrays) -> np.ndarray:
+def _groups(results: StudyResults, model: StudyModel, points: Arrays) -> np.ndarray:
     """A number from 0 for each row, which is the same for rows that are not independent."""
     if getattr(model.spec.dataset, "group", None) and "table_row" in points:
         table = results.content(model)
@@ -80,7 +82,7 @@ def _groups(results: StudyResults, model: Model, points: Arrays) -> np.ndarray:
 
 
 def row_terms(
-    results: StudyResults, model: Model, split: str, metrics: Mapping[str, Metric]
+    results: StudyResults, model: StudyModel, split: str, metrics: Mapping[str, Metric]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """On a shared split: what each row, or group of rows, adds to each score's error."""
     stems = list(model.runs.values())[:_RESCORED_SEEDS]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bnnbench.metrics.scoring import BUILT_IN
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import Difference, Estimate, StudyResults
 
 _FULL = "mixture_"
@@ -44,17 +44,19 @@ class Score(NamedTuple):
     def hint(self) -> str:
         return f"{self.better} is better"
 
-    def estimate(self, results: StudyResults, model: Model) -> Estimate:
+    def estimate(self, results: StudyResults, model: StudyModel) -> Estimate:
         found = results.estimate(model, self.metric, self.split)
         if self.sign > 0:
             return found
         return found._replace(mean=-found.mean, lower=-found.upper, upper=-found.lower)
 
-    def difference(self, results: StudyResults, model: Model, against: Model) -> Difference:
+    def difference(
+        self, results: StudyResults, model: StudyModel, against: StudyModel
+    ) -> Difference:
         pair = (model, against) if self.sign > 0 else (against, model)
         return results.difference(*pair, self.metric, self.split)
 
-    def ordered(self, results: StudyResults, models: Sequence[Model]) -> list[Model]:
+    def ordered(self, results: StudyResults, models: Sequence[StudyModel]) -> list[StudyModel]:
         """Those that have it, best first."""
         towards = -1 if self.better == "higher" else 1
         losses = {model.name: towards * self.estimate(results, model).mean for model in models}
@@ -89,7 +91,7 @@ def score_of(results: StudyResults, metric: str) -> Score:
     return Score(metric, prefix + _TITLES.get(plain, plain.replace("_", " ")), 1, better)
 
 
-def headline(results: StudyResults, models: Sequence[Model]) -> Score:
+def headline(results: StudyResults, models: Sequence[StudyModel]) -> Score:
     """What these models are ranked by."""
     stated = [paper.ranked_by(results) for paper in results.papers]
     wanted = [*filter(None, stated)]

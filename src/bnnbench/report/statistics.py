@@ -12,7 +12,7 @@ import pandas as pd
 from bnnbench.metrics import significance
 from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.significance import Noise, means_of, noise_of
-from bnnbench.planning.study import TIMES, Model
+from bnnbench.planning.study import TIMES, StudyModel
 from bnnbench.report.results import StudyResults
 from bnnbench.report.sampling import SHARED, Design, design_of, row_terms
 
@@ -27,7 +27,7 @@ class _Sample:
     place: dict[str, str]
     metric: Metric
     design: Design
-    models: Sequence[Model]
+    models: Sequence[StudyModel]
     values: np.ndarray  # (models, seeds), with NaN for a seed that a model lacks
     terms: np.ndarray | None  # (models, rows), on a shared split
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.palette import method_colours, shades, styles
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, fit_axis, legend_below, panels, wrapped
 from bnnbench.report.results import StudyResults
 from bnnbench.report.scores import Score, headline
 
-Lines = dict[str, dict[float, Model]]  # by label, and then by the setting's value
+Lines = dict[str, dict[float, StudyModel]]  # by label, and then by the setting's value
 _SIGMA = "sigma_spec"
 _MOST_PANELS, _MOST_LINES, _MOST_TICKS = 12, 8, 6
 
 
-def _value(model: Model, setting: str) -> float | None:
+def _value(model: StudyModel, setting: str) -> float | None:
     value = model.spec.sigma.value if setting == _SIGMA else model.coordinates.get(setting)
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def _title(results: StudyResults, model: Model, setting: str) -> str:
+def _title(results: StudyResults, model: StudyModel, setting: str) -> str:
     """Of a model's panel. Datasets that differ only in the setting share one."""
     if setting not in model.dataset_settings:
         is_relative = setting == _SIGMA and model.spec.sigma.standardized

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bnnbench.core.splits import WHOLE_RUN
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.results import SPLIT_TITLES, StudyResults
 from bnnbench.report.sampling import RESAMPLED
@@ -161,7 +161,7 @@ def _with_nll(layout: Layout) -> Layout:
     return Layout(layout.name, layout.subject.replace("log-likelihood", "NLL"), columns)
 
 
-def _cell(results: StudyResults, model: Model, column: Column, split: str = WHOLE_RUN) -> str:
+def _cell(results: StudyResults, model: StudyModel, column: Column, split: str = WHOLE_RUN) -> str:
     values = results.values(model, column.metric, WHOLE_RUN if column.per_run else split)
     if not len(values):
         return MISSING
@@ -171,7 +171,7 @@ def _cell(results: StudyResults, model: Model, column: Column, split: str = WHOL
     return plus_minus(column.sign * values.mean(), spread, column.decimals)
 
 
-def _rows(results: StudyResults, models: list[Model], layout: Layout, split: str) -> list[Row]:
+def _rows(results: StudyResults, models: list[StudyModel], layout: Layout, split: str) -> list[Row]:
     rows: list[Row] = []
     for model in models:
         cells = [_cell(results, model, column, split) for column in layout.columns]
@@ -201,7 +201,7 @@ def metric_tables(results: StudyResults, dataset: str) -> Iterator[Table]:
             )
 
 
-def ranked(results: StudyResults, dataset: str) -> list[Model]:
+def ranked(results: StudyResults, dataset: str) -> list[StudyModel]:
     """Best first, by the headline score of the test rows. Any without one come last."""
     models = results.study.models_on(dataset)
     ordered = {model.name: model for model in headline(results, models).ordered(results, models)}

@@ -11,7 +11,7 @@ from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.distributions.base import stored_sd
 from bnnbench.distributions.storage import from_stored
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, WIDTH, Plot, clipped, legend_below, panels, wrapped
 from bnnbench.report.results import StudyResults
@@ -78,7 +78,7 @@ def _draw(axes: Axes, feature: Feature, losses: np.ndarray, colour: str, classif
     axes.set_xlabel(wrapped(feature.name, 32))
 
 
-def unsure_plot(results: StudyResults, model: Model) -> Iterator[Plot]:
+def unsure_plot(results: StudyResults, model: StudyModel) -> Iterator[Plot]:
     """Along the few columns that its SD depends on most, if it depends on any."""
     if not isinstance(model.spec.dataset, TableDataset):
         return

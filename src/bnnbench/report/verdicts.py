@@ -8,7 +8,7 @@ import pandas as pd
 
 from bnnbench.core.wording import listing
 from bnnbench.metrics.significance import LEVEL
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.across import entrants, scores_across
 from bnnbench.report.classification_tables import wariest_finding
@@ -42,7 +42,7 @@ def _share(found: Estimate, of: str = "", digits: int = 0) -> str:
     return f"{found.mean:.{digits}%}{of}{known if math.isfinite(found.lower) else ''}"
 
 
-def _always_ahead(results: StudyResults, score: Score, best: Model, other: Model) -> bool:
+def _always_ahead(results: StudyResults, score: Score, best: StudyModel, other: StudyModel) -> bool:
     """Seeds that all give one answer, as a deterministic method's do on one split, show nothing."""
     ours, theirs = (results.by_seed(model, score.metric, "in_domain") for model in (best, other))
     leads = (ours - theirs) * score.sign * (1 if score.better == "higher" else -1)
@@ -50,7 +50,9 @@ def _always_ahead(results: StudyResults, score: Score, best: Model, other: Model
     return len(set(leads)) > 1 and bool((leads > 0).all())
 
 
-def _lead(results: StudyResults, score: Score, best: Model, others: list[Model]) -> Iterator[str]:
+def _lead(
+    results: StudyResults, score: Score, best: StudyModel, others: list[StudyModel]
+) -> Iterator[str]:
     gaps = {model.label: score.difference(results, model, best) for model in others}
     beaten = [label for label, gap in gaps.items() if gap.is_significant]
     tied = [label for label, gap in gaps.items() if gap.is_within_noise]
@@ -87,7 +89,7 @@ def judge_coverage(covered: Estimate, is_of_sets: bool) -> str:
     return "is about right" if is_near else "may be chance"
 
 
-def _coverage(results: StudyResults, score: Score, best: Model) -> Iterator[str]:
+def _coverage(results: StudyResults, score: Score, best: StudyModel) -> Iterator[str]:
     metric = score.coverage
     if math.isnan((covered := results.estimate(best, metric)).mean):
         return

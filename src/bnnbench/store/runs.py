@@ -1,6 +1,5 @@
-"""What is kept of a run: the run itself, a classifier's probes, and the scores."""
+"""What is kept of a run: the run itself, and a classifier's probes."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +9,9 @@ import numpy as np
 
 from bnnbench.core.files import write_atomically
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.splits import Scores
 from bnnbench.distributions.base import FORM
 from bnnbench.store import netcdf
-from bnnbench.store.formats import PROBE, RUN, SCORES
+from bnnbench.store.formats import PROBE, RUN
 
 _NOT_SPLITS = ("posterior", "curves")
 
@@ -89,16 +87,3 @@ def read_probe(path: Path, members: int | None = None) -> netcdf.Groups:
         name: arrays | {"log_probabilities": arrays["log_probabilities"][:members]}
         for name, arrays in sets.items()
     }
-
-
-def write_scores(path: Path, scores: Scores) -> None:
-    """As JSON, which thousands of runs can be read from fast."""
-    write_atomically(path, json.dumps(SCORES.attributes() | {"scores": scores}))
-
-
-def read_scores(path: Path) -> Scores:
-    """By split, and then by metric."""
-    with SCORES.reading(path):
-        contents = json.loads(path.read_bytes())
-        SCORES.check(path, contents)
-        return contents["scores"]

@@ -5,7 +5,8 @@ from pathlib import Path
 from bnnbench.core.usercode import require_as_planned
 from bnnbench.metrics.scoring import score_probe, score_run
 from bnnbench.planning.plan import Plan
-from bnnbench.store.runs import read_probe, read_run, write_scores
+from bnnbench.store.runs import read_probe, read_run
+from bnnbench.store.scores import write_scores
 
 
 def score(plan: Plan, name: str, source: Path, members: int) -> None:

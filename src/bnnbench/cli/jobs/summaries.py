@@ -11,7 +11,7 @@ def aggregate(plan: Plan, name: str, stamp: Path) -> None:
     from bnnbench.report.results import StudyResults, aggregated, selections
     from bnnbench.report.statistics import statistics
     from bnnbench.store.metrics import metrics_files, statistics_files
-    from bnnbench.store.runs import read_scores
+    from bnnbench.store.scores import read_scores
 
     folder, study, code = plan.folder, plan.studies[name], plan.options.score_digest
     scores = {stem: read_scores(folder.scores(stem, code)) for stem in study.scored}

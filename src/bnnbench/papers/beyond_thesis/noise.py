@@ -6,7 +6,7 @@ import numpy as np
 
 from bnnbench.core.specs import SyntheticDataset
 from bnnbench.datasets.synthetic import generate, true_log_density
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.across import entrants
 from bnnbench.report.contents import Item
@@ -37,11 +37,11 @@ def noise_items(results: StudyResults) -> Iterator[Item]:
         study.models_on(d)[0].coordinates.get("noise_shape") or results.label(d) for d in truths
     ]
 
-    def loss(model: Model | None) -> float:
+    def loss(model: StudyModel | None) -> float:
         return truths[model.dataset] - results.mean(model, METRIC, "in_domain") if model else np.nan
 
     def part(metric: str | None) -> list[Row]:
-        def cell(model: Model | None) -> str:
+        def cell(model: StudyModel | None) -> str:
             if not model:
                 return MISSING
             return number(results.mean(model, metric, "in_domain") if metric else loss(model), 3)

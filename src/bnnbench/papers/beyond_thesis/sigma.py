@@ -8,7 +8,7 @@ from dataclasses import replace
 from bnnbench.core.specs import Params, RunSpec, Sigma
 from bnnbench.papers.honsi2023.conclusions import verdicts
 from bnnbench.papers.honsi2023.tables import has_true_sigma
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.contents import Item
 from bnnbench.report.plot import COLOURS, Plot, fit_axis, legend_below, panels
@@ -47,16 +47,16 @@ def tally_table(results: StudyResults) -> Iterator[Table]:
         )
 
 
-def _temperature(model: Model) -> float:
+def _temperature(model: StudyModel) -> float:
     return model.spec.params.get("temperature", 1.0)
 
 
-def _fitted_sigma(model: Model) -> float:
+def _fitted_sigma(model: StudyModel) -> float:
     """A power of a Gaussian likelihood is, as a function of the weights, another Gaussian."""
     return (model.spec.sigma.value or math.nan) * math.sqrt(_temperature(model))
 
 
-def _family(model: Model) -> RunSpec:
+def _family(model: StudyModel) -> RunSpec:
     """All but its σ and its temperature."""
     return replace(model.spec, sigma=Sigma(), params=Params(model.spec.params, temperature=None))
 

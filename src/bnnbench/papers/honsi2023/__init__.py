@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bnnbench.papers.honsi2023 import comparison, conclusions, tables
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report.contents import Item, Paper
 from bnnbench.report.results import StudyResults
 
@@ -29,10 +29,10 @@ class Thesis(Paper):
         cells = comparison.compare(results)
         return {} if cells.empty else {"comparison.csv": cells.to_csv(index=False)}
 
-    def has_a_name_for(self, model: Model) -> bool:
+    def has_a_name_for(self, model: StudyModel) -> bool:
         return model.spec.protocol == "thesis"
 
-    def on_budget(self, models: Sequence[Model]) -> str:
+    def on_budget(self, models: Sequence[StudyModel]) -> str:
         if not any(map(comparison.is_short_of_thesis, models)):
             return ""
         return (

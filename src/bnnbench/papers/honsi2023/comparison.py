@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bnnbench.core.specs import Dataset, SyntheticDataset
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.plot import COLOURS, WIDTH, Plot, log_axis
 from bnnbench.report.results import StudyResults
@@ -33,7 +33,7 @@ def _published() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("published.csv"), dtype={"table": str})
 
 
-def is_short_of_thesis(model: Model) -> bool:
+def is_short_of_thesis(model: StudyModel) -> bool:
     """Whether a model follows the thesis's protocol on less than its budget."""
     training = model.spec.training
     is_exact = model.spec.architecture.depth < 2  # then particles make no difference
@@ -46,7 +46,7 @@ def agrees(ours: float, mean: float, two_sd: float) -> bool:
     return abs(ours - mean) <= two_sd + ABSOLUTE_SLACK + RELATIVE_SLACK * abs(mean)
 
 
-def _published_cells(model: Model) -> pd.DataFrame:
+def _published_cells(model: StudyModel) -> pd.DataFrame:
     """The cells of the same model on the same data, whatever the user has named them."""
     spec, cells = model.spec, _published().fillna({"split": ""})
     definition = (spec.method, spec.protocol, spec.activation, spec.prior, spec.training.batch_size)

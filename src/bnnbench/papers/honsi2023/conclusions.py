@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bnnbench.core.wording import listing
 from bnnbench.papers.honsi2023.tables import has_true_sigma
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import Bold, Row, Table, number
@@ -31,8 +31,8 @@ _SHOWN = [("rmse", "train"), ("rmse", "in_domain"), ("log_likelihood", "in_domai
 
 class Verdict(NamedTuple):
     conclusion: str
-    model: Model
-    baseline: Model
+    model: StudyModel
+    baseline: StudyModel
     holds: bool
 
 
@@ -40,7 +40,7 @@ def _exceeds(rmse: float, other: float) -> bool:
     return rmse > (1 + NOTICEABLE) * other
 
 
-def _judge(results: StudyResults, model: Model, baseline: Model) -> Verdict:
+def _judge(results: StudyResults, model: StudyModel, baseline: StudyModel) -> Verdict:
     train, test, likelihood = (results.mean(model, *key) for key in _SHOWN)
     true_train, true_test, true_likelihood = (results.mean(baseline, *key) for key in _SHOWN)
     noise, sigma = results.mean(baseline, "sigma"), results.mean(model, "sigma")

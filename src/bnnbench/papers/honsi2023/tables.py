@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from bnnbench.core.specs import SyntheticDataset
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.design_tables import synthetic_datasets
 from bnnbench.report.results import StudyResults
 from bnnbench.report.table import Bold, Row, Table, plus_minus, two_sd
 
 
-def has_true_sigma(model: Model) -> bool:
+def has_true_sigma(model: StudyModel) -> bool:
     """Whether its σ is fixed at the noise of its synthetic dataset."""
     dataset, sigma = model.spec.dataset, model.spec.sigma
     if not isinstance(dataset, SyntheticDataset):

@@ -13,7 +13,7 @@ from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import from_stored
 from bnnbench.papers.leaderboard.record import METRIC
 from bnnbench.papers.leaderboard.standings import MARKERS, methods_by_datasets
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.contents import Item
 from bnnbench.report.palette import styles
@@ -91,7 +91,7 @@ def fidelity_items(results: StudyResults) -> Iterator[Item]:
     if means.empty:
         return
 
-    def cell(column: str, model: Model) -> str:
+    def cell(column: str, model: StudyModel) -> str:
         return number(means[column].get(model.name, np.nan), 2)
 
     yield _plot(results, means.distance)

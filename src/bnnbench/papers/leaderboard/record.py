@@ -11,7 +11,7 @@ import pandas as pd
 
 from bnnbench.core.wording import count, listing
 from bnnbench.papers.pearce2020.comparison import published, standard_set
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.across import by_dataset_table
 from bnnbench.report.results import StudyResults
@@ -31,7 +31,7 @@ def records() -> pd.DataFrame:
     )
 
 
-def _record(model: Model) -> Any:
+def _record(model: StudyModel) -> Any:
     name = standard_set(model)
     return records().loc[name] if name in records().index else None
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from bnnbench.papers.leaderboard.record import METRIC
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.across import by_dataset_table, entrants
 from bnnbench.report.contents import Item
@@ -18,7 +18,7 @@ MARKERS = "osD^vP"
 
 
 def methods_by_datasets(
-    results: StudyResults, name: str, caption: str, cell: Callable[[Model], str]
+    results: StudyResults, name: str, caption: str, cell: Callable[[StudyModel], str]
 ) -> Table:
     """For a number that has no better direction, or no error."""
     study = results.study
@@ -31,7 +31,7 @@ def methods_by_datasets(
     return Table(name, f"{caption} {captions.budget(results)}", header, {"": rows}, may_span=True)
 
 
-def _seconds(results: StudyResults, model: Model) -> float:
+def _seconds(results: StudyResults, model: StudyModel) -> float:
     used = results.mean(model, "core_seconds")
     return results.mean(model, "seconds") if math.isnan(used) else used
 

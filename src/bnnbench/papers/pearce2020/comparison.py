@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnnbench.core.specs import UciDataset
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.classification_tables import labelled, shown_sets
 from bnnbench.report.results import StudyResults
@@ -26,7 +26,7 @@ def published(name: str) -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))
 
 
-def standard_set(model: Model) -> str | None:
+def standard_set(model: StudyModel) -> str | None:
     """The UCI set that it is on, if the splits are those of the literature."""
     dataset = model.spec.dataset
     is_standard = isinstance(dataset, UciDataset) and dataset == UciDataset(dataset.name)
@@ -77,7 +77,7 @@ def benchmark_tables(results: StudyResults) -> Iterator[Table]:
     )
 
 
-def _published_rows(models: list[Model], columns: list[str]) -> list[Row]:
+def _published_rows(models: list[StudyModel], columns: list[str]) -> list[Row]:
     """Every published row of the benchmark, if some model has the published network."""
     benchmark, cells = labelled(models[0]).benchmark, published("ood")
     if all(str(model.spec.architecture) != _PUBLISHED_NETWORKS[benchmark] for model in models):
@@ -92,7 +92,7 @@ def _published_rows(models: list[Model], columns: list[str]) -> list[Row]:
     return rows
 
 
-def with_published_rows(table: Table, models: list[Model]) -> Table:
+def with_published_rows(table: Table, models: list[StudyModel]) -> Table:
     """A classification dataset's table of confidence, with the paper's under ours."""
     if not (theirs := _published_rows(models, shown_sets(models[0]))):
         return table

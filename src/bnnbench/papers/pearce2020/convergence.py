@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.distributions.base import stored_sd
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.fits import fits_figure, is_one_dimensional
 from bnnbench.report.plot import COLOURS, COLUMN, Plot, legend_below, log_axis
@@ -35,7 +35,7 @@ def ideal_kl(process: Arrays, members: int, seed: int) -> float:
     return gaussian_kl(process, process | moments)
 
 
-def _by_seed(results: StudyResults, model: Model) -> dict[int, Arrays]:
+def _by_seed(results: StudyResults, model: StudyModel) -> dict[int, Arrays]:
     runs = results.runs(model, "in_domain")
     return {run.spec.seed: run.predictions["in_domain"] for run in runs}
 
@@ -112,7 +112,7 @@ def toy_plots(results: StudyResults) -> Iterator[Plot]:
         if (model.spec.method, model.spec.activation) == (method, "relu")
     ]
 
-    def title(model: Model) -> str:
+    def title(model: StudyModel) -> str:
         return f"{model.coordinates['method']}, {model.spec.activation}"
 
     for name, subject, chosen, columns in (

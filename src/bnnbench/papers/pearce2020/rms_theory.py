@@ -11,7 +11,7 @@ from bnnbench.datasets.kinds import kind_of
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.papers.pearce2020 import rms
-from bnnbench.planning.study import Model
+from bnnbench.planning.study import StudyModel
 from bnnbench.report import captions
 from bnnbench.report.plot import COLOURS, WIDTH, Plot, plain
 from bnnbench.report.results import StudyResults
@@ -94,7 +94,7 @@ def _reach(at: Callable[[float], float], direction: int) -> float:
     return direction * reach
 
 
-def _draw_slices(grid: Sequence[Axes], results: StudyResults, model: Model) -> None:
+def _draw_slices(grid: Sequence[Axes], results: StudyResults, model: StudyModel) -> None:
     """The training likelihood of an ensemble's first member, along weights that its seed picks."""
     run = results.first_run(model, "posterior")
     spec, trained = run.spec, run.posterior["parameters"][:1]
