@@ -8,11 +8,11 @@ from bnnbench.core.context import Context
 from bnnbench.core.errors import ConfigError, DivergedError
 from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
+from bnnbench.engines.choice import likelihood_of
 from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.engines.minibatch import ENGINES, walk
 from bnnbench.methods.minibatch import standard_draws
 from bnnbench.methods.registry import built_in
-from bnnbench.models.likelihoods import likelihood_of
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods import contract

@@ -3,14 +3,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from bnnbench.models.likelihoods import (
-    VARIANCE_FLOOR,
-    Categorical,
-    Gaussian,
-    Heteroscedastic,
-    Student,
-    variance_floor,
-)
+from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic, Student
+from bnnbench.models.likelihoods.base import VARIANCE_FLOOR, variance_floor
 
 UNKNOWNS = {"sigma": np.array([[0.3], [1.5]]), "df": np.array([[2.5], [40.0]])}
 

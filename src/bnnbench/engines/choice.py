@@ -8,6 +8,8 @@ from typing import Any
 
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import RunSpec
+from bnnbench.models.likelihoods import DEFAULT_LIKELIHOOD, LIKELIHOODS, Likelihood
+from bnnbench.targets import target_of
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,28 @@ class Engine:
             raise
 
 
+def likelihood_of(spec: RunSpec, name: str | None = None) -> Likelihood:
+    """Return a run's likelihood with its σ: the one that is named, here or in its params."""
+    chosen: Any = name or spec.params.get("likelihood", DEFAULT_LIKELIHOOD)
+    if chosen == DEFAULT_LIKELIHOOD:
+        return target_of(spec.dataset).default_likelihood(spec.sigma.value)
+    return LIKELIHOODS[chosen]().given(sigma=spec.sigma.value)
+
+
 def choose(engines: Sequence[Engine], spec: RunSpec, device: str) -> Engine:
-    """The engine of a spec to which `objection` has none."""
+    """Return the engine that a spec names, or else the first that can run it on the device."""
     named = [engine for engine in engines if engine.name == spec.training.engine]
     able = (e for e in engines if e.supports(spec) and (device == "cpu" or not e.is_compiled))
     return named[0] if named else next(able)
 
 
 def possible(engines: Sequence[Engine], spec: RunSpec) -> list[Engine]:
-    """Those that a run could use: on the CPU, and then on a GPU."""
+    """Return the engine that a run would use on the CPU, and the one for a GPU."""
     return [choose(engines, spec, device) for device in ("cpu", "cuda")] if engines else []
 
 
 def objection(engines: Sequence[Engine], spec: RunSpec) -> str | None:
-    """Why the engine that a spec names cannot run it."""
+    """Say why the engine that a spec names cannot run it, if it cannot."""
     name, allowed = spec.training.engine, ["auto", *(e.name for e in engines if e.supports(spec))]
     if not engines or name in allowed:
         return None

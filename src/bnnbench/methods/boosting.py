@@ -23,7 +23,8 @@ from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.runner import CHUNK_ROWS
 from bnnbench.models.forests import Forest
-from bnnbench.models.likelihoods import Categorical, variance_floor
+from bnnbench.models.likelihoods import Categorical
+from bnnbench.models.likelihoods.base import variance_floor
 
 _ROWS_FOR_ALL_MEMBERS = 200_000  # members × rows. A longer table gets fewer, but at least 2
 _MOST_HELD = 20_000  # of a fold's rows, those that are judged

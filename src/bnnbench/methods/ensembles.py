@@ -15,7 +15,7 @@ from bnnbench.core.specs import RunSpec, Size, SyntheticDataset
 from bnnbench.core.splits import Split
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
-from bnnbench.engines.choice import choose
+from bnnbench.engines.choice import choose, likelihood_of
 from bnnbench.engines.ensembles import ENGINES
 from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched
 from bnnbench.engines.ensembles.problem import PREDICTION_MASKS, Problem, Recipe
@@ -26,7 +26,7 @@ from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candida
 from bnnbench.methods.epochs import fit_in_epochs
 from bnnbench.methods.posterior import LikelihoodSetting
 from bnnbench.methods.runner import Predictor
-from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, likelihood_of
+from bnnbench.models.likelihoods import Gaussian, Heteroscedastic
 from bnnbench.models.networks import Network, affine
 
 DROPOUT_RATES = (0.005, 0.01, 0.05, 0.1, 0.2)

@@ -9,13 +9,12 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.distributions.base import Predictive
-from bnnbench.engines.choice import choose
+from bnnbench.engines.choice import choose, likelihood_of
 from bnnbench.engines.microcanonical.problem import Problem
 from bnnbench.engines.minibatch import ENGINES
 from bnnbench.engines.minibatch.walk import Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.models.likelihoods import likelihood_of
 from bnnbench.models.networks import Network
 
 MOST_STEPS = 10**8
@@ -110,7 +109,7 @@ class FromDraws(Minibatch):
     def restore(self, state: Arrays, context: FitContext) -> None:
         super().restore(state, context)
         spec = context.spec
-        self._likelihood: Any = likelihood_of(spec)
+        self._likelihood = likelihood_of(spec)
         draws = self._draws(state, spec).astype(np.float32, copy=False)
         self._outputs = network_of(spec, context.inputs).evaluator(draws, context)
 

@@ -3,47 +3,43 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
 from bnnbench.distributions.base import Predictive
+from bnnbench.engines.choice import likelihood_of
 from bnnbench.methods.context import FitContext, setting
-from bnnbench.models.likelihoods import (
-    AnyLikelihood,
-    Heteroscedastic,
-    Student,
-    likelihood_of,
-    variance_floor,
-)
+from bnnbench.models.likelihoods import DEFAULT_LIKELIHOOD, LIKELIHOODS, Likelihood, LikelihoodName
+from bnnbench.models.likelihoods.base import variance_floor
 from bnnbench.models.networks import Network
+from bnnbench.targets import target_of
 
 
 @dataclass(kw_only=True)
 class LikelihoodSetting:
-    likelihood: Literal["gaussian", "student-t", "heteroscedastic"] = "gaussian"
+    likelihood: LikelihoodName = DEFAULT_LIKELIHOOD
 
     def floor_for(self, y: np.ndarray) -> Arrays:
-        """The part of a state that `noise_model` reads. A Gaussian's one σ needs no floor."""
-        if self.likelihood == "gaussian":
+        """Return the part of a state that `noise_model` reads: any floor under the noise."""
+        if not LIKELIHOODS[self.likelihood].takes("floor"):
             return {}
         return {"least_sigma": np.array(math.sqrt(variance_floor(y)))}
 
-    def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> AnyLikelihood:
+    def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> Likelihood:
+        """Return the likelihood, with the floor that a state holds."""
         floor = float((state or {}).get("least_sigma", 0)) ** 2
-        if self.likelihood == "student-t":
-            return Student(spec.sigma.value, floor)
-        return Heteroscedastic(floor) if self.likelihood != "gaussian" else likelihood_of(spec)
+        return likelihood_of(spec, self.likelihood).given(floor=floor)
 
     def objection(self, spec: RunSpec) -> str | None:
-        if spec.classifies and self.likelihood != "gaussian":
-            return f"likelihood = {self.likelihood!r} is for regression. Leave it out for classes."
-        if self.likelihood == "heteroscedastic" and spec.sigma.value is not None:
+        name, target = self.likelihood, target_of(spec.dataset)
+        if name != DEFAULT_LIKELIHOOD and not target.has_sigma:
+            return f"likelihood = {name!r} is for regression. Leave it out for {target.noun}."
+        if spec.sigma.value is not None and not LIKELIHOODS[name].takes("sigma"):
             return (
-                f"sigmas = {spec.sigma}, but likelihood = 'heteroscedastic' predicts a σ for each "
-                "point. Allowed: inferred."
+                f"sigmas = {spec.sigma}, but likelihood = {name!r} predicts a σ for each point. "
+                "Allowed: inferred."
             )
         return None
 
@@ -58,7 +54,7 @@ class PosteriorSettings(LikelihoodSetting):
 
     def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
         """From `weights`, and each of the likelihood's unknowns, by draw."""
-        likelihood: Any = self.noise_model(context.spec, draws)
+        likelihood = self.noise_model(context.spec, draws)
         network = Network.of(context.spec, context.inputs, likelihood.outputs)
         outputs = network.evaluator(draws["weights"], context)
         unknowns = {name: draws[name][:, None] for name in likelihood.unknowns}

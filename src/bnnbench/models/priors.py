@@ -18,7 +18,7 @@ from functools import cached_property
 import numpy as np
 
 from bnnbench.core.specs import Prior
-from bnnbench.models.likelihoods import UNKNOWNS, AnyLikelihood, Student
+from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Array, Network
 
 DEFAULT_DF = 3.0
@@ -92,12 +92,10 @@ class WeightPrior:
         return self.penalty(z * z, abs(z))
 
 
-def unknown_priors(likelihood: AnyLikelihood, prior: Prior) -> np.ndarray:
-    """A row for each of the likelihood's unknowns: its least value, and its shape and rate."""
-    sigma = UNKNOWNS["sigma"]
-    if prior.sigma:
-        sigma = sigma._replace(shape=prior.sigma.shape, rate=prior.sigma.rate)
-    if isinstance(likelihood, Student):
-        sigma = sigma._replace(least=math.sqrt(likelihood.floor))
-    known = UNKNOWNS | {"sigma": sigma}
-    return np.array([known[name] for name in likelihood.unknowns]).reshape(-1, 3)
+def unknown_priors(likelihood: Likelihood, prior: Prior) -> np.ndarray:
+    """Return a row for each of the likelihood's unknowns: its least value, shape and rate."""
+    rows = []
+    for name, unknown in likelihood.unknowns.items():
+        gamma = prior.sigma if name == "sigma" and prior.sigma else unknown
+        rows.append((unknown.least, gamma.shape, gamma.rate))
+    return np.array(rows, float).reshape(-1, 3)

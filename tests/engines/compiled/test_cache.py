@@ -1,6 +1,7 @@
 """The cache of kernels, and what it and the compiler rely on among Numba's internals."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
+from bnnbench.core.digests import PACKAGE
 from bnnbench.engines.compiled.compiler import kernel
 
 JOB = """
@@ -24,6 +26,18 @@ def double(x):
     return 2 * x
 
 print(double(21), "loaded" if double.stats.cache_hits else "compiled", len(locks))
+"""
+READS_A_CONSTANT = """
+from bnnbench.engines.compiled.compiler import entry_point, kernel
+from bnnbench.models.likelihoods.base import VARIANCE_FLOOR
+
+@kernel
+def inner():
+    return VARIANCE_FLOOR
+
+@entry_point
+def floor():
+    return inner()
 """
 UNKNOWN_USER = "import pwd; pwd.getpwuid = {}.__getitem__"
 ONLY_NUMPY_AND_NUMBA = """
@@ -56,6 +70,23 @@ def test_numba_still_uses_our_cache_locator_and_calls_the_dispatchers_compile(ru
     assert run(JOB, HOME=tmp_path).stdout == "42 compiled 1\n"
     assert list(tmp_path.glob(".cache/bnnbench/*/*.nbc"))
     assert run(JOB, HOME=tmp_path).stdout == "42 loaded 1\n"
+
+
+@pytest.mark.slow
+def test_a_kernel_is_compiled_again_when_a_constant_from_any_module_changes(run, tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "bnnbench", ignore=lambda *_: ["__pycache__"])
+    (copy / "engines/compiled/floor.py").write_text(READS_A_CONSTANT)
+    job = "from bnnbench.engines.compiled.floor import floor\n"
+    job += "print(floor(), len(floor.stats.cache_hits))"
+    constants = copy / "models/likelihoods/base.py"
+
+    def after_edit(new):
+        constants.write_text(constants.read_text().replace("VARIANCE_FLOOR = 1e-6", new))
+        return run(job, HOME=tmp_path).stdout
+
+    assert run(job, HOME=tmp_path).stdout == "1e-06 0\n"
+    assert after_edit("VARIANCE_FLOOR = 1e-6  # a comment") == "1e-06 1\n"
+    assert after_edit("VARIANCE_FLOOR = 0.25") == "0.25 0\n"
 
 
 def test_numba_still_leaves_its_runtime_out_for_nrt_false():

@@ -1,10 +1,10 @@
 """Compiled kernels on disk, so that a machine compiles each version of them once.
 
 Numba's own cache watches only the file that defines a function, so it would keep stale machine
-code after an edit to anything that the function calls.
+code after an edit to anything that the function calls, or to a constant from another module. Here
+a kernel's folder is named by a digest of all the code that it can reach.
 """
 
-import hashlib
 import logging
 import os
 import sys
@@ -17,7 +17,9 @@ from typing import Any, Self
 import numba
 from llvmlite import binding
 
+from bnnbench.core.digests import digest
 from bnnbench.core.files import locked
+from bnnbench.core.fingerprints import code_digest
 
 logger = logging.getLogger(__name__)
 
@@ -25,18 +27,11 @@ CPU_FEATURES = numba.config.CPU_FEATURES
 if CPU_FEATURES is None:
     CPU_FEATURES = binding.get_host_cpu_features().flatten()
 
-# The kernels, and the modules whose constants are compiled into them.
-_SOURCES = ("compiled/**/*.py", "*/problem.py", "schedule.py")
 
-
-def _folder() -> Path | None:
-    engines = Path(__file__).parents[1]
-    sources = (path.read_bytes() for pattern in _SOURCES for path in sorted(engines.glob(pattern)))
-    platform = f"{CPU_FEATURES} {numba.__version__} {sys.implementation.cache_tag}"
-    version = hashlib.sha256(b"".join(sources) + platform.encode()).hexdigest()[:16]
+def _root() -> Path | None:
     try:
         root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folder = Path(root) / "bnnbench" / version
+        folder = Path(root) / "bnnbench"
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(b"0")  # a full quota may still allow an empty file
@@ -50,19 +45,26 @@ def _folder() -> Path | None:
     return folder
 
 
-_FOLDER = _folder()
+_ROOT = _root()
+
+
+def _folder(function: Callable[..., Any]) -> Path:
+    """Return the folder for this version of a kernel, on this kind of processor."""
+    assert _ROOT
+    outermost = function.__qualname__.partition(".")[0]
+    code = code_digest(f"{function.__module__}:{outermost}")
+    return _ROOT / digest(code, CPU_FEATURES, numba.__version__, sys.implementation.cache_tag)
 
 
 class Locator:
     """Tells Numba where a function's code is kept, wherever this copy of the sources lies."""
 
-    def __init__(self, module: str) -> None:
-        assert _FOLDER
-        self._module, self._folder = module, _FOLDER
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._folder = function.__module__, _folder(function)
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], file: str) -> Self:
-        return cls(function.__module__)
+        return cls(function)
 
     def get_cache_path(self) -> str:
         return str(self._folder)
@@ -78,8 +80,8 @@ class Locator:
 
 
 def cached(dispatcher: Any) -> Any:
-    """Of many jobs that start together, one compiles and the rest wait and load its code."""
-    if _FOLDER is None:
+    """Keep a kernel on disk. Of many jobs that start together, one compiles and the rest load."""
+    if _ROOT is None:
         return dispatcher
     default = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
@@ -88,7 +90,7 @@ def cached(dispatcher: Any) -> Any:
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = default
     compile_or_load = dispatcher.compile
-    lock = _FOLDER / f"{dispatcher.__module__}.{dispatcher.__name__}.lock"
+    lock = _folder(dispatcher.py_func) / f"{dispatcher.__module__}.{dispatcher.__name__}.lock"
 
     def in_turn(signature: Any) -> Any:
         with nullcontext() if dispatcher.is_compiling else locked(lock):  # it may call itself

@@ -19,7 +19,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
 from bnnbench.engines.schedule import Schedule, adam_state
-from bnnbench.models.likelihoods import AnyLikelihood, Gaussian, Student
+from bnnbench.models.likelihoods import Gaussian, Likelihood, Student
 from bnnbench.models.networks import Network
 
 INITIAL_SD = 0.01
@@ -51,10 +51,10 @@ class Problem:
     spec: RunSpec
     protocol: str = "standard"
     temperature: float = 1.0
-    likelihood: AnyLikelihood | None = None  # by default, the Gaussian
+    likelihood: Likelihood | None = None  # by default, the Gaussian
 
     @property
-    def noise_model(self) -> AnyLikelihood:
+    def noise_model(self) -> Likelihood:
         return self.likelihood or Gaussian(self.spec.sigma.value)
 
     @cached_property

@@ -34,12 +34,11 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
-from bnnbench.models.likelihoods import AnyLikelihood
+from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network
 from bnnbench.models.priors import WeightPrior, unknown_priors
 
 OUTER_KICK = 0.1931833275037836  # McLachlan's λ, which minimises the leading error
-_FIRST_DF = 8.0  # above its least
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Problem:
     x: np.ndarray
     y: np.ndarray
     spec: RunSpec
-    likelihood: AnyLikelihood
+    likelihood: Likelihood
     temperature: float = 1.0
 
     @cached_property
@@ -72,8 +71,8 @@ class Problem:
 
     def first_unknowns(self) -> np.ndarray:
         """Their coordinates at a chain's start: σ as if the network explained nothing."""
-        first = {"sigma": self.y.std() or 1.0, "df": _FIRST_DF}
-        return np.array([math.log(first[name]) for name in self.likelihood.unknowns])
+        unknowns = self.likelihood.unknowns.values()
+        return np.array([math.log(each.start or self.y.std() or 1.0) for each in unknowns])
 
     def unpack(self, positions: np.ndarray) -> Arrays:
         """The `weights` of positions, and each unknown under its name."""

@@ -14,13 +14,17 @@ from bnnbench.engines.compiled.compiler import (
 )
 from bnnbench.engines.compiled.ensembles.passes import update_weights
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows, empty_rows, make_net
-from bnnbench.engines.compiled.perceptron.misfit import GAUSSIAN, HETEROSCEDASTIC, misfit
+from bnnbench.engines.compiled.perceptron.misfit import (
+    CompiledLikelihood,
+    compiled_likelihood,
+    misfit,
+)
 from bnnbench.engines.compiled.perceptron.passes import backward, forward, gather
 from bnnbench.engines.compiled.random import BLOCK, TRAINING, Stream, shuffle, threefry
 from bnnbench.engines.compiled.simd import LANES, signed_to_float, store, where
 from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.engines.schedule import ADAM_STATE
-from bnnbench.models.likelihoods import Heteroscedastic
+from bnnbench.models.likelihoods.base import UNIT_SIGMA
 
 
 class Member(NamedTuple):
@@ -40,7 +44,7 @@ class Member(NamedTuple):
 class Job(NamedTuple):
     x: np.ndarray
     y: np.ndarray
-    noise: tuple[int, float, float, float]  # the kind, precision, floor and beta of `misfit`
+    likelihood: CompiledLikelihood
     batch_size: int
     seed: int
     transposes: np.ndarray  # those of `Net.slots` whose two places differ
@@ -64,7 +68,6 @@ def train(
 ) -> None:
     """Add each epoch's loss to `losses`. `net.weights` starts with `member.parameters`."""
     mode, order = swap_denormal_mode(FLUSH_DENORMALS), job.order
-    kind, precision, floor, beta = job.noise
     for index in range(len(losses)):
         epoch = first_epoch + index
         shuffle(order, job.words, job.seed, epoch)
@@ -80,18 +83,11 @@ def train(
                 gather(job.x, job.y, order[first : first + count], job.block)
                 _draw_kept(net.kept, member.rate, (job.seed, TRAINING, epoch, first))
                 forward(net, job.block.x[0])
-                losses[index] += misfit(kind, net.f, job.block.y, count, precision, floor, beta)[0]
+                losses[index] += misfit(job.likelihood, net.f, job.block.y, count)[0]
                 backward(net, job.block.x[0])
             size, epsilon = adam_steps[index, batch, 0], adam_steps[index, batch, 1]
             losses[index] += update_weights(member, stop - start, size, epsilon)
     swap_denormal_mode(mode)
-
-
-def _noise(problem: Problem) -> tuple[int, float, float, float]:
-    likelihood = problem.recipe.likelihood
-    if isinstance(likelihood, Heteroscedastic):
-        return HETEROSCEDASTIC, 1.0, likelihood.floor, float(likelihood.beta)
-    return GAUSSIAN, 2.0, 0.0, 0.0  # at this precision, the misfit is the squared error
 
 
 class DeepEngine:
@@ -109,7 +105,7 @@ class DeepEngine:
         self._job = Job(
             x=np.array(problem.x, np.float32, order="C"),
             y=np.array(problem.y, np.float32),
-            noise=_noise(problem),
+            likelihood=compiled_likelihood(problem.recipe.likelihood.given(sigma=UNIT_SIGMA)),
             batch_size=self._schedule.batch_size,
             seed=problem.spec.seed,
             transposes=net.slots[net.slots[:, 0] != net.slots[:, 1]],

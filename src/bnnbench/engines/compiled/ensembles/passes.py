@@ -21,7 +21,7 @@ from bnnbench.engines.compiled.simd import (
 )
 from bnnbench.engines.compiled.special import clip, exp, log
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
-from bnnbench.models.likelihoods import VARIANCE_FLOOR
+from bnnbench.models.likelihoods.base import VARIANCE_FLOOR
 
 Group = tuple[Vector, Vector, Vector, Vector, Vector]
 _BETA_1, _BETA_2 = ADAM_BETAS

@@ -9,27 +9,16 @@ from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.microcanonical.loops import evaluate, run_steps
 from bnnbench.engines.compiled.microcanonical.potential import Noise, Penalty
 from bnnbench.engines.compiled.perceptron.layout import empty_rows, make_net
-from bnnbench.engines.compiled.perceptron.misfit import (
-    CATEGORICAL,
-    GAUSSIAN,
-    HETEROSCEDASTIC,
-    STUDENT,
-)
+from bnnbench.engines.compiled.perceptron.misfit import compiled_likelihood
 from bnnbench.engines.compiled.perceptron.passes import gather
 from bnnbench.engines.compiled.perceptron.tiles import TILE
 from bnnbench.engines.compiled.random import BLOCK
 from bnnbench.engines.microcanonical.problem import Chains, Problem
-from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic, Student
 
 
 def _noise(problem: Problem) -> Noise:
-    likelihood, rest = problem.likelihood, (problem.unknowns, len(problem.y) / problem.temperature)
-    if isinstance(likelihood, Heteroscedastic):
-        return Noise(HETEROSCEDASTIC, 1.0, likelihood.floor, *rest)
-    if isinstance(likelihood, Categorical):
-        return Noise(CATEGORICAL, 1.0, 0.0, *rest)
-    kind = {Gaussian: GAUSSIAN, Student: STUDENT}[type(likelihood)]
-    return Noise(kind, float(likelihood.sigma or 0), 0.0, *rest)
+    weight = len(problem.y) / problem.temperature
+    return Noise(compiled_likelihood(problem.likelihood), problem.unknowns, weight)
 
 
 def _neighbours_together(x: np.ndarray) -> np.ndarray:

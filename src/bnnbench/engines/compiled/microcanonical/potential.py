@@ -8,18 +8,15 @@ import numpy as np
 from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import add, dot
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
-from bnnbench.engines.compiled.perceptron.misfit import CATEGORICAL, STUDENT, cross_entropy, misfit
+from bnnbench.engines.compiled.perceptron.misfit import CompiledLikelihood, mean_loss, misfit
 from bnnbench.engines.compiled.perceptron.passes import backward, forward
 from bnnbench.engines.compiled.simd import LANES, shifted, splat, store
 
-_LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
 _ROOT_2 = math.sqrt(2)
 
 
 class Noise(NamedTuple):
-    kind: int
-    sigma: float  # 0 if it is inferred
-    floor: float
+    likelihood: CompiledLikelihood
     unknowns: np.ndarray  # as `Problem` has them
     weight: float  # of a mean log-likelihood in U: the training rows over the temperature
 
@@ -56,18 +53,8 @@ def _add_prior(penalty: Penalty, position: np.ndarray, count: int, out: np.ndarr
     return value
 
 
-@kernel
-def _digamma(x: float) -> float:
-    """Its recurrence up to 10, and then its asymptotic series."""
-    shift = 0.0
-    while 0 < x < 10:
-        shift, x = shift - 1 / x, x + 1
-    s = 1 / (x * x)
-    return shift + math.log(x) - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s / 252))
-
-
 @inline
-def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float, float]:
+def _sweep(net: Net, rows: Rows, noise: Noise) -> tuple[float, float]:
     """The sums of `misfit` over all rows, with the first one's gradient in `net.gradients`."""
     for at in range(0, len(net.gradients), LANES):
         store(net.gradients, at, splat(0))
@@ -75,11 +62,8 @@ def _sweep(net: Net, rows: Rows, noise: Noise, precision: float) -> tuple[float,
     for block in range(len(rows.x)):
         x, y, left = rows.x[block], shifted(rows.y, block * ROWS), rows.size - block * ROWS
         forward(net, x)
-        if noise.kind == CATEGORICAL:
-            first += cross_entropy(net.f, y, left, net.outputs)
-        else:
-            sums = misfit(noise.kind, net.f, y, left, precision, noise.floor, 0.0)
-            first, second = first + sums[0], second + sums[1]
+        sums = misfit(noise.likelihood, net.f, y, left)
+        first, second = first + sums[0], second + sums[1]
         backward(net, x)
     return first, second
 
@@ -89,32 +73,21 @@ def potential(
     net: Net, rows: Rows, noise: Noise, penalty: Penalty, position: np.ndarray, out: np.ndarray
 ) -> float:
     """U, as these rows estimate it, with its gradient in `out`."""
-    count, last = len(penalty.sds), len(position) - 1
+    count, likelihood = len(penalty.sds), noise.likelihood
     for i in range(count):
         weight = position[i] * penalty.sds[i]
         net.weights[net.slots[i, 0]] = net.weights[net.slots[i, 1]] = weight
-    excess = 0.0 if noise.sigma else math.exp(position[count])
-    sigma = noise.sigma if noise.sigma else noise.unknowns[0, 0] + excess
-    df = noise.unknowns[-1, 0] + math.exp(position[last]) if noise.kind == STUDENT else 1.0
-    first, second = _sweep(net, rows, noise, 1 / (df * sigma * sigma))
-    first, second = first / rows.size, second / rows.size
-    # A row's mean loss, its slope by the first sum, and its slope by log σ.
-    loss = first if noise.kind == CATEGORICAL else first + _LOG_ROOT_2_PI
-    factor, by_sigma = 1.0, 1 - 2 * first
-    if noise.kind == STUDENT:
-        factor, by_sigma = df + 1, 1 - (df + 1) * second
-        loss = factor * first + 0.5 * math.log(math.pi * df)
-        loss += math.lgamma(df / 2) - math.lgamma(factor / 2)
-        by_df = first + 0.5 * (by_sigma / df + _digamma(df / 2) - _digamma(factor / 2))
-        out[last] = noise.weight * by_df * math.exp(position[last])
-    if not noise.sigma:
-        out[count] = noise.weight * by_sigma * excess / sigma
+    for i, place in enumerate(likelihood.places):
+        likelihood.values[place] = noise.unknowns[i, 0] + math.exp(position[count + i])
+    first, second = _sweep(net, rows, noise)
+    loss, factor = mean_loss(likelihood, first / rows.size, second / rows.size)
     factor *= noise.weight / rows.size
     for i in range(count):
         out[i] = factor * penalty.sds[i] * net.gradients[net.slots[i, 0]]
-    value = noise.weight * (loss + math.log(sigma)) + _add_prior(penalty, position, count, out)
-    for i in range(len(noise.unknowns)):
+    value = noise.weight * loss + _add_prior(penalty, position, count, out)
+    for i, place in enumerate(likelihood.places):
         shape, rate, t = noise.unknowns[i, 1], noise.unknowns[i, 2], position[count + i]
+        slope = noise.weight * likelihood.slopes[place] * math.exp(t) / likelihood.values[place]
         value += rate * math.exp(t) - shape * t
-        out[count + i] += rate * math.exp(t) - shape
+        out[count + i] = slope + (rate * math.exp(t) - shape)
     return value
