@@ -45,7 +45,7 @@ def training_rows(data_dir: Path) -> tuple[str, Split]:
     if (path := uci.uci_path(CONCRETE.name, data_dir)).is_file():
         data = uci.prepare(uci.load_uci(CONCRETE.name, path), CONCRETE, 0)
         x, y = data.splits["train"]
-        return "concrete", Split(x, data.scale.apply(y))
+        return "concrete", Split(x, data.target.encode(y))
     size = uci.size(CONCRETE)
     x = np.random.default_rng(0).normal(size=(size.train_rows, size.inputs + 1))
     return "rows like concrete's", Split(x[:, 1:], np.sin(x[:, 1:]).mean(axis=1) + SIGMA * x[:, 0])

@@ -1,6 +1,6 @@
 """The pipeline's jobs, called in this process. It is ten times faster than through Snakemake."""
 
-from bnnbench.cli.jobs import dataset, probe, refit, score, summaries, train
+from bnnbench.cli.jobs import dataset, probe, score, summaries, train
 from bnnbench.config.load import load_settings
 from bnnbench.papers import PAPERS
 from bnnbench.planning import planner
@@ -23,7 +23,7 @@ def train_run(plan, run):
     build_dataset(plan, run)
     for stem in run.trials:
         train.train(plan, stem)
-    (refit.refit if run.trials else train.train)(plan, run.stem)
+    train.train(plan, run.stem)
     return plan.folder.run(run.stem)
 
 

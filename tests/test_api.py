@@ -14,8 +14,8 @@ import bnnbench
 from bnnbench.cli import main
 from bnnbench.core.errors import UserError
 from bnnbench.methods.registry import METHODS, built_in
-from bnnbench.metrics.scoring import score_run
 from bnnbench.store.runs import read_run
+from bnnbench.targets.scoring import score_run
 from tests.project import ROOT
 from tests.stages import make_plan, train_run
 
@@ -98,7 +98,7 @@ def test_results_are_in_the_targets_units(tmp_path, method, sigmas):
     for factor, sigma in zip((1, 1000), sigmas, strict=True):
         train, test = (frame.assign(y=frame.y * factor) for frame in (rows(), rows(20, 1)))
         run = read_run(fit(tmp_path / str(factor), method, train, test, sigma))
-        found.append(score_run(run.predictions, run.summary, {}))
+        found.append(score_run(run.target, run.predictions, run.summary, {}))
     one, thousand = (scores["in_domain"] | scores[""] for scores in found)
     for metric in {"rmse", "crps", "mixture_crps", "sigma", "noise_sd_mean"} & set(one):
         assert thousand[metric] == pytest.approx(1000 * one[metric], rel=1e-3)

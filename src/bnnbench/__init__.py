@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
+    from bnnbench.api.classification import TrainedClassifier
+    from bnnbench.api.loading import load, open_study
+    from bnnbench.api.regression import TrainedModel
     from bnnbench.distributions.base import Predictive
     from bnnbench.distributions.draws import Draws
     from bnnbench.distributions.mixture import Mixture, Normal, StudentT
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 # Every job imports this package, so each public name is imported only when it is asked for.
 _HOMES = {
-    "api": ("TrainedClassifier", "TrainedModel", "load", "open_study"),
+    "api.classification": ("TrainedClassifier",),
+    "api.loading": ("load", "open_study"),
+    "api.regression": ("TrainedModel",),
     "distributions.base": ("Predictive",),
     "distributions.draws": ("Draws",),
     "distributions.mixture": ("Mixture", "Normal", "StudentT"),

@@ -9,6 +9,7 @@ from dataclasses import replace
 from unittest import mock
 
 import pytest
+from bnnbench.methods.fitting import fit_and_predict
 
 from benchmarks import gpu, gpu_tests, gpu_thesis
 from benchmarks.pieces import Part, Paused, Sitting, fit
@@ -16,11 +17,10 @@ from bnnbench.config.load import load_settings, user_settings
 from bnnbench.core.context import Context, Monitor
 from bnnbench.core.splits import as_they_are
 from bnnbench.datasets.synthetic import generate
-from bnnbench.methods.fitting import fit_and_predict
 from bnnbench.methods.registry import runner_for
-from bnnbench.metrics.scoring import score_run
 from bnnbench.papers.honsi2023 import comparison
 from bnnbench.planning.planner import make_plan
+from bnnbench.targets.scoring import score_run
 from tests.helpers import make_spec
 
 BRIEF = make_spec("2x8", training={"engine": "torch"})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnnbench.api import TrainedModel
+from bnnbench import TrainedModel
 from bnnbench.cli import predict
 from bnnbench.core.errors import UserError
 from bnnbench.store.runs import read_run

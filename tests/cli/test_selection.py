@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 
 import bnnbench
 from bnnbench.core.errors import ConfigError
-from bnnbench.methods.combinations import stacking_weights
+from bnnbench.fitting.combining import stacking_weights
 from bnnbench.report.captions import marks
 from bnnbench.report.contents import notices
 from bnnbench.store.runs import read_run

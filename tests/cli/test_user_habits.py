@@ -11,9 +11,9 @@ import yaml
 
 import bnnbench
 from bnnbench.core.errors import ConfigError, UserError
-from bnnbench.metrics.scoring import BUILT_IN_NAMES
 from bnnbench.report.contents import notices
 from bnnbench.report.tables import LAYOUTS
+from bnnbench.targets.scoring import BUILT_IN_NAMES
 from tests.stages import build_report, build_study, make_plan, train_run
 
 BASE = """

@@ -51,7 +51,7 @@ def test_a_split_is_standardised_by_its_training_rows(tmp_path):
     np.savetxt(tmp_path / "yacht.txt", matrix)
     table = load_uci("yacht", tmp_path / "yacht.txt")
     splits, _, _, stored, _ = prepare(table, UciDataset("yacht"), 0)
-    encoding = Encoding.from_dict(stored)
+    encoding = Encoding.restored(None, stored)
     train = matrix[standard_split(308, 0.9, 0)["train"], :6]
     expected = (matrix[[121], :6] - train.mean(axis=0)) / train.std(axis=0)
     np.testing.assert_allclose(splits["in_domain"].x[:1], expected)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from bnnbench.methods.fitting import calibrated
 from numpy.testing import assert_allclose, assert_equal
 
 import bnnbench
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.distributions.conformal import Conformal
 from bnnbench.distributions.storage import from_stored
-from bnnbench.methods.fitting import calibrated
 from bnnbench.store.runs import read_run
 from bnnbench.targets.numbers import Numbers
 from tests.cli.test_selection import GRID, RIDGE, rows, study_of

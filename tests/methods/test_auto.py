@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import bnnbench
 from bnnbench.core.specs import Size
 from bnnbench.core.splits import Split
-from bnnbench.methods.combinations import stacking_weights
+from bnnbench.fitting.combining import stacking_weights
 from bnnbench.methods.registry import runner_for
 from bnnbench.report.contents import findings
 from tests.helpers import linear_data, make_spec

@@ -5,7 +5,8 @@ from scipy import special, stats
 
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics import classification
-from bnnbench.metrics.scoring import score, score_probe
+from bnnbench.targets.classes import Classes
+from bnnbench.targets.scoring import score, score_probe
 
 RANDOM = np.random.default_rng(0)
 MEMBERS = special.log_softmax(3 * RANDOM.normal(size=(5, 400, 4)), axis=2)
@@ -36,7 +37,11 @@ def test_scores_of_four_known_predictions():
 
 def detection(inside, outside):
     sets = {"in_domain": {"log_probabilities": inside}, "other": {"log_probabilities": outside}}
-    return {name: v for name, v in score_probe(sets, {})["other"].items() if "auroc" in name}
+    return {
+        name: v
+        for name, v in score_probe(Classes("class"), sets, {})["other"].items()
+        if "auroc" in name
+    }
 
 
 def test_detection_is_the_mann_whitney_statistic():

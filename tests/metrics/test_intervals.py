@@ -3,9 +3,10 @@ import pytest
 from scipy import stats
 
 from bnnbench import Normal, StudentT
-from bnnbench.metrics.scoring import metrics_for, score
+from bnnbench.targets.numbers import Numbers
+from bnnbench.targets.scoring import metrics_for, score
 
-METRICS = metrics_for(False, {})
+METRICS = metrics_for(Numbers(), {})
 
 
 def deciles(scores):

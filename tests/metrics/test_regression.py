@@ -4,7 +4,8 @@ from scipy import integrate, stats
 
 from bnnbench import Mixture, Normal, Samples, StudentT
 from bnnbench.metrics.regression import crps
-from bnnbench.metrics.scoring import auroc, metrics_for, score, score_run
+from bnnbench.targets.numbers import Numbers
+from bnnbench.targets.scoring import auroc, metrics_for, score, score_run
 
 
 def predictions(rows=100_000, true_sd=5.0):
@@ -20,7 +21,7 @@ def predictions(rows=100_000, true_sd=5.0):
 
 
 def score_split(points):
-    return score_run({"train": points}, {}, {})["train"]
+    return score_run(Numbers(), {"train": points}, {}, {})["train"]
 
 
 def test_a_calibrated_forecast_gets_its_closed_form_scores():
@@ -66,7 +67,7 @@ def test_auroc_is_the_mann_whitney_statistic_with_ties():
 
 
 def scores_of(predictive, y):
-    return score(predictive, y, metrics_for(False, {}))
+    return score(predictive, y, metrics_for(Numbers(), {}))
 
 
 @pytest.mark.parametrize("y", [-7.0, 0.4])

@@ -74,7 +74,7 @@ rule refit:
     params:
         device=device_of_run,
     shell:
-        BNNBENCH + " refit" + ON_A_DEVICE + " >{log:q} 2>&1"
+        BNNBENCH + " train" + ON_A_DEVICE + " >{log:q} 2>&1"
 
 
 rule probe:

@@ -1,86 +1,30 @@
-"""A stored regression, for new rows."""
+"""A trained regression, for new rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from bnnbench.api.stored import conformal_scores, require_intervals, restored, row_labels
+from bnnbench.api.served import ServedModel, percent, row_labels
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
-from bnnbench.core.splits import TargetScale
-from bnnbench.core.wording import count
-from bnnbench.datasets.tables.encoding import Encoding
-from bnnbench.distributions.base import Predictive, stored_sd
+from bnnbench.distributions.base import stored_sd
 from bnnbench.distributions.storage import from_stored, join
-from bnnbench.methods.fitting import as_modelled
-from bnnbench.store.runs import Run
-from bnnbench.targets.numbers import Numbers
 
-INTERVALS = ("gaussian", "full", "conformal")
-_MOMENTS = ("mean", "epistemic_sd", "noise_sd")
+_MOMENTS = ("mean", "epistemic_sd", "noise_sd", "total_sd")
 
 
-class TrainedModel:
-    """One run's posterior, with the scaling and encoding that its training rows gave."""
+class TrainedModel(ServedModel):
+    """A model of a numeric target."""
 
-    def __init__(self, run: Run, use: Any = None) -> None:
-        self.settings, self.target, self._run = run.spec, run.target, run
-        self.encoding = Encoding.from_dict(run.encoding) if run.encoding else None
-        self._scale = TargetScale()
-        if self.encoding:
-            self._scale = TargetScale(self.encoding.target_mean, self.encoding.target_scale)
-        spec = as_modelled(run.spec, float(run.predictions["train"]["y"].std()), self._scale)
-        inputs = self.encoding.width if self.encoding else run.spec.dataset.dimensions  # type: ignore[union-attr]
-        self._runner = restored(run, spec, inputs, use)
-
-    @property
-    def intervals(self) -> str:
-        """The kind that `predict` gives unless it is told."""
-        spec = self.settings
-        return (
-            "conformal"
-            if spec.conformal
-            else "full"
-            if spec.final or spec.is_shaped
-            else "gaussian"
-        )
-
-    def _inputs(self, rows: pd.DataFrame | ArrayLike) -> np.ndarray:
-        x = self.encoding.transform(rows) if self.encoding else self._numbers(rows)
-        if not len(x):
-            raise UserError("The input has no rows. Give at least one.")
-        return x
-
-    def _numbers(self, rows: pd.DataFrame | ArrayLike) -> np.ndarray:
-        columns = self.settings.dataset.dimensions  # type: ignore[union-attr]
-        wanted = f"This model needs rows of {count(columns, 'finite number')}"
-        try:
-            x = np.asarray(rows, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise UserError(f"{wanted}: {error}.") from None
-        x = x[:, None] if x.ndim == columns == 1 else x
-        if x.ndim != 2 or x.shape[1] != columns:
-            raise UserError(f"{wanted}, and the input has the shape {x.shape}.")
-        if not np.isfinite(x).all():
-            raise UserError(f"{wanted}, and row {np.argwhere(~np.isfinite(x))[0, 0]} is not.")
-        return x
-
-    def _chunks(self, inputs: np.ndarray, intervals: str) -> Iterator[Arrays]:
-        kind = self.settings.conformal or "scaled"
-        scores = conformal_scores(self._run, kind) if intervals == "conformal" else None
-        for _, chunk in self._runner.predict(inputs):
-            target = Numbers(self.target, *self._scale)
-            chunk = target.decode(chunk)
-            yield (chunk if scores is None else target.conformalised(chunk, scores, kind)).stored()
+    kinds_of_interval = ("gaussian", "full", "conformal")
+    options = ("levels", "intervals", "quantiles", "above")
 
     def predict(
         self,
-        x: pd.DataFrame | ArrayLike,
+        x: Any,
         levels: Sequence[float] = (0.5, 0.9, 0.95),
         intervals: str | None = None,
         quantiles: Sequence[float] = (),
@@ -97,17 +41,17 @@ class TrainedModel:
         "conformal", or a "gaussian" with that mean and SD.
         """
         intervals = intervals or self.intervals
-        require_intervals(intervals, INTERVALS, levels=levels, quantiles=quantiles)
+        conformal = self._conformal_kind(intervals, levels=levels, quantiles=quantiles)
         if not np.isfinite(above).all():
             raise UserError(f"above = {above}: Each must be a finite number.")
-        inputs, halves = self._inputs(x), np.array(levels) / 2
+        inputs, halves = self.inputs(x), np.array(levels) / 2
         shares = np.concatenate([0.5 - halves, 0.5 + halves, quantiles])
-        chunks = self._chunks(inputs, intervals)
+        chunks = (chunk.stored() for chunk in self.chunks(inputs, conformal))
         found = join(_summary(points, intervals, shares, above) for points in chunks)
         lower, upper, own = np.hsplit(found["quantiles"], [len(levels), 2 * len(levels)])
         unknown = np.full(len(inputs), np.nan)
         result = xr.Dataset(
-            {name: ("row", found.get(name, unknown)) for name in (*_MOMENTS, "total_sd")}
+            {name: ("row", found.get(name, unknown)) for name in _MOMENTS}
             | {"lower": (("row", "level"), lower), "upper": (("row", "level"), upper)},
             {"row": row_labels(x, len(inputs)), "level": list(levels)},
             {"target": self.target, "intervals": intervals},
@@ -120,14 +64,26 @@ class TrainedModel:
                 result[name] = xr.DataArray(values, {axis: list(labels)}, ("row", axis))
         return result
 
-    def distribution(self, x: pd.DataFrame | ArrayLike) -> Predictive:
-        """The full distribution of the same rows, with `cdf`, `quantile` and `sample`."""
-        intervals = "conformal" if self.settings.conformal else "full"
-        return from_stored(join(self._chunks(self._inputs(x), intervals)))
+    def as_columns(self, result: xr.Dataset) -> Arrays:
+        columns = {name: result[name].values for name in _MOMENTS}
+        for index, level in enumerate(result["level"].values):
+            for edge in ("lower", "upper"):
+                columns[f"{edge}_{percent(level)}"] = result[edge].values[:, index]
+        for index, share in enumerate(result.coords.get("share", ())):
+            columns[f"quantile_{percent(float(share))}"] = result["quantiles"].values[:, index]
+        for index, value in enumerate(result.coords.get("threshold", ())):
+            above = result["probability_above"].values[:, index]
+            columns[f"probability_above_{float(value):.15g}"] = above
+        return columns
+
+    def overflowed(self, result: xr.Dataset) -> np.ndarray:
+        """Heavy tails have no SD, and too few scores no conformal bound, and neither is a fault."""
+        names = ["mean", "total_sd"] if result.attrs["intervals"] == "gaussian" else ["mean"]
+        return np.any([~np.isfinite(result[name].values) for name in names], axis=0)
 
 
 def _summary(points: Arrays, intervals: str, shares: np.ndarray, above: Sequence[float]) -> Arrays:
-    """Of one chunk, whose components would be too many to keep for all rows."""
+    """Reduce one chunk, whose components would be too many to keep for all rows."""
     mean, sd = points["mean"], stored_sd(points)
     if intervals == "gaussian" or not np.isfinite(mean).all():  # overflow is the caller's to report
         quantiles = [mean + sd * ndtri(share) for share in shares]

@@ -21,7 +21,6 @@ _JOBS: dict[str, tuple[str, dict[str, Any]]] = {
     "fetch": ("dataset", {"file": Path}),
     "dataset": ("dataset", {"plan": Path, "name": str}),
     "train": ("train", _ON_A_DEVICE),
-    "refit": ("refit", _ON_A_DEVICE),
     "probe": ("probe", _ON_A_DEVICE | {"probing": str}),
     "score": ("score", {"plan": Path, "name": str, "source": Path, "members": int}),
     "aggregate": ("summaries", {"plan": Path, "name": str, "stamp": Path}),

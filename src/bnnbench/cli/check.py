@@ -24,14 +24,15 @@ from bnnbench.core.specs import (
     SyntheticDataset,
     Training,
 )
-from bnnbench.core.splits import Prepared, Split, as_they_are
+from bnnbench.core.splits import ReadySplits, Split
+from bnnbench.datasets.kinds import rows_of
 from bnnbench.distributions.storage import join
-from bnnbench.methods.context import FitContext
-from bnnbench.methods.fitting import Outcome, fit_and_predict
+from bnnbench.fitting.fit import fit
+from bnnbench.fitting.model import Model
 from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import Entries
-from bnnbench.store.runs import Run, read_run, write_run
+from bnnbench.store.runs import read_run, write_run
+from bnnbench.targets import target_of
 
 _TRAIN_ROWS, _TEST_ROWS, _INPUTS = 60, 7, 3
 _BRIEF: dict[str, Any] = {
@@ -59,21 +60,24 @@ class _Recorder(Monitor):
             self.snapshots.append({name: array.copy() for name, array in snapshot().items()})
 
 
-def _problem(spec: RunSpec) -> Prepared:
+def _problem(spec: RunSpec) -> tuple[ReadySplits, np.ndarray]:
+    """Made-up rows for a spec's dataset, and a few more inputs as the method sees them."""
     random, rows = np.random.default_rng(0), _TRAIN_ROWS + _TEST_ROWS
     x: np.ndarray
     y: np.ndarray
-    if spec.classifies:
-        x, y = random.random((rows, 28 * 28), np.float32), np.arange(rows) % len(spec.classes)
+    if spec.is_probed:
+        x = random.integers(256, size=(rows, 28 * 28), dtype=np.uint8)
+        y = np.arange(rows) % len(target_of(spec.dataset).classes)
     else:
         x = random.standard_normal((rows, _INPUTS))
         y = np.sin(x[:, 0]) + 0.6 * x[:, 1] + 0.3 * random.standard_normal(rows)
-    parts = {"train": slice(_TRAIN_ROWS), "in_domain": slice(_TRAIN_ROWS, None)}
-    return as_they_are({name: Split(x[part], y[part]) for name, part in parts.items()}, 0, None)
+    parts = {"train": slice(_TRAIN_ROWS), "validation": slice(_TRAIN_ROWS, None)}
+    content = ReadySplits({name: Split(x[part], y[part]) for name, part in parts.items()})
+    return content, rows_of(spec, content).splits["validation"].x
 
 
-def _predicted(runner: Runner, x: np.ndarray) -> Arrays:
-    return join(chunk.moments() for _, chunk in runner.predict(x))
+def _predicted(model: Model, x: np.ndarray) -> Arrays:
+    return join(chunk.moments() for chunk in model.chunks(x))
 
 
 def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:
@@ -86,40 +90,37 @@ def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:
 
 def clauses(spec: RunSpec) -> Iterator[str]:
     """Each clause of the contract as it is found to hold. The first that does not raises."""
-    data = _problem(spec)
-    x = data.splits["in_domain"].x
+    content, x = _problem(spec)
 
-    def fitted(monitor: Monitor) -> tuple[Runner, Outcome]:
-        runner = runner_for(spec)
-        return runner, fit_and_predict(runner, data, spec, Context(monitor=monitor))
+    def fitted(monitor: Monitor) -> Model:
+        return fit(spec, content, Context(monitor=monitor))
 
     runner_for(spec).cost(spec, Size(_TRAIN_ROWS, _TRAIN_ROWS + _TEST_ROWS, x.shape[1]))  # warns
-    runner, outcome = fitted(recorder := _Recorder())
-    expected = _predicted(runner, x)
+    model = fitted(recorder := _Recorder())
+    expected = _predicted(model, x)
     yield "it fits, and predicts a finite distribution of the right shape"
-    _predicted(runner, x[:1])
+    _predicted(model, x[:1])
     yield "it predicts a single row"
     _require_alike(
         expected,
-        _predicted(fitted(Monitor())[0], x),
+        _predicted(fitted(Monitor()), x),
         "A second fit with the same seed predicts otherwise: {gap}. Give each random generator "
         "that it makes `context.seed`, and keep nothing from one fit to the next.",
     )
     yield "the same seed gives the same result"
     if recorder.snapshots:
-        resumed = fitted(_Recorder(recorder.snapshots[len(recorder.snapshots) // 2 - 1]))[0]
+        resumed = fitted(_Recorder(recorder.snapshots[len(recorder.snapshots) // 2 - 1]))
         fault = (
             "A fit that resumes from a checkpoint predicts otherwise: {gap}. Save all its state."
         )
         _require_alike(expected, _predicted(resumed, x), fault)
         yield "it resumes from a checkpoint to the same result"
-    if not runner.keeps_state:
+    if not model.runners[0].keeps_state:
         yield "it has no state() and restore(state), so its runs are scored but cannot be loaded"
         return
     with tempfile.TemporaryDirectory() as folder:
-        write_run(Path(folder, "run.nc"), Run(spec, *outcome))
-        state = read_run(Path(folder, "run.nc")).posterior
-    (restored := runner_for(spec)).restore(state, FitContext(spec=spec, inputs=x.shape[1]))
+        write_run(Path(folder, "run.nc"), model.run)
+        restored = Model(read_run(Path(folder, "run.nc")))
     fault = (
         "Restored from its state, it predicts otherwise: {gap}. Put all that predict uses in "
         "state()."

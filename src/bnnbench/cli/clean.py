@@ -1,6 +1,5 @@
 """`bnnbench clean`: stored runs that neither these settings nor any study in the folder uses."""
 
-import json
 import re
 from collections import defaultdict
 from contextlib import nullcontext
@@ -12,7 +11,7 @@ from bnnbench.core.files import PARTIAL_SUFFIX, is_locked, locked
 from bnnbench.core.wording import count, listing
 from bnnbench.launch.messages import WAITING
 from bnnbench.planning.entries import require_known
-from bnnbench.store import netcdf
+from bnnbench.store import format_1, netcdf
 from bnnbench.store.folder import RUN_STEM, ResultsFolder
 from bnnbench.store.formats import CHECKPOINT, RUN, Format
 
@@ -22,9 +21,8 @@ def _records(folder: ResultsFolder) -> dict[str, dict[Path, list[str]]]:
     records: dict[str, dict[Path, list[str]]] = defaultdict(dict)
     for path in folder.record("*", "*").parents[1].glob("*/*.txt"):
         records[path.parent.name][path] = path.read_text().split()
-    for path in folder.state.glob("manifests/*.json"):  # as bnnbench 0.1 kept them
-        study = json.loads(path.read_bytes())
-        records[study["name"]][path] = [s for m in study["models"] for s in m["runs"].values()]
+    for name, path, stems in format_1.records(folder):
+        records[name][path] = stems
     return records
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from bnnbench.api import TrainedClassifier, TrainedModel, load, model_files
+from bnnbench.api.loading import load, model_files
+from bnnbench.api.served import ServedModel
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
@@ -55,15 +55,16 @@ def main(
         raise UserError(
             f"{run} classifies images or text. Use bnnbench.load(run).predict from Python."
         )
-    if asked.keys() & {"quantiles", "above"} and all(m.settings.classifies for m in models):
+    if asked.keys() - {name for each in models for name in each.options}:
         raise UserError(f"{model.target!r} has classes. Leave out --quantiles and --above.")
-    given, features = read_rows(rows, model.encoding, Hints((), sheet, decimal, header))
+    encoding = model.encoding if isinstance(model.encoding, Encoding) else None
+    given, features = read_rows(rows, encoding, Hints((), sheet, decimal, header))
     columns = {
         f"{each.target}_" * (len(models) > 1) + name: values
         for each in models
         for name, values in _predictions(each, features, given.source, asked).items()
     }
-    columns["notice"] = model.encoding.flags(features) if model.encoding else np.array("")
+    columns["notice"] = encoding.flags(features) if encoding else np.array("")
     prefix = ""
     while any(prefix + name in given.names for name in columns):  # the file's keep their names
         prefix += "predicted_"
@@ -73,18 +74,18 @@ def main(
         _write(output, table, is_stream)
     else:
         sys.stdout.write(table.to_csv(index=False))
-    if model.encoding and (flagged := int((columns["notice"] != "").sum())):
+    if encoding and (flagged := int((columns["notice"] != "").sum())):
         print(
             f"{given.source}: trust {flagged:,} of {count(len(table), 'row')} less than the "
             f"intervals say. The column {prefix}notice marks them:",
-            *_summary(model.encoding.column_flags(features), features.index),
+            *_summary(encoding.column_flags(features), features.index),
             sep="\n  ",
             file=sys.stderr,
         )
 
 
 def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Sheet, pd.DataFrame]:
-    """A file's cells as they were written, and its features as they were typed in training.
+    """Return a file's cells as they were written, and its features as they were typed in training.
 
     Without an encoding, every cell must be a number.
     """
@@ -126,58 +127,20 @@ def _check_output(output: Path, inputs: tuple[Path, ...]) -> bool:
     return not stat.S_ISREG(mode)
 
 
-def _percent(share: float) -> str:
-    return f"{share * 100:.10g}"
-
-
-def _of_numbers(result: xr.Dataset) -> Arrays:
-    columns = {n: result[n].values for n in ("mean", "epistemic_sd", "noise_sd", "total_sd")}
-    for index, level in enumerate(result["level"].values):
-        for edge in ("lower", "upper"):
-            columns[f"{edge}_{_percent(level)}"] = result[edge].values[:, index]
-    for index, share in enumerate(result.coords.get("share", ())):
-        columns[f"quantile_{_percent(float(share))}"] = result["quantiles"].values[:, index]
-    for index, value in enumerate(result.coords.get("threshold", ())):
-        columns[f"probability_above_{float(value):.15g}"] = result["probability_above"].values[
-            :, index
-        ]
-    return columns
-
-
-def _of_classes(result: xr.Dataset) -> Arrays:
-    classes = result["class"].values
-    columns = {"prediction": _as_written(result["label"].to_series()).to_numpy()}
-    for label, values in zip(classes, result["probability"].values.T, strict=True):
-        columns[f"probability_{label}"] = values
-    for index, level in enumerate(result["level"].values):
-        sets = (" | ".join(classes[marks]) for marks in result["in_set"].values[..., index])
-        columns[f"set_{_percent(level)}"] = np.array(list(map(_as_text, sets)), object)
-    return columns
-
-
 def _predictions(
-    model: TrainedModel | TrainedClassifier,
-    features: pd.DataFrame,
-    source: str,
-    asked: dict[str, Any],
+    model: ServedModel, features: pd.DataFrame, source: str, asked: dict[str, Any]
 ) -> Arrays:
     with np.errstate(all="ignore"):  # overflow is reported below
-        if isinstance(model, TrainedClassifier):
-            own = {name: value for name, value in asked.items() if name in ("levels", "intervals")}
-            result = model.predict(features, **own)
-            columns, overflow = _of_classes(result), np.isnan(result["confidence"].values)
-        else:
-            result = model.predict(features, **asked)
-            # Heavy tails have no SD, and too few scores no conformal bound.
-            names = ["mean", *["total_sd"] * (result.attrs["intervals"] == "gaussian")]
-            columns = _of_numbers(result)
-            overflow = ~np.isfinite([columns[name] for name in names]).all(axis=0)
-    if overflow.any():
+        result = model.predict(features, **{n: v for n, v in asked.items() if n in model.options})
+    if (overflow := model.overflowed(result)).any():
         raise UserError(
             f"{source}, {_rows(features.index, overflow)}: the prediction is not finite. Correct "
             "the inputs that are far larger than in training, or delete the row."
         )
-    return columns
+    return {
+        name: values if values.dtype.kind == "f" else np.array([*map(_as_text, values)], object)
+        for name, values in model.as_columns(result).items()
+    }
 
 
 def _rows(index: pd.Index, marked: np.ndarray) -> str:

@@ -51,6 +51,11 @@ class Ties:
     times: np.ndarray | None = None
     strata: np.ndarray | None = None  # each code keeps its share of the rows on both sides
 
+    def take(self, rows: np.ndarray) -> "Ties":
+        """Return the ties among some of the rows."""
+        codes = (None if v is None else v[rows] for v in (self.groups, self.times, self.strata))
+        return Ties([values[rows] for values in self.columns], self.y[rows], *codes)
+
     @cached_property
     def _units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each unit's first row, each row's unit, and each unit's size."""

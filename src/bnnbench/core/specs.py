@@ -8,16 +8,16 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.digests import digest
 
 # The hidden layers of each named network, and the width of its dense one.
 NAMED_NETWORKS = {"convnet": (11, 2048), "textnet": (3, 200)}
-# Format 1 keeps these params of the built-in methods beside a run's other settings, and always
-# states them. Each has the value that stands for a method without it.
-FORMAT_1_PARAMS = {
+# A run's digest always covers these params of the built-in methods, beside its other settings, and
+# `metrics.csv` has a column for each that varies. Each maps to its value in a method without it.
+TOP_LEVEL_PARAMS = {
     "protocol": "standard",
     "members": None,
     "anchoring": None,
@@ -50,6 +50,8 @@ class Use:
     code: str = ""  # a digest of all that the definition uses, bnnbench aside
     params: Params = field(default_factory=Params)
     failure: str | None = None  # why it could not be loaded; its jobs report this
+    # Only in memory: what makes a method that was given from Python, in place of `reference`.
+    factory: ClassVar[Callable[..., Any] | None] = None
 
     @property
     def name(self) -> str:
@@ -71,7 +73,7 @@ class OwnMetric:
     use: Use
     better: Literal["lower", "higher"] | None = None
     label: str | None = None
-    classifies: bool = False  # it scores class probabilities, and not regressions
+    task: str = "regression"  # the kind of target that it scores
 
 
 @dataclass(frozen=True)
@@ -337,25 +339,10 @@ class RunSpec:
     conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
     final: bool | None = None  # it trains on all of a table's rows, and so has no test score
 
-    def __getattr__(self, name: str) -> Any:
-        if name in FORMAT_1_PARAMS:
-            return self.params.get(name, FORMAT_1_PARAMS[name])
-        raise AttributeError(f"a run has no setting {name!r}")
-
+    # TEMPORARY
     @property
     def classes(self) -> list[str]:
-        """The labels of the target, or nothing if it holds numbers."""
         return list(class_labels(self.dataset))
-
-    @property
-    def is_shaped(self) -> bool:
-        """Whether a Gaussian of its moments would hide just what the model was chosen for."""
-        return self.method == "stack" or "likelihood" in self.params
-
-    @property
-    def is_probed(self) -> bool:
-        """A classifier of images or text is scored by a job of its own, on several sets."""
-        return isinstance(self.dataset, LabelledDataset)
 
     @property
     def classifies(self) -> bool:
@@ -363,9 +350,24 @@ class RunSpec:
 
     @property
     def is_plain(self) -> bool:
-        """Whether its prior is plain, and its likelihood the usual one for its target."""
         is_gaussian = self.params.get("likelihood", "gaussian") == "gaussian"
         return is_gaussian and (self.prior or Prior()).is_plain
+
+    @property
+    def is_probed(self) -> bool:
+        """A classifier of images or text is scored by a job of its own, on several sets."""
+        return isinstance(self.dataset, LabelledDataset)
+
+    @property
+    def trials(self) -> "list[RunSpec]":
+        """Each candidate as it is trained to be judged, without the rows that will judge it."""
+        share = self.params.get("validation_fraction")
+        return [replace(candidate, held_out=share) for candidate in self.candidates or ()]
+
+    @property
+    def most_chosen(self) -> int:
+        """How many of its candidates can end up with a weight."""
+        return len(self.candidates or ()) if self.method == "stack" else 1
 
     def with_seed(self, seed: int) -> Self:
         """The candidates take the seed too."""
@@ -373,35 +375,33 @@ class RunSpec:
         return replace(self, seed=seed, candidates=candidates)
 
     def to_dict(self) -> dict[str, Any]:
-        """As a run file has it."""
+        """Return plain values, for a run file or a plan."""
         stored = {each.name: getattr(self, each.name) for each in fields(self)}
         stored = {name: asdict(v) if is_dataclass(v) else v for name, v in stored.items()}  # type: ignore[arg-type]
-        params = dict(self.params)
-        beside = {} if self.use else {n: params.pop(n, v) for n, v in FORMAT_1_PARAMS.items()}
-        if beside.get("dropout_rate") == "tuned":
-            beside["dropout_rate"] = None
-        candidates = self.candidates and [each.to_dict() for each in self.candidates]
-        return stored | beside | {"params": params or None, "candidates": candidates}
+        return stored | {"candidates": self.candidates and [c.to_dict() for c in self.candidates]}
 
     def identity(self) -> dict[str, Any]:
-        """What the settings digest covers: not the names of the user's files or entries."""
-        identity = self.to_dict() | {"dataset": dataset_identity(self.dataset)}
-        if identity["params"]:  # as text, so that a None in it counts
-            identity["params"] = Params(identity["params"]).text()
+        """Return what the settings digest covers, which leaves out the names of files and entries.
+
+        Its layout must stay as it is, or every stored run would train again.
+        """
+        identity, params = self.to_dict(), Params(self.params)
         if self.use:
             identity |= {"method": None, "use": self.use.identity()}
+        else:
+            identity |= {name: params.pop(name, v) for name, v in TOP_LEVEL_PARAMS.items()}
+            if identity["dropout_rate"] == "tuned":
+                identity["dropout_rate"] = None
+        identity["params"] = params.text() if params else None  # as text, so that a None counts
         if self.architecture.use:
             identity["architecture"] = self.architecture.use.identity()
         if self.candidates:
             identity["candidates"] = [digest(each.identity()) for each in self.candidates]
-        return identity
+        return identity | {"dataset": dataset_identity(self.dataset)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """From `to_dict`, of this or any earlier format."""
         stored, architecture = dict(stored), _with_tuples(stored["architecture"])
-        beside = {name: stored.pop(name, None) for name in FORMAT_1_PARAMS}
-        params = {n: v for n, v in beside.items() if v not in (None, FORMAT_1_PARAMS[n])}
         prior, sampling, candidates = map(stored.get, ("prior", "sampling", "candidates"))
         architecture["use"] = Use.from_dict(architecture.get("use"))
         stored |= {
@@ -412,7 +412,7 @@ class RunSpec:
             "evaluation": Evaluation(**stored["evaluation"]),
             "prior": prior and Prior.from_dict(prior),
             "sampling": sampling and Sampling(**sampling),
-            "params": Params(params | (stored.get("params") or {})),
+            "params": Params(stored["params"]),
             "use": Use.from_dict(stored.get("use")),
             "candidates": candidates and tuple(map(cls.from_dict, candidates)),
         }

@@ -10,9 +10,10 @@ from bnnbench.core.arrays import as_array
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UserCodeError
 from bnnbench.core.specs import GeneratedDataset, Size
-from bnnbench.core.splits import Prepared, ReadySplits, Split
+from bnnbench.core.splits import ReadySplits, Split
 from bnnbench.core.usercode import calling
 from bnnbench.core.wording import choices
+from bnnbench.datasets.prepared import Prepared, Withheld
 from bnnbench.datasets.tables.names import positional_name
 from bnnbench.datasets.tables.splitting import standardised
 from bnnbench.datasets.tables.table import Feature, Table
@@ -60,8 +61,7 @@ def prepare(
     content: ReadySplits,
     spec: GeneratedDataset,
     seed: int,
-    held_out: float | None = None,
-    calibration: float | None = None,
+    shares: Withheld = Withheld(),
 ) -> Prepared:
     """Rows are numbered within their own split."""
     splits = content.splits
@@ -70,4 +70,4 @@ def prepare(
     features = tuple(Feature(positional_name(i), "number", values) for i, values in enumerate(x.T))
     table = Table("y", y, features, {"files": [], "columns": []}, positions=np.concatenate(own))
     rows = np.split(np.arange(len(y)), np.cumsum([len(each) for each in own])[:-1])
-    return standardised(table, dict(zip(splits, rows, strict=True)), seed, held_out, calibration)
+    return standardised(table, dict(zip(splits, rows, strict=True)), seed, shares)

@@ -1,19 +1,19 @@
 """The kinds of dataset. Each is a module, imported when it is needed, with these functions:
 
-    size(spec) -> Size                        without reading any data
-    build(spec, data_dir, seed) -> Content    what is stored, once, for all runs to read
-    prepare(content, spec, seed, held_out, calibration) -> Prepared
-
-With `held_out`, `prepare` gives only `train`, less that share of it, and the share as `validation`.
-A share for `calibration` leaves `train` before that, and becomes a split of that name.
+size(spec) -> Size                        without reading any data
+build(spec, data_dir, seed) -> Content    what is stored, once, for all runs to read
+prepare(content, spec, seed, shares) -> Prepared    one fit's rows, less the shares withheld
 """
 
 import importlib
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from bnnbench.core.digests import digest, file_digest, files_digest
 from bnnbench.core.errors import UserError
@@ -26,10 +26,11 @@ from bnnbench.core.specs import (
     TableDataset,
     UciDataset,
 )
-from bnnbench.core.splits import Prepared, ReadySplits
+from bnnbench.core.splits import Column, ReadySplits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.download import UCI_FOLDER, download, uci_path
 from bnnbench.datasets.labelled.catalogue import MAKERS, makers_files
+from bnnbench.datasets.prepared import Prepared, Withheld
 from bnnbench.datasets.tables.table import Table
 
 Content = Table | ReadySplits
@@ -42,10 +43,32 @@ _MODULES = {
     UciDataset: "bnnbench.datasets.uci",
     LabelledDataset: "bnnbench.datasets.labelled.splitting",
 }
+_ENCODERS = {
+    SyntheticDataset: "bnnbench.datasets.synthetic:PlainNumbers",
+    LabelledDataset: "bnnbench.datasets.labelled.encoders:BenchmarkEncoder",
+}
+
+
+class Encoder(Protocol):
+    """Turns new raw rows into a method's inputs, as the training rows were."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def columns(self) -> Sequence[Column]: ...
+
+    def transform(self, rows: Any) -> np.ndarray: ...
+
+
+def encoder_of(dataset: Dataset, stored: dict[str, Any] | None) -> Encoder:
+    """Return the encoder that a run on this dataset stored."""
+    kind = _ENCODERS.get(type(dataset), "bnnbench.datasets.tables.encoding:Encoding")
+    return pkgutil.resolve_name(kind).restored(dataset, stored)
 
 
 def kind_of(dataset: Dataset) -> Any:
-    """Its module."""
+    """Return the module of a dataset's kind."""
     return importlib.import_module(_MODULES[type(dataset)])
 
 
@@ -53,7 +76,8 @@ def rows_of(spec: RunSpec, content: Content) -> Prepared:
     """The splits of one run."""
     dataset: Any = spec.dataset
     dataset = replace(dataset, test_fraction=0) if spec.final else dataset
-    return kind_of(dataset).prepare(content, dataset, spec.seed, spec.held_out, spec.calibration)
+    shares = Withheld(spec.held_out, spec.calibration)
+    return kind_of(dataset).prepare(content, dataset, spec.seed, shares)
 
 
 def code_of(dataset: Dataset, *functions: str) -> list[str]:
@@ -62,7 +86,7 @@ def code_of(dataset: Dataset, *functions: str) -> list[str]:
 
 
 def public_files(name: str, data_dir: Path) -> list[Path]:
-    """Of a UCI set, or a set of images or text."""
+    """Return where the files of a UCI set, or of a set of images or text, are kept."""
     return makers_files(name, data_dir) if name in MAKERS else [uci_path(name, data_dir)]
 
 
@@ -90,7 +114,7 @@ def files_in_copy(path: str) -> list[Path]:
 
 
 def copy_digest(*files: Path) -> str:
-    """Of the files in such a copy."""
+    """Return the digest of the files in a user's copy."""
     return digest([file_digest(file) for file in files])
 
 

@@ -4,13 +4,19 @@ Indices count from zero.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from bnnbench.core.errors import UserError
 from bnnbench.core.specs import Size, SyntheticDataset
-from bnnbench.core.splits import Prepared, ReadySplits, Split, Splits, as_they_are
+from bnnbench.core.splits import Column, ReadySplits, Split, Splits
+from bnnbench.core.wording import count
+from bnnbench.datasets.prepared import Prepared, Withheld, unscaled
+from bnnbench.targets import target_of
 
 
 def sin10(x: np.ndarray) -> np.ndarray:
@@ -137,8 +143,32 @@ def prepare(
     content: ReadySplits,
     spec: SyntheticDataset,
     seed: int,
-    held_out: float | None = None,
-    calibration: float | None = None,
+    shares: Withheld = Withheld(),
 ) -> Prepared:
     """Nothing is standardised, as in the thesis."""
-    return as_they_are(content.splits, seed, held_out, calibration)
+    return unscaled(content.splits, target_of(spec), seed, shares)
+
+
+@dataclass(frozen=True)
+class PlainNumbers:
+    """The encoder of synthetic inputs, which only checks them."""
+
+    width: int
+    columns: Sequence[Column] = ()
+
+    @classmethod
+    def restored(cls, dataset: SyntheticDataset, stored: None) -> "PlainNumbers":
+        return cls(dataset.dimensions)
+
+    def transform(self, rows: Any) -> np.ndarray:
+        wanted = f"This model needs rows of {count(self.width, 'finite number')}"
+        try:
+            x = np.asarray(rows, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"{wanted}: {error}.") from None
+        x = x[:, None] if x.ndim == self.width == 1 else x
+        if x.ndim != 2 or x.shape[1] != self.width:
+            raise UserError(f"{wanted}, and the input has the shape {x.shape}.")
+        if not np.isfinite(x).all():
+            raise UserError(f"{wanted}, and row {np.argwhere(~np.isfinite(x))[0, 0]} is not.")
+        return x

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.core.specs import Size, UciDataset
-from bnnbench.core.splits import Prepared
 from bnnbench.core.wording import count
 from bnnbench.datasets.download import DownloadError, ensure_file, uci_path
+from bnnbench.datasets.prepared import Prepared, Withheld
 from bnnbench.datasets.tables.names import positional_name
 from bnnbench.datasets.tables.notes import ColumnNote, Notes, RowCounts
 from bnnbench.datasets.tables.splitting import standardised
@@ -177,8 +177,7 @@ def prepare(
     table: Table,
     spec: UciDataset,
     seed: int,
-    held_out: float | None = None,
-    calibration: float | None = None,
+    shares: Withheld = Withheld(),
 ) -> Prepared:
     """The seed is the number of the standard split, or of the input that has the gap."""
     rows = (
@@ -191,7 +190,7 @@ def prepare(
             f"{spec.name}: train_fraction = {spec.train_fraction} leaves too few of its "
             f"{len(table.y):,} rows for training or for testing. Move it towards 0.9."
         )
-    return standardised(table, rows, seed, held_out, calibration)
+    return standardised(table, rows, seed, shares)
 
 
 def _read_matrix(name: str, path: Path) -> np.ndarray:

@@ -128,7 +128,7 @@ def carry_out(
         notices, winners = [], {}
         for target in targets:
             best = ranked(results, target.dataset)[0]
-            if runner_for(best.spec).keeps_state and results.first_run(best, "posterior").posterior:
+            if all(state for _, _, state in results.first_run(best, "posterior").parts):
                 winners[target.column] = best
                 grids.append(grids[results.study.models.index(best)] | {"final": True})
                 print(f"Refitting “{best.label}” on all rows of {target.column}.")

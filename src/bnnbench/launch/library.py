@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bnnbench.api import TrainedClassifier, TrainedModel, load, open_study
+from bnnbench.api.loading import load, open_study
+from bnnbench.api.served import ServedModel
 from bnnbench.config.load import load_settings, user_settings
 from bnnbench.config.yaml_files import as_plain, save_config
 from bnnbench.core.digests import digest
@@ -33,11 +34,11 @@ class Comparison:
     ranking: pd.DataFrame  # best first for each target, with each score and its standard error
     verdict: str
     notices: list[str]
-    models: dict[str, TrainedModel | TrainedClassifier]  # by target: the winners, on all rows
+    models: dict[str, ServedModel]  # by target: the winners, on all rows
     report: Path
 
     @property
-    def model(self) -> TrainedModel | TrainedClassifier:
+    def model(self) -> ServedModel:
         """The winner, where there is one target."""
         if len(self.models) != 1:
             why = (

@@ -17,12 +17,13 @@ from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_ard import ArdGaussianProcess
 from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.methods.posterior import LikelihoodSetting
+from bnnbench.targets import Target
 
 
-def _auto(classifies: bool, effort: float = 1.0) -> dict[str, Any]:
+def _auto(target: Target, effort: float = 1.0) -> dict[str, Any]:
     def network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
         params = {"activation": activation, "family": family, "effort": effort}
-        noise = {} if classifies else {"likelihood": likelihood}
+        noise = {"likelihood": likelihood} if target.has_sigma else {}
         return {"methods": "auto-network", "params": noise | params}
 
     candidates = [
@@ -30,7 +31,7 @@ def _auto(classifies: bool, effort: float = 1.0) -> dict[str, Any]:
         network("heteroscedastic", "silu", "gaussian"),  # for smooth functions
         network("heteroscedastic", "relu", "hierarchical"),  # for irrelevant inputs
         # The GP is for few rows, and for data without noise. It cannot classify.
-        {"methods": "boosting" if classifies else "auto-gp"},
+        {"methods": "auto-gp" if target.task in SizedGaussianProcess.tasks else "boosting"},
     ]
     return {"stack": candidates, "pseudo_rows": 0.25}
 

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,6 @@ class FitContext(Context):
     spec: RunSpec  # with a fixed σ in the units of the targets that the method sees
     inputs: int
     validation: Split | None = None  # the dataset's own validation rows; never test rows
-    training_rows: Callable[[], Split] | None = None  # to fit again what keeps no state to restore
     columns: Sequence[Column] = ()  # what each of a table's columns became; empty without a table
     ties: Ties | None = None  # how the training rows depend on each other; only `fit` has them
     # The settings that the method may look up. The others have defaults, not the grid's values.

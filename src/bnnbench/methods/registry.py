@@ -31,18 +31,19 @@ METHODS: dict[str, str | type] = {
     "auto-gp": "auto:SizedGaussianProcess",
 }
 DEFAULT_METHOD = "mfvi"
-COMBINATIONS = {"select": "combinations:Select", "stack": "combinations:Stack"}
 
 
 def built_in(name: str) -> Any:
-    """The class of a built-in method, or of a way to combine methods."""
-    if not (found := METHODS.get(name) or COMBINATIONS.get(name)):
+    """Return the class of a built-in method."""
+    if not (found := METHODS.get(name)):
         raise UserError(f"This bnnbench has no method {name!r}. Upgrade bnnbench.")
     return pkgutil.resolve_name(f"bnnbench.methods.{found}") if isinstance(found, str) else found
 
 
 def runner_for(spec: RunSpec) -> Runner:
     """A new instance of a spec's method. This imports the user's code that the spec names."""
+    if spec.use and spec.use.factory:
+        return Runner(spec.use.factory, {}, spec.use.reference)
     if spec.use:
         return Runner(load(spec.use.reference), spec.params, spec.use.reference)
     network = spec.architecture.use

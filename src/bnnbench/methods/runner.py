@@ -2,8 +2,8 @@
 
 A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
 params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
-`restore`, `summary` and `curves`; and what planning asks, which is `reads`, `tasks`, `uses_gpu`,
-`engines`, `takes_any_prior`, `objection`, `cost` and `brief`.
+`restore`, `sample_functions`, `summary` and `curves`; and what planning asks, which is `reads`,
+`tasks`, `uses_gpu`, `engines`, `takes_any_prior`, `objection`, `cost` and `brief`.
 """
 
 import logging
@@ -19,12 +19,12 @@ import numpy as np
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.context import seeded
-from bnnbench.core.errors import UserCodeError
+from bnnbench.core.errors import UndefinedError, UserCodeError
 from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import NAMED_NETWORKS, LabelledDataset, Prior, RunSpec, Size
 from bnnbench.core.usercode import as_arguments, blamed, takes
 from bnnbench.core.wording import choices
-from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.base import Predictive, checked
 from bnnbench.engines import choice
 from bnnbench.methods.context import SHARED_SETTINGS, FitContext, settings_read_by
 from bnnbench.methods.costs import UNKNOWN, Cost
@@ -164,7 +164,7 @@ class Runner:
     # What a job asks.
 
     def _start(self, name: str, context: FitContext, *arguments: Any) -> None:
-        self._seed, self._target = context.seed, context.target
+        self._seed, self._target, self._name = context.seed, context.target, context.spec.method
         if context.spec.use:
             context = replace(context, reads=self.reads)
         with seeded(self._seed):
@@ -188,15 +188,12 @@ class Runner:
             return {name: _stored(name, values) for name, values in self.method.state().items()}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        if self.keeps_state:
-            self._start("restore", context, state)
-        elif context.training_rows:
-            self.fit(*context.training_rows(), context)
-        else:
+        if not self.keeps_state:
             raise UserCodeError(
                 f"{self._blame} was scored, but cannot be loaded again. For that, give it "
                 "state() and restore(state), and train it again."
             )
+        self._start("restore", context, state)
 
     def summary(self) -> dict[str, float]:
         """Metrics of the run as a whole."""
@@ -227,3 +224,16 @@ class Runner:
     def predict(self, x: np.ndarray) -> Iterator[tuple[slice, Predictive]]:
         """Each chunk of the rows, with its distribution."""
         return in_chunks(self.predict_chunk, x)
+
+    def sample_functions(self, x: np.ndarray, n: int, seed: int) -> np.ndarray:
+        """Return n joint draws at all the rows. Independent rows are never given in their place."""
+        if not self._has("sample_functions"):
+            raise UndefinedError(
+                f"{self._name} has no joint draws. Use a method that has `sample_functions`, such "
+                "as mclmc, or draw each row by itself from its distribution."
+            )
+        with seeded(seed), self.blamed(self.method.sample_functions):
+            draws = checked("the draws", self.method.sample_functions(x.copy(), n, seed))
+            if draws.shape != (shape := (n, *self._target.mean_shape(len(x)))):
+                raise UserCodeError(f"the draws must have the shape {shape}, not {draws.shape}.")
+            return draws

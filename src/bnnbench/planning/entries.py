@@ -15,7 +15,7 @@ from bnnbench.config.values import Variant
 from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError, UserCodeError
 from bnnbench.core.specs import (
-    FORMAT_1_PARAMS,
+    TOP_LEVEL_PARAMS,
     Architecture,
     Dataset,
     OwnMetric,
@@ -90,8 +90,8 @@ class Net:
     columns: Columns = field(default_factory=dict)
 
 
-class _Unloadable:
-    """Stands in for a method that could not be loaded, so that the other runs go on."""
+class NoMethod:
+    """Reads no settings. It stands for a combination, and for a method that cannot be loaded."""
 
     def fit(self) -> None: ...
 
@@ -124,7 +124,7 @@ class MethodEntry:
     settings: MethodSettings | None = None
 
     def _contender(self, key: str, stated: Params) -> Contender:
-        use, runner = self.use, Runner(_Unloadable, {})
+        use, runner = self.use, Runner(NoMethod, {})
         params = values = dict(stated)
         if self.signature:
             self.signature.require(key, self.name, stated)
@@ -135,7 +135,7 @@ class MethodEntry:
                 name: value
                 for name, value in values.items()
                 if repr(value) != repr(defaults.get(name, ...))
-                or (not use and name in FORMAT_1_PARAMS)
+                or (not use and name in TOP_LEVEL_PARAMS)
             }
             try:
                 made = Runner(self.signature.target, params, use.reference if use else "")
@@ -216,7 +216,7 @@ class Entries:
 
     def _metrics(self) -> Iterator[tuple[str, OwnMetric]]:
         for name, variants in self.settings.metrics.items():
-            from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy
+            from bnnbench.targets.scoring import BUILT_IN_NAMES  # loads SciPy
 
             if name in BUILT_IN_NAMES.union(FIXED_COLUMNS):
                 raise ConfigError(f"metrics.{name}: bnnbench uses that name. Choose another.")
@@ -227,4 +227,4 @@ class Entries:
                 variants, uses, swept, endings, strict=True
             ):
                 label = _variant_label(entry.label, columns)
-                yield name + ending, OwnMetric(use, entry.better, label, entry.task == "classes")
+                yield name + ending, OwnMetric(use, entry.better, label, entry.task)

@@ -24,12 +24,14 @@ from bnnbench.core.specs import (
     Size,
     UciDataset,
 )
-from bnnbench.core.splits import Prepared, Split
+from bnnbench.core.splits import Split
 from bnnbench.datasets.kinds import build, kind_of
+from bnnbench.datasets.prepared import Prepared
+from bnnbench.fitting.training import train
 from bnnbench.methods.context import FitContext
-from bnnbench.methods.fitting import fit
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import CHUNK_ROWS, Runner
+from bnnbench.targets import target_of
 
 REPORT_SECONDS_A_DATASET = 6
 _SAMPLE_SECONDS = 0.4
@@ -75,21 +77,23 @@ def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
         data = kind_of(dataset).prepare(build(dataset, Path()), dataset, 0)
         rows = sum(len(split.y) for split in data.splits.values())
         return data, Size(len(data.splits["train"].y), rows, data.splits["train"].x.shape[1])
-    size = kind_of(dataset).size(dataset)
+    size, target = kind_of(dataset).size(dataset), target_of(dataset)
     rows = min(size.train_rows, _MOST_MADE_UP)
     x: np.ndarray = np.random.default_rng(0).standard_normal((rows, size.inputs), np.float32)
     if isinstance(dataset, UciDataset):
-        return Prepared({"train": Split(x.astype(float), np.sin(x).sum(axis=1))}, {}), size
+        return Prepared({"train": Split(x.astype(float), np.sin(x).sum(axis=1))}, {}, target), size
     x = (20 * np.abs(x)).astype(np.int32) if dataset.benchmark == "imdb" else np.abs(x) / 4
-    return Prepared({"train": Split(x, np.arange(rows) % 2)}, {}), size
+    return Prepared({"train": Split(x, np.arange(rows) % 2)}, {}, target), size
 
 
 def _fit(spec: RunSpec, rows: int, device: str) -> tuple[float, Runner]:
     """The seconds of a fit to the first rows: from its reports, if it gives any."""
     data, runner, watch = _sample(spec.dataset)[0], runner_for(spec), _Stopwatch()
-    few = data._replace(splits={"train": Split(*(v[:rows] for v in data.splits["train"]))})
+    few = data._replace(
+        splits={"train": Split(*(v[:rows] for v in data.splits["train"]))}, ties=None
+    )
     with np.errstate(all="ignore"):
-        seconds = _seconds(lambda: fit(runner, few, spec, Context(device, monitor=watch)))
+        seconds = _seconds(lambda: train(runner, spec, few, Context(device, monitor=watch)))
     if ("training" in runner.reads or runner.brief) and len(watch.reports) > 1:
         (first, start), (last, end) = watch.reports[0], watch.reports[-1]
         seconds = (end - start) / (last - first)
@@ -167,7 +171,7 @@ def run_seconds(spec: RunSpec, device: str) -> float:
         if spec.params.get("pseudo_rows"):  # its parts are runs of their own
             return _start_seconds()
         each = sorted(run_seconds(candidate, device) for candidate in spec.candidates)
-        return sum(each[-runner_for(spec).method.most_chosen(len(each)) :])
+        return sum(each[-spec.most_chosen :])
     sigma = Sigma(1.0) if spec.sigma.value else spec.sigma
     whole = _measure(replace(spec, seed=0, sigma=sigma, **_ALL_ROWS), device)
     return whole * (1 - (spec.held_out or 0)) * (1 - (spec.calibration or 0))

@@ -24,7 +24,7 @@ from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.kinds import kind_of
 from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.context import SHARED_SETTINGS
-from bnnbench.methods.registry import COMBINATIONS, DEFAULT_METHOD, METHODS, built_in
+from bnnbench.methods.registry import DEFAULT_METHOD, METHODS, built_in
 from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import (
     Columns,
@@ -32,9 +32,11 @@ from bnnbench.planning.entries import (
     Data,
     Entries,
     Net,
+    NoMethod,
     require_known,
     swept_columns,
 )
+from bnnbench.targets import Target, target_of
 
 _SECTIONS = {"training": Training, "evaluation": Evaluation, "sampling": Sampling}
 # The key of a grid that states each shared setting, where the two differ.
@@ -111,10 +113,11 @@ def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
         if kind == "none":
             yield cell
             continue
-        if cell.spec.is_probed or (cell.spec.classifies and kind == "scaled"):
-            fix = "Remove it" if cell.spec.is_probed else "Use plain"
+        target = target_of(cell.spec.dataset)
+        if cell.spec.is_probed or kind not in target.conformal_kinds:
+            fix = "Remove it" if cell.spec.is_probed else f"Use {target.conformal_kinds[0]}"
             raise ConfigError(
-                f"{key} sets `conformal: {kind}`, but {cell.data.name} has classes. {fix}."
+                f"{key} sets `conformal: {kind}`, but {cell.data.name} has {target.noun}. {fix}."
             )
         apart = _throughout(cell, calibration=share)
         yield replace(apart, spec=replace(apart.spec, conformal=kind))
@@ -192,12 +195,12 @@ class Grids:
                 raise ConfigError(f"{key}.architectures is missing. Add it.")
             axes["net"] = [net for name in grid.architectures for net in self._entries.nets(name)]
             axes["activation"] = grid.activation
-        has_classes = RunSpec(data.spec).classifies
-        if has_classes and grid.sigmas:
+        target = target_of(data.spec)
+        if grid.sigmas and not target.has_sigma:
             raise ConfigError(
-                f"{key} sets `sigmas`, but {data.name} has classes and no σ. Remove it."
+                f"{key} sets `sigmas`, but {data.name} has {target.noun} and no σ. Remove it."
             )
-        if "sigma" in runner.reads and not has_classes:
+        if "sigma" in runner.reads and target.has_sigma:
             if not grid.sigmas:
                 raise ConfigError(f"{key}.sigmas is missing. Add it.")
             axes["sigma"] = grid.sigmas
@@ -219,24 +222,23 @@ class Grids:
             spec = replace(
                 spec, activation="relu", training=replace(spec.training, estimator=estimator)
             )
-        task = "classes" if spec.classifies else "regression"
-        if task not in contender.runner.tasks:
-            able = [name for name in METHODS if task in built_in(name).tasks]
-            verb = "classify" if spec.classifies else "regress on"
-            reason: str | None = f"It cannot {verb} {data.name}. Allowed: {', '.join(able)}."
+        target = target_of(data.spec)
+        if target.task not in contender.runner.tasks:
+            able = ", ".join(name for name in METHODS if target.task in built_in(name).tasks)
+            reason: str | None = f"It cannot {target.verb} {data.name}. Allowed: {able}."
         else:
             reason = contender.runner.objection(spec)
         if reason:
             raise ConfigError(f"{key}, method {contender.name}: {reason}")
         return Cell(data, contender, spec, net, swept_columns(prior))
 
-    def _by(self, key: str, name: str, classifies: bool) -> dict[str, Any]:
+    def _by(self, key: str, name: str, target: Target) -> dict[str, Any]:
         """A selection's params. The user's own metric is part of what it is."""
-        from bnnbench.metrics.scoring import metrics_for  # loads SciPy
+        from bnnbench.targets.scoring import metrics_for  # loads SciPy
 
         if not name:
-            return {"by": "nll" if classifies else "mixture_log_likelihood"}
-        known, own = metrics_for(classifies, self._entries.metrics), self._entries.metrics.get(name)
+            return {"by": target.ranked_by}
+        known, own = metrics_for(target, self._entries.metrics), self._entries.metrics.get(name)
         if own and not own.better:
             raise ConfigError(f"{key}.by = {name!r}: Give that metric `better: lower` or `higher`.")
         require_known(f"{key}.by", [name], [n for n, metric in known.items() if metric.better])
@@ -246,13 +248,13 @@ class Grids:
         for places in _params_of(key, grid):
             given = {n: v for params in places.values() for n, v in params.items()}
             own = {n: given[n] for n in self._recipe_params(name) if n in given}
-            entry = self._recipes[name](RunSpec(data.spec).classifies, **own)
+            entry = self._recipes[name](target_of(data.spec), **own)
             yield from self._combinations(name, MethodSettings.model_validate(entry), data, **own)
 
     def _combinations(
         self, name: str, entry: MethodSettings, data: Data, **own: Any
     ) -> Iterator[Cell]:
-        kind = next(kind for kind in COMBINATIONS if getattr(entry, kind))
+        kind = "select" if entry.select else "stack"
         key, found = f"methods.{name}.{kind}", dict[Any, Cell]()
         for grid in getattr(entry, kind):
             if nested := [each for each in grid.methods or () if self._is_combination(each)]:
@@ -264,12 +266,12 @@ class Grids:
         candidates = tuple(found.values())
         specs = tuple(cell.spec for cell in candidates)
         for by, share in itertools.product(entry.by or [""], entry.validation_fraction):
-            shown = self._by(f"methods.{name}", by, specs[0].classifies)
+            shown = self._by(f"methods.{name}", by, target_of(data.spec))
             params = Params(shown, validation_fraction=share)
             params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
             shown = {"by": params["by"], "validation_fraction": share} | own
             stated = frozenset(n for n in shown if n in entry.model_fields_set or n in own)
-            runner = Runner(built_in(kind), params)
+            runner = Runner(NoMethod, {})
             contender = Contender(name, entry.label, kind, None, params, shown, stated, runner)
             spec = contender.spec(data.spec, candidates=specs)
             yield Cell(data, contender, spec, candidates=candidates)

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bnnbench.core.specs import FORMAT_1_PARAMS, LayerPrior, Prior, Sampling, Sigma
+from bnnbench.core.specs import TOP_LEVEL_PARAMS, LayerPrior, Prior, Sampling, Sigma
 from bnnbench.core.splits import FIXED_COLUMNS, STANDARD_SETTINGS
 from bnnbench.planning.entries import Columns
 from bnnbench.planning.grids import Cell
+from bnnbench.targets import target_of
 
 _LONGEST = 150  # of the part of a file's name that is for reading
 
@@ -47,7 +48,8 @@ def _parts(cell: Cell, network: str | None = None) -> list[str]:
     parts = [network or str(spec.architecture)] if "architecture" in reads else []
     if members := nested_members(cell):
         return [*parts, f"m{members}"]
-    return [*parts, _sigma_code(spec.sigma)] if "sigma" in reads and not spec.classifies else parts
+    has_sigma = "sigma" in reads and target_of(spec.dataset).has_sigma
+    return [*parts, _sigma_code(spec.sigma)] if has_sigma else parts
 
 
 def base_name(cell: Cell) -> str:
@@ -65,15 +67,15 @@ def base_name(cell: Cell) -> str:
 def _shared_settings(cell: Cell) -> Columns:
     """None is one that the model does not read."""
     spec, reads = cell.spec, cell.contender.runner.reads
-    has_network, has_sigma = "architecture" in reads, "sigma" in reads
+    has_network, sigma = "architecture" in reads, str(spec.sigma) if "sigma" in reads else None
     settings: Columns = {
         "dataset": cell.data.entry,
         "method": cell.contender.name,
         "architecture": str(spec.architecture) if has_network else None,
-        "sigma_spec": "none" if spec.classifies else str(spec.sigma) if has_sigma else None,
+        "sigma_spec": sigma if target_of(spec.dataset).has_sigma else "none",
         "protocol": None,
         "activation": spec.activation if has_network and not spec.architecture.use else None,
-        **dict.fromkeys(FORMAT_1_PARAMS),
+        **dict.fromkeys(TOP_LEVEL_PARAMS),
         "prior": str(spec.prior or Prior()) if "prior" in reads else None,
         "conformal": spec.conformal or "none",
         "calibration_fraction": spec.calibration,
@@ -94,7 +96,7 @@ def _settings(cells: Sequence[Cell]) -> tuple[list[Columns], list[str]]:
     A key means one thing in all rows, so one that is taken in any gets its owner's name before it.
     """
     rows, spelt_out = [_shared_settings(cell) for cell in cells], []
-    stated = {name for cell in cells for name in cell.contender.stated}.union(FORMAT_1_PARAMS)
+    stated = {name for cell in cells for name in cell.contender.stated}.union(TOP_LEVEL_PARAMS)
     owned = {
         "param": [{n: v for n, v in c.contender.shown.items() if n in stated} for c in cells],
         "architecture": [cell.net.columns for cell in cells],

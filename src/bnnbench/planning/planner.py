@@ -16,6 +16,7 @@ from bnnbench.core.specs import Dataset, GeneratedDataset, Params, RunSpec, data
 from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
 from bnnbench.engines.choice import possible
+from bnnbench.fitting.fit import COMBINING
 from bnnbench.planning.entries import Data, Entries, require_known
 from bnnbench.planning.grids import Cell, Grids
 from bnnbench.planning.layouts import check_layout
@@ -26,16 +27,15 @@ from bnnbench.planning.study import TIMES, Study, StudyModel
 from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
-_TRAINING = "bnnbench.methods.fitting:fit_and_predict"
-_COMBINING = "bnnbench.cli.jobs.refit:combine"
+_FITTING = "bnnbench.fitting.fit:fit"
 _PROBING = "bnnbench.cli.jobs.probe:probe_sets"
-_SCORING = ("bnnbench.metrics.scoring:score_run", "bnnbench.metrics.scoring:score_probe")
+_SCORING = ("bnnbench.targets.scoring:score_run", "bnnbench.metrics.scoring:score_probe")
 
 
 def _code(cell: Cell) -> Iterator[str]:
     """The definitions from which all that decides a run's numbers can be reached."""
     runner, spec = cell.contender.runner, cell.spec
-    yield from (_COMBINING,) if cell.candidates else (_TRAINING,)
+    yield from (_FITTING, COMBINING) if cell.candidates else (_FITTING,)
     yield from code_of(spec.dataset, "build", "prepare")
     ours = (kind for kind in type(runner.method).__mro__ if kind.__module__.startswith("bnnbench."))
     yield from (f"{kind.__module__}:{kind.__name__}" for kind in ours)
@@ -91,7 +91,7 @@ class _Planner:
             runner = cell.contender.runner
             if cell.candidates:
                 every = [self._cost(key, candidate)[0] for candidate in cell.candidates]
-                needs = in_turn(every, runner.method.most_chosen(len(every)))
+                needs = in_turn(every, cell.spec.most_chosen)
             else:
                 needs = needs_of(key, cell.data.name, cell.spec, runner)
             self._costs[cell.spec] = (needs, sorted(set(_code(cell))))
@@ -125,10 +125,7 @@ class _Planner:
             name = base_name(cell) + "-final" * bool(spec.final) + "-trial" * bool(spec.held_out)
             stem = found.stem if found else f"{name}-seed{seed}-{settings}-{code_digest(*code)}"
             trials, refits = [], []
-            for candidate in cell.candidates:
-                share = spec.params["validation_fraction"]
-                # A final model shares the trials of its seed's split, which halves its cost.
-                held = replace(candidate.spec, held_out=share, final=None)
+            for candidate, held in zip(cell.candidates, cell.spec.trials, strict=True):
                 trial = replace(candidate, spec=held)
                 trials.append(self._run(key, trial, seed, is_wanted=not found).stem)
                 is_kept = "pseudo_rows" in spec.params  # then it need not wait for the weights
@@ -204,7 +201,7 @@ class _Planner:
     def _tables(self, study: str, models: list[StudyModel]) -> dict[str, dict[str, Any]]:
         found = {}
         for name, entry in self._settings.tables.items():
-            from bnnbench.metrics.scoring import BUILT_IN_NAMES  # loads SciPy
+            from bnnbench.targets.scoring import BUILT_IN_NAMES  # loads SciPy
 
             require_known(f"tables.{name}.study", [entry.study], self._settings.studies)
             if entry.study == study and models:
@@ -218,7 +215,7 @@ class _Planner:
     def plan(self) -> Plan:
         settings, metrics = self._settings, self._entries.metrics
         studies = {name: self._study(name, cells) for name, cells in self._cells.items()}
-        theirs = {name: [*m.use.identity(), m.classifies] for name, m in metrics.items()}
+        theirs = {name: [*m.use.identity(), m.task] for name, m in metrics.items()}
         used = (metric.use.reference for metric in metrics.values() if not metric.use.failure)
         copied = ("preset", "device", "allow_missing", "threads", "jobs_per_gpu")
         options = Options(

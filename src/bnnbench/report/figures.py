@@ -140,7 +140,7 @@ def _against_observed(
         axes.plot(y, mean, ".", color=colour, markersize=2)
         axes.plot([y.min(), y.max()], [y.min(), y.max()], **IDEAL)
         axes.set_title(wrapped(model.label, int(14 * width / columns)))
-    observed = wrapped(f"Observed {run.target}", int(13 * width))
+    observed = wrapped(f"Observed {run.target.name}", int(13 * width))
     if models[1:]:
         figure.supxlabel(observed, fontsize="medium")
         figure.supylabel("Predicted", fontsize="medium")
@@ -148,7 +148,7 @@ def _against_observed(
         grid[0].set(xlabel=observed, ylabel="Predicted")
     return Plot(
         name,
-        f"Predicted against observed {run.target} on {results.label(dataset)}, with 90% "
+        f"Predicted against observed {run.target.name} on {results.label(dataset)}, with 90% "
         f"intervals: up to {_MOST_POINTS} test rows of the first seed.{note}",
         figure,
     )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,7 @@ import pandas as pd
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.kinds import rows_of
-from bnnbench.datasets.tables.encoding import Encoding
-from bnnbench.methods.context import FitContext
-from bnnbench.methods.fitting import as_modelled
-from bnnbench.methods.registry import runner_for
+from bnnbench.fitting.model import Model
 from bnnbench.planning.study import StudyModel
 from bnnbench.report.palette import styles
 from bnnbench.report.plot import COLUMN, Plot, clipped, panels
@@ -27,32 +25,30 @@ _Z_95 = 1.96
 
 def importances(results: StudyResults, model: StudyModel) -> pd.DataFrame:
     """By column: the `rise` in the first seed's test RMSE or NLL, with `lower` and `upper`."""
-    run = results.first_run(model, "posterior")
+    run = results.first_run(model, "posterior", "train")
     spec = model.spec.with_seed(run.spec.seed)  # the plan's knows where the user's code is now
-    data, encoding = rows_of(spec, results.content(model)), Encoding.from_dict(run.encoding or {})
-    spec = as_modelled(spec, float(data.splits["train"].y.std()), data.scale)
-    runner, random = runner_for(spec), np.random.default_rng(0)
-    runner.restore(run.posterior, FitContext(spec=spec, inputs=encoding.width))
+    data, fitted = rows_of(spec, results.content(model)), Model(replace(run, spec=spec))
+    columns, random = fitted.encoding.columns, np.random.default_rng(0)
     x, y = data.splits["in_domain"]
-    count = np.clip(_PREDICTED_ROWS // len(encoding.features), *_ROWS_A_COLUMN)
+    count = np.clip(_PREDICTED_ROWS // len(columns), *_ROWS_A_COLUMN)
     rows = random.permutation(len(y))[:count]
     x, y = x[rows], y[rows]
 
     def losses(inputs: np.ndarray) -> np.ndarray:
-        predictive = runner.predict_chunk(inputs, 0)
+        predictive = next(fitted.chunks(inputs))
         if spec.classifies:
             return -predictive.log_density(y)
-        return (data.scale.sd * (data.scale.apply(y) - predictive.mean)) ** 2
+        return (y - predictive.mean) ** 2
 
     own, found, power = losses(x), {}, 1 if spec.classifies else 0.5
-    for feature, inputs in zip(encoding.features, encoding.columns, strict=True):
+    for name, _, inputs, _ in columns:
         shuffled = x.copy()
         shuffled[:, inputs] = np.roll(x[:, inputs], 1, axis=0)  # the rows are in a random order
         rises = losses(shuffled) - own
         off = rises - rises.mean()  # neighbours share a value, so their covariance counts
         error = np.sqrt(off @ off + 2 * max(off @ np.roll(off, 1), 0)) / len(y)
         ends = own.mean() + rises.mean() + np.array([0, -_Z_95, _Z_95]) * error
-        found[feature.name] = np.maximum(ends, 0) ** power - own.mean() ** power
+        found[name] = np.maximum(ends, 0) ** power - own.mean() ** power
     return pd.DataFrame(found, ["rise", "lower", "upper"]).T.sort_values("rise", ascending=False)
 
 

@@ -13,7 +13,6 @@ import xarray as xr
 from bnnbench.core.splits import WHOLE_RUN, Scores
 from bnnbench.datasets.kinds import Content, build
 from bnnbench.metrics.metric import Metric
-from bnnbench.metrics.scoring import metrics_for
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import TIMES, Study, StudyModel
@@ -21,6 +20,8 @@ from bnnbench.store.datasets import read_dataset
 from bnnbench.store.folder import ResultsFolder
 from bnnbench.store.metrics import read_statistics
 from bnnbench.store.runs import Run, read_run
+from bnnbench.targets import target_of
+from bnnbench.targets.scoring import metrics_for
 
 if TYPE_CHECKING:
     from bnnbench.report.contents import Paper
@@ -163,7 +164,7 @@ class StudyResults:
 
     def known_metrics(self, model: StudyModel) -> dict[str, Metric]:
         """Those that score its kind of target, built-in and the user's."""
-        return metrics_for(model.spec.classifies, self.plan.metrics)
+        return metrics_for(target_of(model.spec.dataset), self.plan.metrics)
 
     @cached_property
     def statistics(self) -> dict[str, pd.DataFrame]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bnnbench.metrics.scoring import BUILT_IN
 from bnnbench.planning.study import StudyModel
 from bnnbench.report.results import Difference, Estimate, StudyResults
+from bnnbench.targets.scoring import BUILT_IN
 
 _FULL = "mixture_"
 _TITLES = {
@@ -95,7 +95,9 @@ def headline(results: StudyResults, models: Sequence[StudyModel]) -> Score:
     """What these models are ranked by."""
     stated = [paper.ranked_by(results) for paper in results.papers]
     wanted = [*filter(None, stated)]
-    wanted += ["mixture_log_likelihood"] * any(model.spec.is_shaped for model in models)
+    wanted += ["mixture_log_likelihood"] * any(
+        model.spec.method == "stack" or "likelihood" in model.spec.params for model in models
+    )
     # A small table's accuracy moves in steps, and ignores how sure a model is.
     wanted += [*_HEADLINES, "accuracy" if any(model.probing for model in models) else "nll"]
 

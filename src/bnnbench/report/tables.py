@@ -137,7 +137,9 @@ _OF_CLASSES = [
 
 def own_columns(results: StudyResults, classifies: bool = False) -> list[Column]:
     """For the user's metrics."""
-    own = (item for item in results.plan.metrics.items() if item[1].classifies == classifies)
+    own = (
+        item for item in results.plan.metrics.items() if (item[1].task == "classes") == classifies
+    )
     return [Column(metric.label or name, name) for name, metric in own]
 
 

@@ -100,5 +100,5 @@ class ResultsFolder:
         return self.study(study) / ("model.nc" if number == 1 else f"model-{number}.nc")
 
     def models(self, study: str) -> list[Path]:
-        """Those that are there."""
+        """Return the files of the winners that a comparison has stored."""
         return list(takewhile(Path.exists, (self.model(study, number) for number in count(1))))

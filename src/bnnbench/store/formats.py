@@ -78,7 +78,7 @@ class Format:
 
 
 DATASET = Format("dataset", 1)
-RUN = Format("run", 2, "Copy it again from its source, or delete it to train that run again.")
+RUN = Format("run", 3, "Copy it again from its source, or delete it to train that run again.")
 CHECKPOINT = Format("checkpoint", 1, "The run starts again from the beginning.")
 PROBE = Format("probe", 1)
 SCORES = Format("scores", 1, signature=b"{")

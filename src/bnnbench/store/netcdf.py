@@ -23,6 +23,7 @@ Dimensions = Mapping[str, tuple[str, ...]]
 class Contents:
     attributes: dict[str, Any]
     groups: Groups
+    version: int | None = None  # of the file that it was read from
 
 
 def encoded(form: Format, contents: Contents, dimensions: Dimensions | None = None) -> memoryview:
@@ -49,7 +50,7 @@ def encoded(form: Format, contents: Contents, dimensions: Dimensions | None = No
 def write(
     path: Path, form: Format, contents: Contents, dimensions: Dimensions | None = None
 ) -> None:
-    """Whole or not at all."""
+    """Write the file whole, or not at all."""
     write_atomically(path, encoded(form, contents, dimensions))
 
 
@@ -67,4 +68,5 @@ def read(path: Path, form: Format, only: Collection[str] | None = None) -> Conte
                 for name, group in file.groups.items()
                 if only is None or name in only
             },
+            int(attributes["format_version"]),
         )

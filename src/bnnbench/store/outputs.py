@@ -16,40 +16,20 @@ from pathlib import Path
 from bnnbench.core.errors import StoreError
 from bnnbench.core.files import locked, write_atomically
 from bnnbench.core.wording import listing
+from bnnbench.store import format_1
 from bnnbench.store.folder import ResultsFolder
-
-_FORMAT_1_FILES = ("metrics.nc", "metrics.csv", "comparison.csv", "config.yaml")
 
 
 def write_stamp(stamp: Path, files: Iterable[Path]) -> None:
-    """Relative to the stamp, so that the folder can be moved."""
+    """List the files by paths relative to the stamp, so that the folder can be moved."""
     write_atomically(stamp, "".join(f"{os.path.relpath(f, stamp.parent)}\n" for f in files))
-
-
-def _stamped(stamp: Path) -> list[Path]:
-    names = stamp.read_text().splitlines()
-    return [Path(os.path.normpath(stamp.parent / name)) for name in names]
 
 
 def drop_if_stale(stamp: Path) -> None:
     """Remove a stamp if any of its files has gone, so that the stage runs again."""
-    if stamp.exists() and not all(path.exists() for path in _stamped(stamp)):
+    names = stamp.read_text().splitlines() if stamp.exists() else []
+    if not all(Path(os.path.normpath(stamp.parent / name)).exists() for name in names):
         stamp.unlink()
-
-
-def _before_the_ledger(folder: ResultsFolder) -> dict[str, str]:
-    """What bnnbench 0.1 wrote. Its stamps say; without them, files are replaced but not removed."""
-    found: dict[Path, str] = {}
-    for metrics in folder.root.glob("*/metrics.nc"):
-        if b"bnnbench_file" in metrics.read_bytes():
-            home = metrics.parent
-            files = [*(home / name for name in _FORMAT_1_FILES), folder.document, folder.page]
-            found |= dict.fromkeys([*files, *home.glob("tables/*"), *home.glob("figures/*")], "")
-    for stamp in folder.state.glob("stamps/*/report/*.stamp"):
-        found |= dict.fromkeys(_stamped(stamp), f"{stamp.parts[-3]}/report")
-    return {
-        os.path.relpath(path, folder.root): stage for path, stage in found.items() if path.exists()
-    }
 
 
 @contextmanager
@@ -58,7 +38,7 @@ def _ledger(folder: ResultsFolder) -> Iterator[dict[str, str]]:
         try:
             entries = json.loads(folder.ledger.read_bytes())
         except FileNotFoundError:
-            entries = _before_the_ledger(folder)
+            entries = format_1.ledger(folder)
         yield entries
         write_atomically(folder.ledger, json.dumps(entries, indent=0))
 

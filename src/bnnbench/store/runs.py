@@ -1,41 +1,25 @@
 """What is kept of a run: the run itself, and a classifier's probes."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from bnnbench.core.files import write_atomically
 from bnnbench.core.specs import RunSpec
 from bnnbench.distributions.base import FORM
-from bnnbench.store import netcdf
+from bnnbench.fitting.run import Run
+from bnnbench.store import format_2, netcdf
 from bnnbench.store.formats import PROBE, RUN
+from bnnbench.targets import make_target
 
 _NOT_SPLITS = ("posterior", "curves")
 
 
-@dataclass(frozen=True)
-class Run:
-    spec: RunSpec
-    posterior: dict[str, np.ndarray]  # the method's state; empty if it keeps none
-    summary: dict[str, float]
-    curves: dict[str, np.ndarray]
-    predictions: netcdf.Groups  # by split, as `core.points` has them
-    provenance: dict[str, Any] = field(default_factory=dict)  # versions, device and timing
-    encoding: dict[str, Any] | None = None  # how a table's columns became inputs
-    notes: dict[str, Any] | None = None  # what was done to each of them
-
-    @property
-    def target(self) -> str:
-        return self.encoding["target"] if self.encoding else "y"
-
-
 def run_file(run: Run) -> memoryview:
-    """With a group for the posterior, for the curves and for each split."""
+    """Return a run file's bytes, with a group for the posterior, the curves and each split."""
+    target = run.target
     attributes = {
         "settings": run.spec.to_dict(),
+        "target": {"name": target.name, "classes": target.classes, "scaling": target.scaling},
         "summary": run.summary,
         "provenance": run.provenance,
         "encoding": run.encoding,
@@ -54,7 +38,7 @@ def run_file(run: Run) -> memoryview:
 
 
 def write_run(path: Path, run: Run) -> None:
-    """Whole or not at all."""
+    """Write the file whole, or not at all."""
     write_atomically(path, run_file(run))
 
 
@@ -62,8 +46,11 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
     """`only` names the parts to load: `posterior`, `curves`, or splits. The rest stay empty."""
     contents = netcdf.read(path, RUN, only)
     with RUN.reading(path):
+        if contents.version != RUN.version:
+            contents = format_2.upgraded(contents)
         return Run(
             spec=RunSpec.from_dict(contents.attributes["settings"]),
+            target=make_target(**contents.attributes["target"]),
             posterior=contents.groups.get("posterior", {}),
             summary=contents.attributes["summary"],
             curves=contents.groups.get("curves", {}),

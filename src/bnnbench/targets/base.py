@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 
 class Target(ABC):
-    """The quantity to predict. Each kind is a frozen dataclass, whose fields a run file holds."""
+    """The quantity to predict. Each kind is a frozen dataclass, which a run file holds."""
 
     name: str
     classes: tuple[str, ...] = ()  # the labels, which a method sees as their positions
 
     task: ClassVar[str]  # as a method's `tasks` and a metric's `task` name it
     noun: ClassVar[str]  # for messages: what it holds
+    verb: ClassVar[str]  # likewise: what a method does with a dataset
     has_sigma: ClassVar[bool]  # whether a grid's `sigmas` and `likelihood` apply
     conformal_kinds: ClassVar[tuple[str, ...]]  # the last is the default
     # Metrics: the proper score that ranks models, those shown beside it, and the 90% coverage.
@@ -54,9 +55,29 @@ class Target(ABC):
         """Convert a method's summary or learning curves back to the target's own units."""
         return scores
 
+    def mean_shape(self, rows: int) -> tuple[int, ...]:
+        """Return the shape of the predicted means of this many rows."""
+        return (rows,)
+
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         """Return a code for each row, if a hold-out should keep the share of each code."""
         return None
+
+    @abstractmethod
+    def as_columns(self, y: np.ndarray) -> np.ndarray:
+        """Return the values as columns of numbers, on which a category can have an effect."""
+
+    @abstractmethod
+    def summarised(self, y: np.ndarray) -> Arrays:
+        """Return what `marginal` needs to know of these values."""
+
+    @abstractmethod
+    def marginal(self, summary: Arrays, rows: int) -> Predictive:
+        """Return the prediction that ignores the inputs, for this many rows."""
+
+    @abstractmethod
+    def joined(self, chunks: Sequence[Any]) -> Predictive:
+        """Return the predictions of consecutive chunks of rows as one distribution."""
 
     @abstractmethod
     def default_likelihood(self, sigma: float | None) -> "Likelihood":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnnbench.core.arrays import as_array
+from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UserCodeError
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.probabilities import Probabilities
@@ -23,14 +23,36 @@ class Classes(Target):
     name: str
     classes: tuple[str, ...] = ()
 
-    task, noun, has_sigma = "classes", "classes", False
+    task, noun, verb = "classes", "classes", "classify"
+    has_sigma = False
     conformal_kinds = ("plain",)
     # A small table's accuracy moves in steps, and ignores how sure a model is.
     ranked_by, companions = "nll", ("accuracy", "brier", "ece")
     coverage = "set_coverage_90"
 
+    def mean_shape(self, rows: int) -> tuple[int, ...]:
+        return rows, len(self.classes)
+
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def as_columns(self, y: np.ndarray) -> np.ndarray:
+        """An indicator of each class, or of only the second of two."""
+        indicators = y[:, None] == np.arange(len(self.classes))
+        return indicators[:, 1:] if len(self.classes) == 2 else indicators
+
+    def summarised(self, y: np.ndarray) -> Arrays:
+        """Each class's share, with half a row added."""
+        rows = np.bincount(y, minlength=len(self.classes)) + 0.5
+        return {"shares": rows / rows.sum()}
+
+    def marginal(self, summary: Arrays, rows: int) -> Predictive:
+        return Probabilities(np.tile(summary["shares"], (rows, 1)))
+
+    def joined(self, chunks: Sequence[Probabilities]) -> Predictive:
+        whole = Probabilities(np.concatenate([chunk.members for chunk in chunks], 1), logs=True)
+        whole.scores = chunks[0].scores
+        return whole
 
     def default_likelihood(self, sigma: float | None) -> Categorical:
         return Categorical(len(self.classes))
@@ -59,7 +81,7 @@ class Classes(Target):
                 "predict must return a distribution, bnnbench.Probabilities(p), not "
                 f"{type(prediction).__name__}."
             )
-        if prediction.mean.shape != (shape := (rows, len(self.classes))):
+        if prediction.mean.shape != (shape := self.mean_shape(rows)):
             raise UserCodeError(
                 f"predict was given {rows} rows, so its mean must have the shape {shape}, but has "
                 f"{prediction.mean.shape}."

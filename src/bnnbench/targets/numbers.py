@@ -11,6 +11,7 @@ from bnnbench.core.arrays import TINY, Arrays, as_array
 from bnnbench.core.errors import UserCodeError, UserError
 from bnnbench.core.usercode import takes
 from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.composite import Chunked
 from bnnbench.distributions.conformal import Conformal
 from bnnbench.distributions.draws import Draws
 from bnnbench.distributions.mixture import Normal
@@ -40,7 +41,8 @@ class Numbers(Target):
     mean: float = 0.0
     sd: float = 1.0
 
-    task, noun, has_sigma = "regression", "numbers", True
+    task, noun, verb = "regression", "numbers", "regress on"
+    has_sigma = True
     conformal_kinds = ("plain", "scaled")
     ranked_by, companions = "mixture_log_likelihood", ("rmse", "mixture_crps")
     coverage = "mixture_coverage_90"
@@ -68,6 +70,20 @@ class Numbers(Target):
             return value - math.log(self.sd) if is_density else value
 
         return {name: convert(name, value) for name, value in scores.items()}
+
+    def as_columns(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
+
+    def summarised(self, y: np.ndarray) -> Arrays:
+        """The mean, the variance of that mean, and the variance of the values."""
+        return {"moments": np.array([y.mean(), y.var(ddof=1) / len(y), y.var(ddof=1)])}
+
+    def marginal(self, summary: Arrays, rows: int) -> Predictive:
+        mean, its_variance, noise = summary["moments"]
+        return Draws(np.full((1, rows), mean), its_variance, noise)
+
+    def joined(self, chunks: Sequence[Predictive]) -> Predictive:
+        return chunks[0] if len(chunks) == 1 else Chunked(chunks)
 
     def default_likelihood(self, sigma: float | None) -> Gaussian:
         return Gaussian(sigma)

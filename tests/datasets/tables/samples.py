@@ -65,4 +65,4 @@ CLEAN = {"temp": TEMP, "site": SITE, "output": OUTPUT}
 
 def split_table(table, spec, seed):
     prepared = prepare(table, spec, seed)
-    return prepared.splits, Encoding.from_dict(prepared.encoding)
+    return prepared.splits, Encoding.restored(None, prepared.encoding)

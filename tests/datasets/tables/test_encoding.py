@@ -47,7 +47,7 @@ def test_a_missing_category_is_a_level_and_an_absent_one_is_not():
 
 
 def test_an_encoding_survives_json():
-    assert Encoding.from_dict(json.loads(json.dumps(ENCODING.to_dict()))) == ENCODING
+    assert Encoding.restored(None, json.loads(json.dumps(ENCODING.to_dict()))) == ENCODING
 
 
 def test_a_frame_is_matched_by_name():
@@ -143,14 +143,14 @@ def test_flags_name_what_is_doubtful_in_each_row():
 def test_an_encoding_stored_without_a_range_or_codes_opens():
     stored = json.loads(json.dumps(ENCODING.to_dict()))
     del stored["missing_codes"], stored["features"][0]["low"], stored["features"][0]["high"]
-    encoding, rows = Encoding.from_dict(stored), np.array([[20.0, 7]])
+    encoding, rows = Encoding.restored(None, stored), np.array([[20.0, 7]])
     assert encoding.transform(rows).tolist() == [[8, *SEVEN]]
     assert encoding.flags(rows).tolist() == [""]
 
 
 def test_an_encoding_remembers_the_missing_codes(tmp_path):
     table = load(tmp_path, csv_text(), missing_codes=("-999",))
-    encoding = Encoding.from_dict(Encoding.fit(table, np.arange(12)).to_dict())
+    encoding = Encoding.restored(None, Encoding.fit(table, np.arange(12)).to_dict())
     coded, empty = (pd.DataFrame({"temp": [cell], "site": [cell]}) for cell in (-999.0, None))
     np.testing.assert_array_equal(encoding.transform(coded), encoding.transform(empty))
     assert encoding.flags(coded)[0].startswith("missing 'temp'")

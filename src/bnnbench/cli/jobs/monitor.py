@@ -31,9 +31,8 @@ class JobMonitor(Monitor):
         self._checkpoint, self._progress = folder.checkpoint(stem), folder.progress(stem)
         self._checkpoint_seconds = checkpoint_seconds
         self._started = self._saved = time.monotonic()
-        self._used_before = time.process_time()
         self._shown = -float("inf")
-        self._earlier_seconds = 0.0
+        self.earlier_seconds = 0.0  # of attempts that were stopped
         self._first_report: tuple[int, float] | None = None
         self._stop_signal: int | None = None
         self._replaced_handlers: dict[int, Any] = {}
@@ -41,12 +40,7 @@ class JobMonitor(Monitor):
     @property
     def seconds(self) -> float:
         """The time spent on this run, in earlier attempts too."""
-        return self._earlier_seconds + time.monotonic() - self._started
-
-    @property
-    def core_seconds(self) -> float:
-        """Processor time, which other jobs do not inflate; of earlier attempts, their seconds."""
-        return self._earlier_seconds + time.process_time() - self._used_before
+        return self.earlier_seconds + time.monotonic() - self._started
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +66,7 @@ class JobMonitor(Monitor):
         if checkpoint is None:
             return None
         logger.info("resuming from the checkpoint at %d", checkpoint.done)
-        self._earlier_seconds = checkpoint.seconds
+        self.earlier_seconds = checkpoint.seconds
         return checkpoint.arrays
 
     def report(

@@ -4,13 +4,14 @@ It is apart from `train`, so that supplying one more set of inputs trains nothin
 """
 
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
-from bnnbench.cli.jobs.train import Machine, prepared
+from bnnbench.cli.jobs.train import Machine
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.specs import LabelledDataset
@@ -20,9 +21,8 @@ from bnnbench.datasets.kinds import copy_digest, files_in_copy, unchanged
 from bnnbench.datasets.labelled.encoding import network_inputs
 from bnnbench.datasets.labelled.other_inputs import other_inputs
 from bnnbench.distributions.probabilities import Probabilities
-from bnnbench.methods.context import FitContext
-from bnnbench.methods.registry import runner_for
-from bnnbench.methods.runner import Runner
+from bnnbench.fitting.fit import fit
+from bnnbench.fitting.model import Model
 from bnnbench.planning.plan import Plan
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.netcdf import Groups
@@ -33,7 +33,7 @@ _LABELLED = ("validation", "in_domain")
 
 
 def probe_sets(
-    runner: Runner,
+    model: Model,
     content: ReadySplits,
     benchmark: str,
     supplied: dict[str, str | None],
@@ -44,7 +44,7 @@ def probe_sets(
     vocabulary, sets = (content.encoding or {}).get("vocabulary", []), {}
     others = other_inputs(benchmark, own["in_domain"], vocabulary, supplied, data_dir)
     for name, x in chain(own.items(), others):
-        chunks = [cast(Probabilities, chunk).members for _, chunk in runner.predict(x)]
+        chunks = [cast(Probabilities, chunk).members for chunk in model.chunks(x)]
         beliefs = np.concatenate(chunks, axis=1)
         if not np.isfinite(beliefs).all():
             raise DivergedError(
@@ -66,14 +66,9 @@ def probe(plan: Plan, name: str, probing: str, **options: Any) -> None:
             path = str(inputs.supplied[other])
             held.enter_context(unchanged(files_in_copy(path) or [Path(path)], planned, copy_digest))
         require_as_planned(*run.spec.uses())
-        full = FitContext(
-            **vars(context),
-            spec=run.spec,
-            inputs=content.splits["train"].x.shape[1],
-            training_rows=lambda: prepared(plan, run).splits["train"],
-        )
-        runner = runner_for(run.spec)
-        runner.restore(read_run(plan.folder.run(name), ["posterior"]).posterior, full)
+        stored = replace(read_run(plan.folder.run(name), ["posterior"]), spec=run.spec)
+        model = Model(stored)
+        model.restore(context, refit=lambda spec: fit(spec, content, context))
         benchmark = cast(LabelledDataset, run.spec.dataset).benchmark
-        sets = probe_sets(runner, content, benchmark, inputs.supplied, plan.data_dir)
+        sets = probe_sets(model, content, benchmark, inputs.supplied, plan.data_dir)
     write_probe(plan.folder.probe(f"{name}-{probing}"), sets)

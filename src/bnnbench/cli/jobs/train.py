@@ -1,34 +1,33 @@
-"""The `train` rule: fit one run, unless it is already there."""
+"""The `train` and `refit` rules: `fit`, with a store, a device and checkpoints around it."""
 
 import logging
 import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bnnbench import __version__
 from bnnbench.cli.jobs.monitor import JobMonitor
 from bnnbench.core.context import Context
 from bnnbench.core.digests import package_version
 from bnnbench.core.errors import DivergedError, UserError
 from bnnbench.core.files import locked
-from bnnbench.core.splits import Prepared
+from bnnbench.core.specs import RunSpec
 from bnnbench.core.usercode import CHANGED, require_as_planned
 from bnnbench.core.wording import duration
-from bnnbench.datasets.kinds import rows_of
-from bnnbench.methods.fitting import Outcome, fit_and_predict
+from bnnbench.fitting.fit import fit
+from bnnbench.fitting.model import Model
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.devices import claim_gpu, usable_gpus
+from bnnbench.planning.placement import Placement
 from bnnbench.planning.plan import Plan, PlannedRun
+from bnnbench.planning.study import TIMES
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.outputs import write_stamp
-from bnnbench.store.runs import Run, write_run
+from bnnbench.store.runs import read_run, write_run
 
 logger = logging.getLogger(__name__)
 
-_RECORDED_PACKAGES = ("numpy", "numba", "scipy", "torch", "pyro", "sklearn", "netCDF4")
 _SLOWER_ON_THE_CPU = 1.5  # beyond this factor, a run would not end within a GPU job's time limit
 
 
@@ -64,26 +63,6 @@ class Machine:
             yield self.device if self.jobs_per_gpu else self._on_node(run)
 
 
-def provenance(context: Context, monitor: JobMonitor) -> dict[str, Any]:
-    """Versions of the packages that this job has loaded, its device and its time."""
-    used = [name for name in _RECORDED_PACKAGES if name in sys.modules]
-    versions = {name: str(sys.modules[name].__version__) for name in used}
-    on_gpu = context.device == "cuda" and "torch" in used
-    return {
-        "versions": {"bnnbench": __version__, "python": platform.python_version(), **versions},
-        "device": context.device,
-        "hardware": sys.modules["torch"].cuda.get_device_name() if on_gpu else platform.machine(),
-        "threads": context.threads,
-        "seconds": monitor.seconds,
-        "core_seconds": monitor.core_seconds,
-    }
-
-
-def prepared(plan: Plan, run: PlannedRun) -> Prepared:
-    """The run's rows, from the stored dataset."""
-    return rows_of(run.spec, read_dataset(plan.folder.dataset(run.dataset)))
-
-
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:
     """Both the user's and bnnbench's, whose digests are in the run's name."""
     require_as_planned(*run.spec.uses())
@@ -94,33 +73,56 @@ def require_planned_code(plan: Plan, run: PlannedRun) -> None:
             raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
 
 
-def ensure_trained(plan: Plan, run: PlannedRun, machine: Machine) -> None:
-    """Train a run and store it, unless that has been done, perhaps by a job that is waited for."""
+def _train(plan: Plan, run: PlannedRun, machine: Machine) -> None:
     folder = plan.folder
-    with locked(folder.run_lock(run.stem), "Waiting for another job on this run."):
-        if folder.run(run.stem).exists():
-            return
-        with machine.claim(plan, run) as device:  # before the user's code can touch CUDA
-            require_planned_code(plan, run)
-            runner, data = runner_for(run.spec), prepared(plan, run)
-            unit = "epoch" if "training" in runner.reads else "step"
-            logger.info("training %s on %s", run.stem, device)
-            with JobMonitor(folder, run.stem, plan.options.checkpoint_seconds, unit) as monitor:
-                context = Context(device, machine.threads, monitor)
-                try:
-                    outcome = fit_and_predict(runner, data, run.spec, context)
-                except DivergedError as error:
-                    if not run.spec.held_out:
-                        raise DivergedError(f"{run.stem} diverged: {error}") from None
-                    logger.warning("This candidate diverged, and will not be chosen: %s", error)
-                    outcome = Outcome({}, {}, {}, {})
-                described = (provenance(context, monitor), data.encoding, data.notes)
-                write_run(folder.run(run.stem), Run(run.spec, *outcome, *described))
-                monitor.finish()
-            logger.info("finished in %s", duration(monitor.seconds))
+    with machine.claim(plan, run) as device:  # before the user's code can touch CUDA
+        require_planned_code(plan, run)
+        unit = "epoch" if "training" in runner_for(run.spec).reads else "step"
+        content = read_dataset(folder.dataset(run.dataset))
+        logger.info("training %s on %s", run.stem, device)
+        with JobMonitor(folder, run.stem, plan.options.checkpoint_seconds, unit) as monitor:
+            try:
+                fitted = fit(run.spec, content, Context(device, machine.threads, monitor)).run
+            except DivergedError as error:
+                raise DivergedError(f"{run.stem} diverged: {error}") from None
+            for name in TIMES:
+                fitted.provenance[name] += monitor.earlier_seconds
+            write_run(folder.run(run.stem), fitted)
+            monitor.finish()
+        logger.info("finished in %s", duration(monitor.seconds))
+
+
+def _refit(plan: Plan, run: PlannedRun, machine: Machine) -> None:
+    """What is chosen is stored as a run of its own too, which other models and studies share."""
+    placement = Placement(plan, on_cluster=lambda: not machine.jobs_per_gpu)
+    planned = {plan.runs[stem].spec: plan.runs[stem] for stem in (*run.trials, *run.refits)}
+
+    def stored(spec: RunSpec) -> Model:
+        part = planned[spec]
+        if not spec.held_out:
+            logger.info("chose %s", part.stem)
+        _ensure(
+            plan, part, machine if placement.wants_gpu(part) else replace(machine, device="cpu")
+        )
+        return Model(read_run(plan.folder.run(part.stem)))
+
+    require_planned_code(plan, run)
+    own = {name: metric for name, metric in plan.metrics.items() if name == run.spec.params["by"]}
+    require_as_planned(*(metric.use for metric in own.values()))
+    content = read_dataset(plan.folder.dataset(run.dataset))
+    model = fit(run.spec, content, fit_candidates=lambda specs: [*map(stored, specs)], metrics=own)
+    write_run(plan.folder.run(run.stem), model.run)
+
+
+def _ensure(plan: Plan, run: PlannedRun, machine: Machine) -> None:
+    """Fit a run and store it, unless that has been done, perhaps by a job that is waited for."""
+    with locked(plan.folder.run_lock(run.stem), "Waiting for another job on this run."):
+        if not plan.folder.run(run.stem).exists():
+            (_refit if run.trials else _train)(plan, run, machine)
 
 
 def train(plan: Plan, name: str, **machine: Any) -> None:
-    """The receipt is the rule's output, so that Snakemake never deletes the run itself."""
-    ensure_trained(plan, plan.runs[name], Machine(**machine))
-    write_stamp(plan.folder.receipt(name), [plan.folder.run(name)])
+    """Store a run. The rule's output is a receipt, so that Snakemake never deletes the run."""
+    run = plan.runs[name]
+    _ensure(plan, run, Machine(**machine))
+    write_stamp(plan.folder.receipt(name, run.rule), [plan.folder.run(name)])

@@ -7,10 +7,12 @@ import numpy as np
 
 from bnnbench.core.benchmarks import BENCHMARKS, VALIDATION_SHARE
 from bnnbench.core.specs import LabelledDataset, Size
-from bnnbench.core.splits import Prepared, ReadySplits, Split, as_they_are
+from bnnbench.core.splits import ReadySplits, Split
 from bnnbench.datasets.labelled.catalogue import MAKERS
 from bnnbench.datasets.labelled.encoding import fit_vocabulary, network_inputs, to_tokens
 from bnnbench.datasets.labelled.readers import LabelledError, read_part
+from bnnbench.datasets.prepared import Prepared, Withheld, unscaled
+from bnnbench.targets import target_of
 
 NO_CLASS = -1
 
@@ -28,17 +30,16 @@ def prepare(
     content: ReadySplits,
     spec: LabelledDataset,
     seed: int,
-    held_out: float | None = None,
-    calibration: float | None = None,
+    shares: Withheld = Withheld(),
 ) -> Prepared:
     """Only what training reads. The test rows are left to the probes."""
     seen = {name: content.splits[name] for name in ("train", "validation")}
     scaled = {name: Split(network_inputs(x), y) for name, (x, y) in seen.items()}
-    return as_they_are(scaled, seed, held_out, calibration)._replace(encoding=content.encoding)
+    return unscaled(scaled, target_of(spec), seed, shares)._replace(encoding=content.encoding)
 
 
 def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:
-    """The splits, with pixels still as bytes, and the classes and vocabulary that they use."""
+    """The splits, with pixels still as bytes, and the vocabulary of any texts."""
     benchmark = BENCHMARKS[spec.benchmark]
     known = benchmark.classes
     renumbered = np.array([known.index(n) if n in known else NO_CLASS for n in benchmark.labels])
@@ -55,7 +56,7 @@ def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:
     }
     if benchmark.held_out:
         chosen["edge"] = (test_x, test_y, np.flatnonzero(test_y == NO_CLASS))
-    encoding: dict[str, Any] = {"target": "class", "classes": known}
+    encoding: dict[str, Any] = {}
     splits = {}
     for name, (inputs, labels, rows) in chosen.items():
         if not len(rows):
@@ -69,4 +70,4 @@ def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:
                 encoding["vocabulary"] = fit_vocabulary(stored)
             stored = to_tokens(stored, encoding["vocabulary"], benchmark.inputs)
         splits[name] = Split(stored.reshape(len(rows), -1), labels[rows])
-    return ReadySplits(splits, encoding)
+    return ReadySplits(splits, encoding or None)

@@ -26,11 +26,6 @@ def has_many_levels(feature: Feature, one_hot_up_to: int | None) -> bool:
     return one_hot_up_to is not None and len(feature.levels) > one_hot_up_to
 
 
-def outputs_of(classes: int) -> int:
-    """A number, or one of two classes, has one effect. More classes have one each."""
-    return classes if classes > 2 else 1
-
-
 def _bins(feature: Feature) -> tuple[np.ndarray, int]:
     """Each row's bin, and their number. Missing values have the last."""
     if feature.kind == "category":
@@ -67,20 +62,17 @@ def as_inputs(effects: Effects) -> np.ndarray:
 
 
 def fit_effects(
-    features: Sequence[Feature], y: np.ndarray, classes: int, groups: np.ndarray, wanted: list[int]
+    features: Sequence[Feature], targets: np.ndarray, groups: np.ndarray, wanted: list[int]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """For each wanted column, its inputs by category, and those of these training rows.
 
     A training row's come from the other folds' groups, or its input would give away its target.
     """
-    targets = (
-        (y[:, None] == np.arange(classes))[:, -outputs_of(classes) :] if classes else y[:, None]
-    )
     targets = targets / np.where(targets.std(axis=0) > 0, targets.std(axis=0), 1)
     columns = [_bins(feature) for feature in features]
     members = np.unique(groups, return_inverse=True)[1]
     folds = np.random.RandomState(0).permutation(members.max() + 1)[members] % _FOLDS
-    own = {index: np.tile(np.eye(targets.shape[1] + 1)[-1], (len(y), 1)) for index in wanted}
+    own = {index: np.tile(np.eye(targets.shape[1] + 1)[-1], (len(targets), 1)) for index in wanted}
     for is_held in (folds == fold for fold in range(_FOLDS)):
         if not is_held.all():
             others = _backfit([(bins[~is_held], n) for bins, n in columns], targets[~is_held])

@@ -3,18 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
+from bnnbench.core.splits import Column
 from bnnbench.datasets.tables.effects import fit_effects, has_many_levels
 from bnnbench.datasets.tables.names import fold_level
 from bnnbench.datasets.tables.table import Feature, Kind, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Rows: TypeAlias = "pd.DataFrame | np.ndarray"
 
 MISSING_LEVEL = ""
 # In SDs. No training row comes near it, and a network's float32 variance overflows far beyond it.
@@ -48,6 +44,11 @@ class Scaler:
         mean, scale = float(filled.mean()), float(filled.std())
         return cls(feature.name, feature.kind, median, mean, scale, low, high)
 
+    @property
+    def fill(self) -> float:
+        """The input that a missing value gets."""
+        return (self.median - self.mean) / self.scale if self.scale else 0.0
+
     def encode(self, feature: Feature) -> np.ndarray:
         """One column, capped so that a wild held-out value does not pass for divergence."""
         centred = np.where(feature.missing, self.median, feature.values)[:, None] - self.mean
@@ -75,6 +76,8 @@ class OneHot:
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     kind: Kind = "category"
+
+    fill = None  # a missing value is a level
 
     @property
     def width(self) -> int:
@@ -133,13 +136,9 @@ def _labels(feature: Feature) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Encoding:
-    target: str
-    target_mean: float
-    target_scale: float
     features: tuple[Scaler | OneHot, ...]
     fills_missing: bool = True  # else a row with a missing feature is refused
     missing_codes: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, table: Table, train: np.ndarray, fills_missing: bool = True) -> Self:
@@ -148,9 +147,7 @@ class Encoding:
             (OneHot if feature.kind == "category" else Scaler).fit(feature.take(train))
             for feature in table.features
         )
-        y, codes = table.y[train], tuple(table.notes.get("missing_codes", ()))
-        scale = (0.0, 1.0) if table.classes else (float(y.mean()), float(y.std()))
-        return cls(table.target, *scale, features, fills_missing, codes, table.classes)
+        return cls(features, fills_missing, tuple(table.notes.get("missing_codes", ())))
 
     def with_effects(
         self, table: Table, train: np.ndarray, one_hot_up_to: int | None
@@ -161,7 +158,9 @@ class Encoding:
             return self, {}
         features, encoders = [f.take(train) for f in table.features], list(self.features)
         groups = train if table.groups is None else table.groups[train]
-        found = fit_effects(features, table.y[train], len(table.classes), groups, wanted)
+        found = fit_effects(
+            features, table.unscaled_target.as_columns(table.y[train]), groups, wanted
+        )
         for index, (by_code, _) in found.items():
             plain, inputs = (
                 encoders[index],
@@ -172,15 +171,18 @@ class Encoding:
         return replace(self, features=tuple(encoders)), {i: own for i, (_, own) in found.items()}
 
     @property
-    def columns(self) -> list[slice]:
-        """Each feature's place among a model's inputs."""
-        ends = np.cumsum([0, *(each.width for each in self.features)]).tolist()
-        return list(map(slice, ends, ends[1:]))
+    def columns(self) -> list[Column]:
+        """Each feature, with its place among a model's inputs."""
+        ends = np.cumsum([each.width for each in self.features]).tolist()
+        return [
+            Column(each.name, each.kind, slice(end - each.width, end), each.fill)
+            for each, end in zip(self.features, ends, strict=True)
+        ]
 
     @property
     def width(self) -> int:
         """The number of a model's inputs."""
-        return self.columns[-1].stop
+        return sum(each.width for each in self.features)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -192,21 +194,21 @@ class Encoding:
         pairs = zip(self.features, features, strict=True)
         return np.hstack([encoder.encode(feature) for encoder, feature in pairs])
 
-    def transform(self, rows: Rows) -> np.ndarray:
+    def transform(self, rows: Any) -> np.ndarray:
         """The model's inputs for a DataFrame's columns by name, or an array's in order."""
         # Imported here, so that training does not wait for pandas.
         from bnnbench.datasets.tables.rows import as_sheet, usable_features
 
         return self.encode(usable_features(as_sheet(rows, self), self))
 
-    def column_flags(self, rows: Rows) -> list[np.ndarray]:
+    def column_flags(self, rows: Any) -> list[np.ndarray]:
         """`flags`, with an array for each feature."""
         from bnnbench.datasets.tables.rows import as_sheet, read_features
 
         pairs = zip(self.features, read_features(as_sheet(rows, self), self.kinds), strict=True)
         return [encoder.flags(feature) for encoder, feature in pairs]
 
-    def flags(self, rows: Rows) -> np.ndarray:
+    def flags(self, rows: Any) -> np.ndarray:
         """Each row's unseen categories, filled cells and inputs out of range, or ''."""
         by_row = zip(*self.column_flags(rows), strict=True)
         return np.array(["; ".join(filter(None, texts)) for texts in by_row], object)
@@ -216,11 +218,11 @@ class Encoding:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
+    def restored(cls, dataset: object, stored: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. A field that is absent gets its default."""
-        parts: dict[str, Any] = {n: tuple(stored.get(n, ())) for n in ("missing_codes", "classes")}
-        parts["features"] = tuple(map(_encoder, stored["features"]))
-        return cls(**stored | parts)
+        features = tuple(map(_encoder, stored["features"]))
+        codes = tuple(stored.get("missing_codes", ()))
+        return cls(features, stored.get("fills_missing", True), codes)
 
 
 def _encoder(stored: dict[str, Any]) -> Scaler | OneHot:

@@ -19,6 +19,7 @@ from pyarrow import CompressedInputStream, parquet
 
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.delimited import read_delimited
+from bnnbench.datasets.tables.frames import as_pandas, declared_labels
 from bnnbench.datasets.tables.layout import Hints, find_table, refuse_duplicates
 from bnnbench.datasets.tables.names import find, fold
 from bnnbench.datasets.tables.numbers import ANY_NUMBER
@@ -140,7 +141,8 @@ def _read_parquet(source: str, content: bytes, hints: Hints) -> Sheet:
     cells = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
     if named_levels := [name for name in cells.index.names if name not in (None, *cells.columns)]:
         cells = cells.reset_index(named_levels)
-    return _typed_sheet(source, cells, hints, "Parquet")
+    cells = as_pandas(cells)
+    return _typed_sheet(source, cells, hints, "Parquet", declared_labels(cells))
 
 
 def _typed_sheet(

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import read_feature
-from bnnbench.datasets.tables.encoding import FARTHEST_INPUT, Encoding, Rows
+from bnnbench.datasets.tables.encoding import FARTHEST_INPUT, Encoding
+from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.datasets.tables.layout import refuse_duplicates
 from bnnbench.datasets.tables.names import fold
 from bnnbench.datasets.tables.sheet import Sheet, each_column
@@ -17,11 +19,10 @@ from bnnbench.datasets.tables.table import Feature, Kind, TableError
 _SOURCE = "the input"
 
 
-def as_sheet(rows: Rows, encoding: Encoding) -> Sheet:
+def as_sheet(rows: Any, encoding: Encoding) -> Sheet:
     """Messages then give a row by its index in the DataFrame or the array."""
     kinds = encoding.kinds
-    if isinstance(rows, pd.DataFrame):
-        cells = rows.set_axis([str(name) for name in rows.columns], axis="columns")
+    if (cells := as_pandas(rows)) is not None:
         needed = set(map(fold, kinds))
         refuse_duplicates(_SOURCE, [name for name in cells.columns if fold(name) in needed])
     else:

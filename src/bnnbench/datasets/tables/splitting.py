@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
-from bnnbench.core.splits import Prepared, Split, TargetScale, draw_groups, hold_out, latest
-from bnnbench.datasets.tables.effects import has_many_levels, outputs_of
+from bnnbench.core.splits import Split
+from bnnbench.datasets.prepared import Prepared, Withheld, withhold
+from bnnbench.datasets.tables.effects import has_many_levels
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.table import Table, TableError
@@ -23,8 +25,8 @@ def size(spec: TableDataset) -> Size:
 
 
 def inputs_of(table: Table, spec: TableDataset) -> int:
-    """How many a model gets, but for a category of missing values."""
-    by_effect = outputs_of(len(table.classes)) + 1
+    """Count a model's inputs, leaving out any category for missing values."""
+    by_effect = table.unscaled_target.as_columns(table.y[:1]).shape[1] + 1
     return sum(
         by_effect if has_many_levels(feature, spec.one_hot_up_to) else len(feature.levels) or 1
         for feature in table.features
@@ -38,15 +40,22 @@ def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
     return load_table(spec)
 
 
+def _test_rows(table: Table, usable: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Mark random whole groups, or the latest moments, among the `usable` rows."""
+    groups = np.arange(len(table.y)) if table.groups is None else table.groups
+    ties = Ties((), table.y, groups, table.times).take(usable)
+    # NumPy keeps the legacy generator's stream fixed, so a seed is the same split everywhere.
+    _, held = ties.hold_out(share, np.random.RandomState(seed))
+    return np.isin(np.arange(len(table.y)), usable[held])
+
+
 def _masks(table: Table, spec: TableDataset, seed: int) -> Arrays:
     if not spec.test_fraction:
         return {"train": np.ones(len(table.y), bool)}
     in_gap = middle_third(table, spec.gap, spec.path) if spec.gap else np.zeros(len(table.y), bool)
-    is_test = table.is_test if table.times is None else latest(table.times, spec.test_fraction)
+    is_test = table.is_test
     if is_test is None:
-        groups = np.arange(len(table.y)) if table.groups is None else table.groups
-        is_test = np.zeros_like(in_gap)
-        is_test[~in_gap] = draw_groups(groups[~in_gap], spec.test_fraction, seed)
+        is_test = _test_rows(table, np.flatnonzero(~in_gap), spec.test_fraction, seed)
     masks = {"train": ~is_test & ~in_gap, "in_domain": is_test & ~in_gap}
     return masks | ({"out_of_domain": in_gap} if spec.gap else {})
 
@@ -55,8 +64,7 @@ def prepare(
     table: Table,
     spec: TableDataset,
     seed: int,
-    held_out: float | None = None,
-    calibration: float | None = None,
+    shares: Withheld = Withheld(),
 ) -> Prepared:
     """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order.
 
@@ -70,36 +78,40 @@ def prepare(
         )
     rows = {name: np.flatnonzero(mask) for name, mask in masks.items()}
     fills = spec.missing == "median"
-    return standardised(table, rows, seed, held_out, calibration, fills, spec.one_hot_up_to)
+    return standardised(table, rows, seed, shares, fills, spec.one_hot_up_to)
 
 
 def standardised(
     table: Table,
     rows: Arrays,
     seed: int,
-    held_out: float | None,
-    calibration: float | None = None,
+    shares: Withheld,
     fills_missing: bool = False,
     one_hot_up_to: int | None = None,
 ) -> Prepared:
-    """The splits with these rows. The scaling comes from those that are left to train on."""
-    rows = hold_out(rows, seed, held_out, calibration, table.groups, table.times)
-    encoding = Encoding.fit(table, rows["train"], fills_missing)
-    if not encoding.target_scale:
+    """Return the splits with these rows, scaled and encoded by those that are left to train on."""
+    target, columns = table.unscaled_target, [feature.values for feature in table.features]
+    ties = Ties(columns, table.y, table.groups, table.times, target.strata(table.y))
+    rows = withhold(rows, ties, seed, shares)
+    train = rows["train"]
+    if not np.ptp(table.y[train]) and target.has_sigma:
         raise TableError(
             f"{table.target!r} is the same in all training rows of seed {seed}, so there is "
             "nothing to learn. Hold out fewer rows, or add some."
         )
-    encoding, out_of_fold = encoding.with_effects(table, rows["train"], one_hot_up_to)
+    encoding = Encoding.fit(table, train, fills_missing)
+    encoding, out_of_fold = encoding.with_effects(table, train, one_hot_up_to)
     x = encoding.encode(table.features)
     for index, inputs in out_of_fold.items():
-        x[rows["train"], encoding.columns[index]] = inputs
+        x[train, encoding.columns[index].inputs] = inputs
     return Prepared(
         {name: Split(x[chosen], table.y[chosen]) for name, chosen in rows.items()},
         {name: table.file_rows[chosen] for name, chosen in rows.items()},
-        TargetScale(encoding.target_mean, encoding.target_scale),
+        target.scaled_to(table.y[train]),
         encoding.to_dict(),
         dict(table.notes),
+        encoding.columns,
+        ties.take(train),
     )
 
 

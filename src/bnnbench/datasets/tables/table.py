@@ -7,6 +7,7 @@ import numpy as np
 
 from bnnbench.core.errors import UserError
 from bnnbench.datasets.tables.notes import Notes
+from bnnbench.targets import Target, make_target
 
 Kind = Literal["number", "date", "category"]
 
@@ -49,6 +50,10 @@ class Table:
     positions: np.ndarray | None = None  # of each row among its file's data rows, from 0
     times: np.ndarray | None = None  # by which the rows are split
     classes: tuple[str, ...] = ()
+
+    @property
+    def unscaled_target(self) -> Target:
+        return make_target(self.target, self.classes)
 
     @property
     def file_rows(self) -> np.ndarray:

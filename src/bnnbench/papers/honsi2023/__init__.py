@@ -30,7 +30,7 @@ class Thesis(Paper):
         return {} if cells.empty else {"comparison.csv": cells.to_csv(index=False)}
 
     def has_a_name_for(self, model: StudyModel) -> bool:
-        return model.spec.protocol == "thesis"
+        return model.spec.params.get("protocol") == "thesis"
 
     def on_budget(self, models: Sequence[StudyModel]) -> str:
         if not any(map(comparison.is_short_of_thesis, models)):

@@ -38,7 +38,7 @@ def is_short_of_thesis(model: StudyModel) -> bool:
     training = model.spec.training
     is_exact = model.spec.architecture.depth < 2  # then particles make no difference
     too_few = training.particles < PARTICLES and not is_exact
-    return model.spec.protocol == "thesis" and (training.epochs < EPOCHS or too_few)
+    return model.spec.params.get("protocol") == "thesis" and (training.epochs < EPOCHS or too_few)
 
 
 def agrees(ours: float, mean: float, two_sd: float) -> bool:
@@ -49,7 +49,13 @@ def agrees(ours: float, mean: float, two_sd: float) -> bool:
 def _published_cells(model: StudyModel) -> pd.DataFrame:
     """The cells of the same model on the same data, whatever the user has named them."""
     spec, cells = model.spec, _published().fillna({"split": ""})
-    definition = (spec.method, spec.protocol, spec.activation, spec.prior, spec.training.batch_size)
+    definition = (
+        spec.method,
+        spec.params.get("protocol"),
+        spec.activation,
+        spec.prior,
+        spec.training.batch_size,
+    )
     dataset = _THESIS_DATASETS.get(spec.dataset)
     if not dataset or definition != ("mfvi", "thesis", "relu", None, _THESIS_BATCH_SIZE):
         return cells[:0]

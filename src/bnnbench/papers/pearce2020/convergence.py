@@ -48,10 +48,10 @@ def _divergences(results: StudyResults) -> dict[str, dict[int, np.ndarray]]:
         return lines
     process = _by_seed(results, reference)
     for model in results.study.models_on(reference.dataset):
-        if (model.spec.members or 0) > 1:
+        if model.spec.params.get("members", 0) > 1:
             pairs = ((process.get(seed), ours) for seed, ours in _by_seed(results, model).items())
             if values := [gaussian_kl(theirs, ours) for theirs, ours in pairs if theirs]:
-                lines[str(model.spec.architecture)][model.spec.members or 0] = np.array(values)
+                lines[str(model.spec.architecture)][model.spec.params["members"]] = np.array(values)
     for members in sorted({members for line in lines.values() for members in line}):
         lines[_IDEAL][members] = np.array([ideal_kl(p, members, s) for s, p in process.items()])
     return lines

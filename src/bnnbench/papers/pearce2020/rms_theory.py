@@ -106,7 +106,9 @@ def _draw_slices(grid: Sequence[Axes], results: StudyResults, model: StudyModel)
         moved = trained.copy()
         moved[0, weight] += shift
         runner.restore(run.posterior | {"parameters": moved}, context)
-        chunks = (found.log_density(data.scale.apply(y[rows])) for rows, found in runner.predict(x))
+        chunks = (
+            found.log_density(data.target.encode(y[rows])) for rows, found in runner.predict(x)
+        )
         return sum(chunk.sum(dtype=float) for chunk in chunks)
 
     weights = np.random.default_rng(spec.seed).permutation(trained.size)

@@ -20,6 +20,7 @@ from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.distributions.storage import from_stored, has_shape
 from bnnbench.metrics import classification, regression
 from bnnbench.metrics.metric import Metric
+from bnnbench.targets import Target
 
 BUILT_IN = regression.METRICS | regression.SHAPE_METRICS | classification.METRICS
 # What bnnbench itself reports, which a user's metric must not be taken for.
@@ -52,13 +53,10 @@ def _of_the_user(own: OwnMetric) -> Metric:
     return Metric(score, own.better, is_signed=True)
 
 
-def metrics_for(classifies: bool, own: Mapping[str, OwnMetric]) -> dict[str, Metric]:
-    """All that score rows with targets, by name."""
-    built_in = regression.METRICS | regression.SHAPE_METRICS
-    users = {
-        n: _of_the_user(metric) for n, metric in own.items() if metric.classifies == classifies
-    }
-    return (classification.METRICS if classifies else built_in) | users
+def metrics_for(target: Target, own: Mapping[str, OwnMetric]) -> dict[str, Metric]:
+    """Return the built-in metrics and the user's that score this kind of target, by name."""
+    users = {n: _of_the_user(metric) for n, metric in own.items() if metric.task == target.task}
+    return target.built_in_metrics() | users
 
 
 def score(predictive: Predictive, y: Any, metrics: Mapping[str, Metric]) -> dict[str, float]:
@@ -79,11 +77,13 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
 
 
 def score_run(
-    predictions: Mapping[str, Arrays], summary: dict[str, float], own: Mapping[str, OwnMetric]
+    target: Target,
+    predictions: Mapping[str, Arrays],
+    summary: dict[str, float],
+    own: Mapping[str, OwnMetric],
 ) -> Scores:
     """The summary and `ood_auroc` go under `WHOLE_RUN`."""
-    classifies = "log_probabilities" in predictions["train"]
-    metrics = metrics_for(classifies, own)
+    metrics = metrics_for(target, own)
     if not has_shape(predictions["train"]):
         metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
     scores = {name: score(from_stored(p), p["y"], metrics) for name, p in predictions.items()}
@@ -98,14 +98,14 @@ def score_run(
     return scores
 
 
-def score_probe(sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Scores:
+def score_probe(target: Target, sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Scores:
     """Of images or text. Unlabelled inputs are scored by how well they are told from test rows."""
     beliefs = {name: Probabilities(s["log_probabilities"], logs=True) for name, s in sets.items()}
     inside, scores = beliefs["in_domain"], {}
     for name, held in beliefs.items():
         scores[name] = score(held, None, classification.CONFIDENCE_METRICS)
         if "y" in sets[name]:
-            scores[name] |= score(held, sets[name]["y"], metrics_for(True, own))
+            scores[name] |= score(held, sets[name]["y"], metrics_for(target, own))
         else:
             scores[name]["auroc_entropy"] = auroc(inside.entropy, held.entropy)
             if len(inside.members) > 1:

@@ -27,7 +27,7 @@ from tests.datasets.labelled.files import write_idx
 from tests.project import Project, job_counts
 from tests.stages import build_study
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "format-1"
 STUDIES = ("every-method", "classes")
 
 
@@ -64,7 +64,7 @@ def test_every_stored_run_predicts_as_it_did(project):
         methods.add(model.settings.method)
         for column, values in expected.items():
             assert_allclose(found[column], values, rtol=1e-4, atol=1e-6, err_msg=name)
-    assert len(methods) == 9 and model.settings.protocol == "standard" and model.settings.members
+    assert len(methods) == 9 and model.settings.params["members"]
 
 
 def test_the_folder_retrains_nothing_and_scores_as_it_did(project, capsys):

@@ -1,0 +1,89 @@
+"""What a trained model gives its user, whatever its kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnnbench.core.arrays import Arrays
+from bnnbench.core.errors import StoreError, UserError
+from bnnbench.core.specs import RunSpec
+from bnnbench.core.wording import choices
+from bnnbench.fitting.model import Model
+from bnnbench.store.runs import read_run, write_run
+
+
+class ServedModel(Model, ABC):
+    """A model with labelled predictions, which can be saved."""
+
+    kinds_of_interval: ClassVar[tuple[str, ...]]
+    options: ClassVar[tuple[str, ...]]  # the arguments of its `predict`, after the rows
+
+    @property
+    def settings(self) -> RunSpec:
+        """The settings that it was trained with."""
+        return self.run.spec
+
+    @property
+    def target(self) -> str:
+        """The name of the column that it predicts."""
+        return self.run.target.name
+
+    @property
+    def intervals(self) -> str:
+        """The kind of intervals, or of prediction sets, that `predict` gives by default."""
+        return "conformal" if self.run.spec.conformal else "full"
+
+    @abstractmethod
+    def predict(self, x: Any) -> xr.Dataset:
+        """Predict each row of a frame, by its columns' names, or of an array."""
+
+    @abstractmethod
+    def as_columns(self, result: xr.Dataset) -> Arrays:
+        """Return what `predict` gave as the columns that `bnnbench predict` writes."""
+
+    @abstractmethod
+    def overflowed(self, result: xr.Dataset) -> np.ndarray:
+        """Mark the rows whose prediction is not finite."""
+
+    def save(self, path: str | Path) -> None:
+        """Write a file that `bnnbench.load` and `bnnbench predict` open."""
+        path = Path(path).expanduser()
+        if not all(runner.keeps_state for runner in self.runners):
+            raise UserError(
+                f"{self.settings.method} cannot be saved. Give it state() and restore(state), or "
+                "pickle the model."
+            )
+        if path.exists():
+            try:
+                read_run(path, ())
+            except StoreError:
+                raise StoreError(
+                    f"{path} is not a model of bnnbench's, and would be lost. Choose another name."
+                ) from None
+        write_run(path, self.run)
+
+    def _conformal_kind(self, intervals: str, **shares: Sequence[float]) -> str | None:
+        """Check `predict`'s arguments. Return the kind of conformal intervals asked for, if any."""
+        if intervals not in (allowed := self.kinds_of_interval):
+            raise UserError(f"intervals = {intervals!r}: {choices(intervals, allowed)}")
+        for name, values in shares.items():
+            if not all(0 < value < 1 for value in values):
+                raise UserError(f"{name} = {values}: Each must lie between 0 and 1, such as 0.9.")
+        kind = self.settings.conformal or self.run.target.conformal_kinds[-1]
+        return kind if intervals == "conformal" else None
+
+
+def row_labels(given: Any, rows: int) -> np.ndarray:
+    """Return a DataFrame's index, or else the rows' positions."""
+    is_indexed = isinstance(given, pd.DataFrame)
+    return np.asarray(given.index.to_flat_index() if is_indexed else range(rows))
+
+
+def percent(share: float) -> str:
+    """Write a share for a column's name, as in `lower_90`."""
+    return f"{share * 100:.10g}"

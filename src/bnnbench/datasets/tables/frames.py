@@ -1,0 +1,54 @@
+"""Frames of pandas, Polars or Arrow, with each column as the kind that its type declares."""
+
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+import pyarrow as pa
+
+from bnnbench.datasets.tables.sheet import matches, text_of
+from bnnbench.datasets.tables.table import TableError
+
+
+def as_pandas(given: Any) -> pd.DataFrame | None:
+    """Return any library's frame as one of pandas with plain types, or None if it is no frame."""
+    if not isinstance(given, pd.DataFrame):
+        frame = nw.from_native(given, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TableError("The table is a lazy query. Call .collect() on it first.")
+        if not isinstance(frame, nw.DataFrame):
+            return None
+        given = frame.to_pandas()
+    plain = given.set_axis([str(name) for name in given.columns], axis="columns")
+    for position, (_, cells) in enumerate(given.items()):
+        if (converted := _plain(cells)) is not cells:
+            plain.isetitem(position, converted)
+    return plain
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    """Durations become seconds, periods their first moment, and any category's labels text."""
+    if isinstance(cells.dtype, pd.SparseDtype):
+        cells = cells.sparse.to_dense()
+    if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
+        cells = cells.astype(object).astype("category")
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return text_of(cells.astype(object)).mask(cells.isna()).astype("category")
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return cells.dt.to_timestamp()
+    if cells.dtype == object:
+        cells = cells.infer_objects()
+    return cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
+
+
+def declared_labels(frame: pd.DataFrame) -> tuple[str, ...]:
+    """Return the columns whose type says that they are categories, whatever they look like."""
+    return tuple(name for name, kind in frame.dtypes.items() if kind == "category")
+
+
+def holds_codes(cells: pd.Series) -> bool:
+    """Whether a column was given as text and is all digits, like postcodes."""
+    if pd.api.types.infer_dtype(cells) != "string":
+        return False
+    text = text_of(cells)
+    return bool(matches(text, "[0-9]*").all() and (text != "").any())

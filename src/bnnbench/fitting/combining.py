@@ -1,0 +1,136 @@
+"""`select` and `stack`: one model made of candidates, weighted by rows that none trained on.
+
+`select` takes the best candidate by a metric. `stack` takes the mixture under which those rows are
+likeliest (Yao et al. 2018).
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bnnbench.core.arrays import Arrays, log_sum_exp
+from bnnbench.core.errors import UndefinedError, UserError
+from bnnbench.core.specs import OwnMetric, RunSpec
+from bnnbench.distributions.base import BLOCK_ROWS
+from bnnbench.distributions.composite import blend
+from bnnbench.distributions.storage import from_stored, join, take_rows
+from bnnbench.fitting.model import Model
+from bnnbench.fitting.run import Run
+from bnnbench.targets.scoring import metrics_for, score
+
+_MOST_ITERATIONS = 20_000
+_WARNING_SIGNS = {"r_hat": max, "rows_used": min, "sigma_at_bound": max}  # and the worst of each
+_TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
+
+
+def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.ndarray:
+    """Return the w that maximises Σ_rows log Σ_k w_k p_k, given log p as (candidates, rows).
+
+    The problem is concave, so EM finds its maximum, and the largest slope bounds the gap to it.
+    `pseudo_rows` is a Dirichlet prior on the weights, worth this many rows a candidate.
+    """
+    densities = np.exp(log_densities - log_densities.max(axis=0))
+    count, rows = densities.shape
+    weights = np.full(count, 1 / count)
+    for _ in range(_MOST_ITERATIONS):
+        slopes = densities @ (1 / (weights @ densities))
+        slopes = (slopes + (pseudo_rows and pseudo_rows / weights)) / (rows + count * pseudo_rows)
+        if slopes.max() - 1 < _TOLERANCE:
+            break
+        weights *= slopes
+    if not pseudo_rows:
+        # A candidate that accounts for a twentieth of one row is not worth training again.
+        weights[weights < min(1e-3, 0.05 / rows, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def _weigh(
+    spec: RunSpec, trials: Sequence[Run], own: Mapping[str, OwnMetric]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's score and weight. One that diverged has no score, and a weight of 0."""
+    by = spec.params["by"]
+    metric = metrics_for(trials[0].target, own)[by]
+    held = {i: run.predictions["validation"] for i, run in enumerate(trials) if run.predictions}
+    if not held:
+        raise UserError("Every candidate diverged. Lower training.learning_rate.")
+    scores, weights = np.full(len(trials), np.nan), np.zeros(len(trials))
+    for index, stored in held.items():
+        if not (found := score(from_stored(stored), stored["y"], {by: metric})):
+            raise UserError(
+                f"The candidate {trials[index].spec.method} has no {by}, as when it gives only "
+                "samples. Leave it out, or `select` by a metric that it has, such as crps."
+            )
+        scores[index] = found[by]
+    if spec.method == "stack":
+        log_densities = np.array([stored["log_density"] for stored in held.values()])
+        weights[list(held)] = stacking_weights(log_densities, spec.params.get("pseudo_rows", 0))
+    else:
+        weights[np.nanargmax(scores if metric.better == "higher" else -scores)] = 1
+    return scores, weights
+
+
+def _blend_rows(parts: Sequence[Arrays], weights: np.ndarray, rows: slice) -> Arrays:
+    """A part's stored shape may be a summary, so the values at the targets come from its own."""
+    each, y = [from_stored(take_rows(part, rows)) for part in parts], parts[0]["y"]
+    stored = blend(each, weights).stored(None, len(y))
+    with suppress(UndefinedError):
+        stored["cdf"] = weights @ np.array([part.cdf(y[rows]) for part in each])
+    densities = np.array([part.log_density(y[rows]) for part in each])
+    return stored | {"log_density": log_sum_exp(densities + np.log(weights)[:, None])}
+
+
+def blend_stored(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
+    """Mix several runs' stored predictions for one split."""
+    first = parts[0]
+    if len(parts) == 1 or "log_density" not in first:  # a final run's training rows have none
+        return first
+    starts = range(0, len(first["y"]), BLOCK_ROWS)
+    blocks = (_blend_rows(parts, weights, slice(start, start + BLOCK_ROWS)) for start in starts)
+    return join(blocks) | {name: first[name] for name in ("y", "table_row", "x") if name in first}
+
+
+def _summary(parts: Sequence[Run]) -> dict[str, float]:
+    """What would mark any part of a stack in a table marks the whole."""
+    if len(parts) == 1:
+        return parts[0].summary
+    return {
+        name: worst(values)
+        for name, worst in _WARNING_SIGNS.items()
+        if (values := [part.summary[name] for part in parts if name in part.summary])
+    }
+
+
+def combine(
+    spec: RunSpec,
+    fit_candidates: Callable[[Sequence[RunSpec]], Sequence[Model]],
+    metrics: Mapping[str, OwnMetric],
+) -> Model:
+    """Weigh the candidates by their trials, then fit the chosen ones to all the training rows."""
+    trials = [model.run for model in fit_candidates(spec.trials)]
+    scores, weights = _weigh(spec, trials, metrics)
+    chosen = np.flatnonzero(weights).tolist()
+    models = fit_candidates([(spec.candidates or ())[index] for index in chosen])
+    parts, state = [model.run for model in models], {"scores": scores, "weights": weights}
+    for index, part in zip(chosen, parts, strict=True):
+        state |= {f"{index}.{name}": values for name, values in part.posterior.items()}
+    predictions = {
+        split: blend_stored([part.predictions[split] for part in parts], weights[chosen])
+        for split in parts[0].predictions
+    }
+    times = {
+        name: sum(run.provenance[name] for run in (*trials, *parts))
+        for name in ("seconds", "core_seconds")
+    }
+    run = replace(
+        parts[0],
+        spec=spec,
+        posterior=state,
+        summary=_summary(parts),
+        curves={},
+        predictions=predictions,
+        provenance=parts[0].provenance | times,
+    )
+    is_fitted = all(model.runners for model in models)  # one from a store is restored on demand
+    return Model(run, [model.runners[0] for model in models] if is_fitted else ())

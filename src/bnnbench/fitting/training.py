@@ -1,0 +1,106 @@
+"""Training one method on prepared rows, and predicting each split."""
+
+import platform
+import sys
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bnnbench import __version__
+from bnnbench.core.arrays import Arrays
+from bnnbench.core.context import Context
+from bnnbench.core.errors import DivergedError, UserCodeError
+from bnnbench.core.specs import RunSpec, Sigma
+from bnnbench.core.splits import Split
+from bnnbench.datasets.prepared import Prepared
+from bnnbench.distributions.storage import join
+from bnnbench.fitting.run import Run
+from bnnbench.methods.context import FitContext
+from bnnbench.methods.runner import Runner
+from bnnbench.targets import Target
+
+_RECORDED_PACKAGES = ("numpy", "numba", "scipy", "torch", "pyro", "sklearn", "netCDF4")
+_UNBOUNDED = ("total_sd", "predictive.df")  # infinite for some distributions
+
+
+def as_modelled(spec: RunSpec, target: Target, y: np.ndarray) -> RunSpec:
+    """Convert a fixed σ to the units that the method sees. `y` are the training targets."""
+    if spec.sigma.value is None:
+        return spec
+    unit = float(y.std()) if spec.sigma.standardized else 1
+    return replace(spec, sigma=Sigma(spec.sigma.value * (unit / target.scaling[1])))
+
+
+def train(runner: Runner, spec: RunSpec, data: Prepared, context: Context) -> None:
+    """Fit a method to the training rows. A trial is not shown the rows that will judge it."""
+    x, y = data.splits["train"]
+    given = None if spec.held_out else data.splits.get("validation")
+    full = FitContext(
+        **vars(context),
+        spec=as_modelled(spec, data.target, y),
+        inputs=x.shape[1],
+        validation=given and Split(given.x, data.target.encode(given.y)),
+        columns=data.columns,
+        ties=data.ties,
+    )
+    runner.fit(x, data.target.encode(y), full)
+
+
+def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str) -> Arrays:
+    """A final run is never scored, so it only checks that a few training rows come out finite."""
+    (x, y), chunks = data.splits[split], []
+    is_scored = split != "train" or not spec.final
+    for rows, chunk in runner.predict(x):
+        if not is_scored:
+            chunks.append(chunk.moments())
+            break
+        with runner.blamed(runner.method.predict):
+            chunk = data.target.decode(chunk)
+            drawn = chunk.for_drawing(x[rows, 0]) if x.shape[1] == 1 else {}
+            chunks.append(chunk.stored(y[rows], len(y)) | drawn)
+    with runner.blamed(runner.method.predict):
+        stored = join(chunks)
+        if not all(np.isfinite(v).all() for name, v in stored.items() if name not in _UNBOUNDED):
+            problem = f"the predictions for the {split} rows are not finite."
+            if spec.use:
+                raise UserCodeError(problem)
+            raise DivergedError(f"{problem} Lower training.learning_rate.")
+    return {"y": y, "table_row": data.rows[split]} | (stored if is_scored else {})
+
+
+def provenance(context: Context, seconds: float, core_seconds: float) -> dict[str, Any]:
+    """Return the versions of the packages that are loaded, the device, and these times."""
+    used = [name for name in _RECORDED_PACKAGES if name in sys.modules]
+    versions = {name: str(sys.modules[name].__version__) for name in used}
+    on_gpu = context.device == "cuda" and "torch" in used
+    return {
+        "versions": {"bnnbench": __version__, "python": platform.python_version(), **versions},
+        "device": context.device,
+        "hardware": sys.modules["torch"].cuda.get_device_name() if on_gpu else platform.machine(),
+        "threads": context.threads,
+        "seconds": seconds,
+        "core_seconds": core_seconds,
+    }
+
+
+def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Context) -> Run:
+    """Train, then predict the splits. Those of images and text are left to the probes."""
+    splits = ["validation"] if spec.held_out else [] if spec.is_probed else list(data.splits)
+    started, used_before = time.monotonic(), time.process_time()
+    with np.errstate(all="ignore"):  # overflow is reported once, and in plain words
+        train(runner, spec, data, context)
+        predictions = {name: _predictions(runner, spec, data, name) for name in splits}
+    summary = data.target.decode_scores({k: np.array(v) for k, v in runner.summary().items()})
+    return Run(
+        spec,
+        data.target,
+        {} if spec.held_out else runner.state(),  # a candidate that is chosen is trained again
+        {name: float(value) for name, value in summary.items()},
+        data.target.decode_scores(runner.curves()),
+        predictions,
+        provenance(context, time.monotonic() - started, time.process_time() - used_before),
+        data.encoding,
+        data.notes,
+    )

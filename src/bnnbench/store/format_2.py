@@ -1,0 +1,33 @@
+"""Turning a run file of format 2 (commit 2d0aa94) or earlier into one of today's format."""
+
+from typing import Any
+
+from bnnbench.core.specs import TOP_LEVEL_PARAMS
+from bnnbench.store.netcdf import Contents
+
+
+def _settings(old: dict[str, Any]) -> dict[str, Any]:
+    """Five params stood beside the other settings, with a placeholder in methods that lack them."""
+    params = {
+        name: old[name]
+        for name, placeholder in TOP_LEVEL_PARAMS.items()
+        if old.get(name) not in (None, placeholder)
+    }
+    candidates = old.get("candidates")
+    return {name: value for name, value in old.items() if name not in TOP_LEVEL_PARAMS} | {
+        "params": params | (old.get("params") or {}),
+        "candidates": candidates and [_settings(each) for each in candidates],
+    }
+
+
+def upgraded(old: Contents) -> Contents:
+    """Return the same run in format 3, where the target is apart from the inputs' encoding."""
+    attributes, encoding = dict(old.attributes), dict(old.attributes["encoding"] or {})
+    attributes["target"] = {
+        "name": encoding.pop("target", "y"),
+        "classes": encoding.pop("classes", []),
+        "scaling": [encoding.pop("target_mean", 0.0), encoding.pop("target_scale", 1.0)],
+    }
+    attributes |= {"settings": _settings(attributes["settings"]), "encoding": encoding or None}
+    attributes["provenance"].setdefault("core_seconds", attributes["provenance"].get("seconds"))
+    return Contents(attributes, old.groups)
