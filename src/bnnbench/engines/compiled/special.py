@@ -1,8 +1,8 @@
-"""Elementary functions on vectors, accurate to float32 rounding."""
+"""Mathematical functions for kernels. Those of vectors are accurate to float32 rounding."""
 
 import math
 
-from bnnbench.engines.compiled.compiler import inline
+from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.simd import Vector, reinterpret, signed_to_float, where
 
 _LOG_2 = math.log(2)
@@ -71,3 +71,13 @@ def normal_tail(z: Vector) -> tuple[Vector, Vector]:
     t = 1 / (1 + 0.2316419 * z)
     series = -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
     return density, density * t * (0.319381530 + t * series)
+
+
+@kernel
+def digamma(x: float) -> float:
+    """Return ψ(x) for one number, by the recurrence up to 10 and then the asymptotic series."""
+    shift = 0.0
+    while 0 < x < 10:
+        shift, x = shift - 1 / x, x + 1
+    s = 1 / (x * x)
+    return shift + math.log(x) - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s / 252))

@@ -83,7 +83,7 @@ def train(
                 gather(job.x, job.y, order[first : first + count], job.block)
                 _draw_kept(net.kept, member.rate, (job.seed, TRAINING, epoch, first))
                 forward(net, job.block.x[0])
-                losses[index] += misfit(job.likelihood, net.f, job.block.y, count)[0]
+                losses[index] += misfit(job.likelihood, net.f, job.block.y, count, np.int64(0))
                 backward(net, job.block.x[0])
             size, epsilon = adam_steps[index, batch, 0], adam_steps[index, batch, 1]
             losses[index] += update_weights(member, stop - start, size, epsilon)

@@ -8,7 +8,7 @@ import numpy as np
 from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.mcmc.energy import add, dot
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
-from bnnbench.engines.compiled.perceptron.misfit import CompiledLikelihood, mean_loss, misfit
+from bnnbench.engines.compiled.perceptron.misfit import CompiledLikelihood, misfit
 from bnnbench.engines.compiled.perceptron.passes import backward, forward
 from bnnbench.engines.compiled.simd import LANES, shifted, splat, store
 
@@ -54,18 +54,17 @@ def _add_prior(penalty: Penalty, position: np.ndarray, count: int, out: np.ndarr
 
 
 @inline
-def _sweep(net: Net, rows: Rows, noise: Noise) -> tuple[float, float]:
-    """The sums of `misfit` over all rows, with the first one's gradient in `net.gradients`."""
+def _sweep(net: Net, rows: Rows, noise: Noise) -> float:
+    """Return the sum of −log p over the rows, and leave its gradient in `net.gradients`."""
     for at in range(0, len(net.gradients), LANES):
         store(net.gradients, at, splat(0))
-    first = second = 0.0
+    loss = 0.0
     for block in range(len(rows.x)):
         x, y, left = rows.x[block], shifted(rows.y, block * ROWS), rows.size - block * ROWS
         forward(net, x)
-        sums = misfit(noise.likelihood, net.f, y, left)
-        first, second = first + sums[0], second + sums[1]
+        loss += misfit(noise.likelihood, net.f, y, left, 0 if block else rows.size)
         backward(net, x)
-    return first, second
+    return loss
 
 
 @kernel
@@ -79,15 +78,14 @@ def potential(
         net.weights[net.slots[i, 0]] = net.weights[net.slots[i, 1]] = weight
     for i, place in enumerate(likelihood.places):
         likelihood.values[place] = noise.unknowns[i, 0] + math.exp(position[count + i])
-    first, second = _sweep(net, rows, noise)
-    loss, factor = mean_loss(likelihood, first / rows.size, second / rows.size)
-    factor *= noise.weight / rows.size
+        likelihood.slopes[place] = 0
+    loss, factor = _sweep(net, rows, noise), noise.weight / rows.size
     for i in range(count):
         out[i] = factor * penalty.sds[i] * net.gradients[net.slots[i, 0]]
-    value = noise.weight * loss + _add_prior(penalty, position, count, out)
+    value = factor * loss + _add_prior(penalty, position, count, out)
     for i, place in enumerate(likelihood.places):
         shape, rate, t = noise.unknowns[i, 1], noise.unknowns[i, 2], position[count + i]
-        slope = noise.weight * likelihood.slopes[place] * math.exp(t) / likelihood.values[place]
+        slope = factor * likelihood.slopes[place] * math.exp(t) / likelihood.values[place]
         value += rate * math.exp(t) - shape * t
         out[count + i] = slope + (rate * math.exp(t) - shape)
     return value

@@ -1,6 +1,14 @@
 """The likelihoods' kernels: their losses on a block of outputs, differentiated by hand.
 
-A kernel has a row in `_READS`, a branch in `misfit`, and one in `mean_loss`.
+A kernel is a function here, with a row in `_READS` and a branch in `misfit`. It is given:
+
+    f        the block's outputs, which it replaces by the loss's slopes; 0 for the padding
+    y        the block's targets, of which the first `count` are real
+    values   the numbers that `_READS` names
+    slopes   to which it adds the loss's slope by the logarithm of each value that can be unknown
+    rows     for how many rows to add the terms that all rows share, since those can be slow
+
+It returns the sum of −log p over the real rows.
 """
 
 import math
@@ -12,6 +20,7 @@ from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.perceptron.layout import ROWS
 from bnnbench.engines.compiled.simd import (
     LANES,
+    Vector,
     lane_numbers,
     load,
     signed_to_float,
@@ -20,7 +29,7 @@ from bnnbench.engines.compiled.simd import (
     total,
     where,
 )
-from bnnbench.engines.compiled.special import clip, exp, log
+from bnnbench.engines.compiled.special import clip, digamma, exp, log
 from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, Likelihood
 
 # For each kernel, the likelihood's fields and unknowns that it reads.
@@ -36,58 +45,71 @@ _SERIES_BELOW = 0.03  # there 1 + t would round away too much of t
 
 class CompiledLikelihood(NamedTuple):
     kind: int
-    values: np.ndarray  # those that `_READS` names
-    slopes: np.ndarray  # of the mean loss, by the logarithm of each value that can be unknown
+    values: np.ndarray
+    slopes: np.ndarray
     places: np.ndarray  # where each unknown stands among the values
 
 
 def compiled_likelihood(likelihood: Likelihood) -> CompiledLikelihood:
-    """Lay out a likelihood for its kernel. The caller fills in the values of any unknowns.
-
-    At σ = `UNIT_SIGMA`, the first sum of `misfit` is that of the likelihood's own `misfit`.
-    """
+    """Lay out a likelihood for its kernel. The caller fills in the values of any unknowns."""
     assert likelihood.kernel
     names, unknowns = _READS[likelihood.kernel], likelihood.unknowns
     values = np.array([np.nan if n in unknowns else getattr(likelihood, n) for n in names], float)
     places = np.array([names.index(name) for name in unknowns], np.int64)
-    return CompiledLikelihood([*_READS].index(likelihood.kernel), values, 0 * values, places)
+    kind = [*_READS].index(likelihood.kernel)
+    return CompiledLikelihood(kind, values, np.zeros_like(values), places)
 
 
 @inline
-def _squared_errors(f: np.ndarray, y: np.ndarray, count: int, precision: float) -> float:
-    """Sum q / 2, where q = precision × error²."""
-    sums = splat(0)
+def _real(values: Vector, left: int) -> Vector:
+    """Keep the first `left` lanes, and make the padding after them 0."""
+    return where(left > signed_to_float(lane_numbers()), values, 0)
+
+
+@inline
+def _gaussian(
+    own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int, rows: int
+) -> float:
+    sigma, sums = own.values[0], splat(0)
     for row in range(0, ROWS, LANES):
-        is_real = count - row > signed_to_float(lane_numbers())
-        error = where(is_real, load(f, row) - load(y, row), 0)
-        slope = error * precision
+        error = _real(load(f, row) - load(y, row), count - row)
+        slope = error * (1 / (sigma * sigma))
         sums += error * slope
         store(f, row, slope)
-    return 0.5 * total(sums)
+    own.slopes[0] += rows - total(sums)
+    return 0.5 * total(sums) + (rows * (LOG_ROOT_2_PI + math.log(sigma)) if rows else 0.0)
 
 
 @inline
-def _student(f: np.ndarray, y: np.ndarray, count: int, precision: float) -> tuple[float, float]:
-    """Sum log(1 + q) / 2, and q / (1 + q)."""
-    first = second = splat(0)
+def _student(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int, rows: int) -> float:
+    """A row's loss is (df + 1) log(1 + q) / 2, where q = error² / (df σ²)."""
+    sigma, df = own.values[0], own.values[1]
+    logs, shares, power = splat(0), splat(0), df + 1
     for row in range(0, ROWS, LANES):
-        is_real = count - row > signed_to_float(lane_numbers())
-        error = where(is_real, load(f, row) - load(y, row), 0)
-        slope = error * precision
+        error = _real(load(f, row) - load(y, row), count - row)
+        slope = error * (1 / (df * sigma * sigma))
         q = error * slope
-        share = 1 / (1 + q)
-        first, second = first + log(1 + q), second + q * share
-        store(f, row, slope * share)
-    return 0.5 * total(first), total(second)
+        weight = power / (1 + q)
+        logs, shares = logs + log(1 + q), shares + q * weight
+        store(f, row, slope * weight)
+    loss = 0.5 * power * total(logs)
+    own.slopes[0] += rows - total(shares)
+    own.slopes[1] += 0.5 * (df * total(logs) - total(shares))
+    if rows:
+        own.slopes[1] += 0.5 * rows * (1 + df * (digamma(df / 2) - digamma(power / 2)))
+        loss += rows * (math.lgamma(df / 2) - math.lgamma(power / 2))
+        loss += rows * (0.5 * math.log(math.pi * df) + math.log(sigma))
+    return loss
 
 
 @inline
-def _heteroscedastic(f: np.ndarray, y: np.ndarray, count: int, floor: float, beta: float) -> float:
-    """Sum (error² / v + log v) / 2 times vᵝ, a weight that is not differentiated."""
-    sums = splat(0)
+def _heteroscedastic(
+    own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int, rows: int
+) -> float:
+    """A row's loss is (error² / v + log v) / 2 times vᵝ, a weight that is not differentiated."""
+    floor, beta, sums = own.values[0], own.values[1], splat(0)
     for row in range(0, ROWS, LANES):
-        is_real = count - row > signed_to_float(lane_numbers())
-        error, raw = where(is_real, load(f, row) - load(y, row), 0), load(f, ROWS + row)
+        error, raw = _real(load(f, row) - load(y, row), count - row), load(f, ROWS + row)
         t = exp(clip(where(raw > 0, 0 - raw, raw), -80, 0))
         series = t * (1 - t * (0.5 - t * (1 / 3 - t * 0.25)))
         variance = where(raw > 0, raw, 0) + where(t > _SERIES_BELOW, log(1 + t), series) + floor
@@ -97,17 +119,16 @@ def _heteroscedastic(f: np.ndarray, y: np.ndarray, count: int, floor: float, bet
         if beta:
             weight = exp(beta * log(variance))
             loss, slope, by_raw = weight * loss, weight * slope, weight * by_raw
-        sums += where(is_real, loss, 0)
+        sums += _real(loss, count - row)
         store(f, row, slope)
-        store(f, ROWS + row, where(is_real, by_raw, 0))
-    return 0.5 * total(sums)
+        store(f, ROWS + row, _real(by_raw, count - row))
+    return 0.5 * total(sums) + rows * LOG_ROOT_2_PI
 
 
 @inline
-def _cross_entropy(f: np.ndarray, y: np.ndarray, count: int, classes: int) -> float:
-    loss = splat(0)
+def _categorical(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int) -> float:
+    classes, loss = int(own.values[0]), splat(0)
     for row in range(0, ROWS, LANES):
-        is_real = count - row > signed_to_float(lane_numbers())
         peak, scale, labels = load(f, row), splat(0), load(y, row)
         for at in range(row + ROWS, classes * ROWS, ROWS):
             peak = where(load(f, at) > peak, load(f, at), peak)
@@ -116,58 +137,24 @@ def _cross_entropy(f: np.ndarray, y: np.ndarray, count: int, classes: int) -> fl
         for label in range(classes):
             logit, apart = load(f, label * ROWS + row) - peak, labels - label
             is_own = where(apart * apart > 0.5, 0, splat(1))
-            loss += where(is_real, is_own * (log(scale) - logit), 0)
+            loss += _real(is_own * (log(scale) - logit), count - row)
             slope = exp(clip(logit, -80, 0)) / scale - is_own
-            store(f, label * ROWS + row, where(is_real, slope, 0))
+            store(f, label * ROWS + row, _real(slope, count - row))
     return total(loss)
 
 
 @kernel
-def misfit(
-    likelihood: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int
-) -> tuple[float, float]:
-    """Return two sums over a block's first `count` rows. `f` becomes the slopes of the first."""
-    kind, values = likelihood.kind, likelihood.values
-    if kind == _GAUSSIAN:
-        return _squared_errors(f, y, count, 1 / (values[0] * values[0])), 0.0
-    if kind == _STUDENT:
-        return _student(f, y, count, 1 / (values[1] * values[0] * values[0]))
-    if kind == _HETEROSCEDASTIC:
-        return _heteroscedastic(f, y, count, values[0], values[1]), 0.0
-    if kind == _CATEGORICAL:
-        return _cross_entropy(f, y, count, int(values[0])), 0.0
-    return math.nan, math.nan
+def misfit(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int, rows: int) -> float:
+    """Run a likelihood's kernel on a block.
 
-
-@kernel
-def _digamma(x: float) -> float:
-    """Use the recurrence up to 10, and then the asymptotic series."""
-    shift = 0.0
-    while 0 < x < 10:
-        shift, x = shift - 1 / x, x + 1
-    s = 1 / (x * x)
-    return shift + math.log(x) - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s / 252))
-
-
-@kernel
-def mean_loss(likelihood: CompiledLikelihood, first: float, second: float) -> tuple[float, float]:
-    """From the means of `misfit`'s sums, return the mean of −log p and its slope by the first.
-
-    This also fills `likelihood.slopes`.
+    With `rows` = 0 and σ = `UNIT_SIGMA`, the result is the sum of the likelihood's own `misfit`.
     """
-    kind, values, slopes = likelihood.kind, likelihood.values, likelihood.slopes
-    if kind == _GAUSSIAN:
-        slopes[0] = 1 - 2 * first
-        return first + LOG_ROOT_2_PI + math.log(values[0]), 1.0
-    if kind == _STUDENT:
-        df, power = values[1], values[1] + 1
-        loss = power * first + 0.5 * math.log(math.pi * df)
-        loss += math.lgamma(df / 2) - math.lgamma(power / 2)
-        slopes[0] = 1 - power * second
-        slopes[1] = df * (first + 0.5 * (slopes[0] / df + _digamma(df / 2) - _digamma(power / 2)))
-        return loss + math.log(values[0]), power
-    if kind == _HETEROSCEDASTIC:
-        return first + LOG_ROOT_2_PI, 1.0
-    if kind == _CATEGORICAL:
-        return first, 1.0
-    return math.nan, math.nan
+    if own.kind == _GAUSSIAN:
+        return _gaussian(own, f, y, count, rows)
+    if own.kind == _STUDENT:
+        return _student(own, f, y, count, rows)
+    if own.kind == _HETEROSCEDASTIC:
+        return _heteroscedastic(own, f, y, count, rows)
+    if own.kind == _CATEGORICAL:
+        return _categorical(own, f, y, count)
+    return math.nan
