@@ -11,7 +11,7 @@ from bnnbench.core.specs import (
     Prior,
 )
 from bnnbench.core.splits import Split
-from bnnbench.methods.gp_kernel import Kernel
+from bnnbench.methods.gp_kernel import NetworkKernel
 from bnnbench.methods.registry import runner_for
 from bnnbench.models.networks import Network
 from tests.helpers import (
@@ -35,7 +35,7 @@ def fitted(spec, split=TRAIN):
 
 
 def kernel_of(spec, inputs=3):
-    return Kernel(Network.of(spec, inputs))
+    return NetworkKernel(Network.of(spec, inputs))
 
 
 @pytest.mark.parametrize("activation", ["relu", "erf"])

@@ -7,6 +7,8 @@ from bnnbench.core.specs import RunSpec, Sigma, SyntheticDataset
 from bnnbench.core.splits import Split
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.gp_ard import ArdGaussianProcess, marginal_loss
+from tests.helpers import make_spec
+from tests.methods import contract
 
 ORDERS = {"matern32": 1.5, "matern52": 2.5, "rbf": np.inf}
 
@@ -65,6 +67,13 @@ def test_the_units_of_inputs_and_target_change_nothing():
     plain = fitted(x, y).predict(asked)
     scaled = fitted(x * units + 7, 100 * y).predict(asked * units + 7)
     assert_allclose([scaled.mean, scaled.sd], [100 * plain.mean, 100 * plain.sd], rtol=1e-3)
+
+
+def test_a_fit_resumes_and_restores_exactly():
+    spec = make_spec(method="gp-ard")
+    reports = contract.assert_resumes_exactly(spec, rows(20))
+    assert reports == list(reversed(range(len(reports))))  # nothing is evaluated twice
+    contract.assert_restores_exactly(spec, rows(20))
 
 
 def test_copies_of_rows_do_not_pass_for_an_absence_of_noise():

@@ -30,7 +30,7 @@ UNKNOWN = Cost(seconds=3000, bytes=2e9)
 
 
 def network_cost(spec: RunSpec, size: Size, networks: int = 1, outputs: int = 1) -> Cost:
-    """Of training so many networks side by side, under `spec.training`."""
+    """Estimate the cost of training `networks` networks side by side, under `spec.training`."""
     network, training = Network.of(spec, size.inputs, outputs).for_estimates, spec.training
     batch = min(training.batch_size, size.train_rows) * training.particles * networks
     steps = training.epochs * math.ceil(size.train_rows / training.batch_size)

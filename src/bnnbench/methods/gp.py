@@ -5,6 +5,7 @@ training row i that variance equals σ² − σ⁴ (A⁻¹)_ii, which costs n op
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -18,7 +19,7 @@ from bnnbench.core.splits import Split
 from bnnbench.distributions.draws import Draws
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.gp_kernel import EXPECTATIONS, Kernel
+from bnnbench.methods.gp_kernel import EXPECTATIONS, NetworkKernel
 from bnnbench.models.networks import Network
 
 _BLOCK = 128
@@ -43,7 +44,7 @@ class Covariance:
         self._matrix, self._diagonal = upper, upper.diagonal().copy()
 
     def _factor(self, sigma: float, keep_upper: bool) -> bool:
-        """Whether the matrix was positive definite."""
+        """Factor K + σ² I in place, and return whether it was positive definite."""
         matrix = self._matrix
         for start in range(0, len(matrix), _BLOCK):
             block, rest = slice(start, start + _BLOCK), slice(start + _BLOCK, None)
@@ -54,7 +55,7 @@ class Covariance:
         return _lapack().dpotrf(matrix, lower=True, clean=not keep_upper, overwrite_a=True)[1] == 0
 
     def marginal_loss(self, y: np.ndarray, sigma: float) -> float:
-        """−log N(y | 0, K + σ² I), or infinity where σ is lost in rounding."""
+        """Return −log N(y | 0, K + σ² I), or infinity where σ is lost in rounding."""
         if not self._factor(sigma, keep_upper=True):
             return math.inf
         white = _lapack().dtrtrs(self._matrix, y, lower=True)[0]
@@ -62,7 +63,7 @@ class Covariance:
         return 0.5 * (white @ white + log_determinant + len(y) * math.log(2 * math.pi))
 
     def into_solution(self, y: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-        """(K + σ² I)⁻¹ y, and L⁻¹ for the factor L. This overwrites K."""
+        """Return (K + σ² I)⁻¹ y, and L⁻¹ for the factor L. This overwrites K."""
         if not self._factor(sigma, keep_upper=False):
             raise DivergedError(
                 f"σ = {sigma:g} is lost in rounding beside the prior's variance. Raise σ, or lower "
@@ -72,86 +73,97 @@ class Covariance:
         return weights, _lapack().dtrtri(self._matrix, lower=True, overwrite_c=True)[0]
 
 
-class CovarianceFunction(Protocol):
-    def matrix(self, left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
-        """In Fortran order. Without `right`, only the upper triangle need be filled."""
+class Kernel(Protocol):
+    def matrix(self, a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
+        """Return k(a, b) in Fortran order. Without `b`, return the upper triangle of k(a, a)."""
 
     def diagonal(self, x: np.ndarray) -> np.ndarray: ...
 
 
-class Posterior:
-    """Of a zero-mean process, given rows whose `covariance` it overwrites."""
+def subsample(x: np.ndarray, y: np.ndarray, most: int, seed: int) -> Split:
+    """Pick at most `most` random rows, and return them in their own order and in float64."""
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(y))[:most])
+    return Split(*(np.ascontiguousarray(values[chosen], np.float64) for values in (x, y)))
 
-    def __init__(
-        self, kernel: CovarianceFunction, covariance: Covariance, rows: Split, sigma: float
-    ) -> None:
-        self._kernel, self._x, self._sigma = kernel, rows.x, sigma
+
+def log_sigma_bounds(y: np.ndarray) -> np.ndarray:
+    """Return the range in which the logarithm of an inferred σ is searched for."""
+    return np.log(np.multiply(_SIGMA_RANGE, math.sqrt(np.mean(y**2)) or 1))
+
+
+def resumable(evaluate: Callable[[Any], Any], monitor: Monitor, most: int) -> Callable[[Any], Any]:
+    """Checkpoint a search's evaluations, so that a resumed search retraces its steps for free.
+
+    `evaluate` maps a point to a loss, or to a gradient followed by a loss.
+    """
+    saved = monitor.resume()
+    trials = list(saved["trials"]) if saved else []  # each is a point and then its results
+
+    def look_up(point: Any) -> np.ndarray:
+        size = np.size(point)
+        found = next((trial for trial in trials if (trial[:size] == point).all()), None)
+        if found is None:
+            trials.append(found := np.append(point, evaluate(point)))
+            done = min(len(trials), most)
+            monitor.report(done, most, found[-1], lambda: {"trials": np.array(trials)})
+        return found[size:]
+
+    return look_up
+
+
+class ExactProcess:
+    """The predictions and the summary of a Gaussian process, once it is conditioned on its rows."""
+
+    tasks = ("regression",)
+    _mean = 0.0  # of the prior; the rows' targets are given less this
+    _is_inferred: bool
+
+    def _condition(self, kernel: Kernel, covariance: Covariance, rows: Split, sigma: float) -> None:
+        """Solve for the posterior, which overwrites `covariance`."""
+        self._kernel, self._rows, self._sigma = kernel, rows, sigma
         self._weights, self._whitener = covariance.into_solution(rows.y, sigma)
         precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
         variances = sigma**2 - sigma**4 * precisions
         self._known_variances = dict(zip(map(bytes, rows.x), variances.tolist(), strict=True))
 
-    def predict(self, x: np.ndarray, offset: float = 0) -> Draws:
+    def predict(self, x: np.ndarray) -> Draws:
         from scipy.linalg import blas
 
         x = np.ascontiguousarray(x, np.float64)
-        cross = self._kernel.matrix(self._x, x)
-        mean = self._weights @ cross + offset
+        cross = self._kernel.matrix(self._rows.x, x)
+        mean = self._weights @ cross + self._mean
         variance = np.array([self._known_variances.get(bytes(row), math.nan) for row in x])
         if (new := np.isnan(variance)).any():
             white = blas.dtrmm(1.0, self._whitener, cross[:, new], lower=True, overwrite_b=True)
             variance[new] = self._kernel.diagonal(x[new]) - np.einsum("ij,ij->j", white, white)
         return Draws(mean, np.maximum(variance, 0), self._sigma**2)
 
-
-def subsample(x: np.ndarray, y: np.ndarray, most: int, seed: int) -> Split:
-    """At most so many rows, in their own order and in float64."""
-    chosen = np.sort(np.random.default_rng(seed).permutation(len(y))[:most])
-    return Split(*(np.ascontiguousarray(values[chosen], np.float64) for values in (x, y)))
-
-
-def log_sigma_bounds(y: np.ndarray) -> np.ndarray:
-    """Within which an inferred σ is searched for."""
-    return np.log(np.multiply(_SIGMA_RANGE, math.sqrt(np.mean(y**2)) or 1))
-
-
-def sigma_summary(sigma: float, y: np.ndarray, is_inferred: bool) -> dict[str, float]:
-    """With `sigma_at_bound` if the search ended at either end of its range."""
-    summary = {"sigma": sigma, "sigma_sd": 0.0, "rows_used": len(y)}
-    distance = np.abs(log_sigma_bounds(y) - math.log(sigma)).min()
-    if is_inferred and distance < 5 * _LOG_SIGMA_TOLERANCE:
-        summary["sigma_at_bound"] = 1
-    return summary
+    def summary(self) -> dict[str, float]:
+        """Report `sigma_at_bound` too if the search for σ ended at either end of its range."""
+        summary = {"sigma": self._sigma, "sigma_sd": 0.0, "rows_used": len(self._rows.y)}
+        distance = np.abs(log_sigma_bounds(self._rows.y) - math.log(self._sigma)).min()
+        if self._is_inferred and distance < 5 * _LOG_SIGMA_TOLERANCE:
+            summary["sigma_at_bound"] = 1
+        return summary
 
 
 def _likeliest_sigma(covariance: Covariance, y: np.ndarray, monitor: Monitor) -> float:
-    """Brent's method on log σ. A resumed search retraces its steps from the saved losses."""
+    """Maximise the marginal likelihood by Brent's method on log σ."""
     from scipy.optimize import minimize_scalar  # slow to load, and a fixed σ does without
 
-    saved = monitor.resume()
-    losses = dict(saved["trials"].tolist()) if saved else {}
-
-    def snapshot() -> Arrays:
-        return {"trials": np.array(list(losses.items()))}
-
-    def loss(log_sigma: float) -> float:
-        if log_sigma not in losses:
-            losses[log_sigma] = covariance.marginal_loss(y, math.exp(log_sigma))
-            monitor.report(len(losses), _MOST_TRIALS, losses[log_sigma], snapshot)
-        return losses[log_sigma]
-
+    loss = resumable(lambda log: covariance.marginal_loss(y, math.exp(log)), monitor, _MOST_TRIALS)
     bounds = log_sigma_bounds(y)
     options = {"xatol": _LOG_SIGMA_TOLERANCE, "maxiter": _MOST_TRIALS}
     with np.errstate(invalid="ignore"):  # an infinite loss spoils a parabola, not the search
-        return math.exp(minimize_scalar(loss, bounds=bounds, method="bounded", options=options).x)
+        found = minimize_scalar(lambda log: loss(log)[0], bounds=bounds, options=options)
+    return math.exp(found.x)
 
 
 @dataclass
-class GaussianProcess:
+class GaussianProcess(ExactProcess):
     max_rows: int = setting(5000, ge=2, le=50_000)  # beyond this, the seed picks a subsample
 
     reads = ("architecture", "sigma", "prior", "evaluation")
-    tasks = ("regression",)
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.architecture.use:
@@ -175,21 +187,15 @@ class GaussianProcess:
         self._solve(subsample(x, y, self.max_rows, context.seed), context.sigma, context)
 
     def _solve(self, rows: Split, sigma: float | None, context: FitContext) -> None:
-        kernel = Kernel(Network.of(context.spec, context.inputs))
+        kernel = NetworkKernel(Network.of(context.spec, context.inputs))
         covariance = Covariance(kernel.matrix(rows.x))
-        self._rows, self._is_inferred = rows, context.sigma is None
+        self._is_inferred = context.sigma is None
         self._sigma = sigma or _likeliest_sigma(covariance, rows.y, context.monitor)
-        self._posterior = Posterior(kernel, covariance, rows, self._sigma)
-
-    def predict(self, x: np.ndarray) -> Draws:
-        return self._posterior.predict(x)
+        self._condition(kernel, covariance, rows, self._sigma)
 
     def state(self) -> Arrays:
-        """The rows but not the factor, which is their number squared."""
+        """Keep the rows but not the factor, whose size is their number squared."""
         return {"x": self._rows.x, "y": self._rows.y, "sigma": np.array(self._sigma)}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._solve(Split(state["x"], state["y"]), float(state["sigma"]), context)
-
-    def summary(self) -> dict[str, float]:
-        return sigma_summary(self._sigma, self._rows.y, self._is_inferred)

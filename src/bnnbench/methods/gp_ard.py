@@ -16,10 +16,10 @@ from bnnbench.core.context import Monitor
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.core.splits import Split
-from bnnbench.distributions.draws import Draws
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.gp import Covariance, Posterior, log_sigma_bounds, sigma_summary, subsample
+from bnnbench.methods.gp import Covariance, ExactProcess, log_sigma_bounds, resumable, subsample
+from bnnbench.methods.gp_kernel import in_blocks
 
 Shape = Literal["matern32", "matern52", "rbf"]
 
@@ -31,8 +31,11 @@ _MOST_TRIALS = 150
 _TOLERANCE = 1e-7  # on the loss of a row, in nats
 
 
-def _profile(shape: Shape, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """g, and its derivative by r²."""
+def _profile(shape: Shape, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return g and its derivative by r², for each pair of scaled rows."""
+    from scipy.spatial.distance import cdist  # slow to load, and planning does without
+
+    squares = cdist(left, right, "sqeuclidean")
     if shape == "rbf":
         values = np.exp(-0.5 * squares)
         return values, -0.5 * values
@@ -44,7 +47,7 @@ def _profile(shape: Shape, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return first_terms + 5 / 3 * squares * decay, -5 / 6 * first_terms
 
 
-class Stationary(NamedTuple):
+class StationaryKernel(NamedTuple):
     shape: Shape
     lengths: np.ndarray
     variance: float
@@ -54,18 +57,14 @@ class Stationary(NamedTuple):
         """`logs` has the logarithms of each ℓ, then of s and of σ."""
         return cls(shape, np.exp(logs[:-2]), math.exp(2 * logs[-2]))
 
-    def squares(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        from scipy.spatial.distance import cdist  # slow to load, and planning does without
+    def matrix(self, a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
+        left, right = (x / self.lengths for x in (a, a if b is None else b))
 
-        return cdist(left / self.lengths, right / self.lengths, "sqeuclidean")
+        def block(rows: slice, columns: slice) -> np.ndarray:
+            return self.variance * _profile(self.shape, right[columns], left[rows])[0]
 
-    def matrix(self, left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
-        others = left if right is None else right
-        matrix = np.empty((len(left), len(others)), order="F")
-        for start in range(0, len(others), 256):  # in blocks, to need no second matrix
-            squares = self.squares(others[start : start + 256], left)
-            matrix[:, start : start + 256] = self.variance * _profile(self.shape, squares)[0].T
-        if right is None:
+        matrix = in_blocks(block, (len(left), len(right)), only_upper=b is None)
+        if b is None:
             np.fill_diagonal(matrix, self.variance * (1 + _JITTER))
         return matrix
 
@@ -74,11 +73,11 @@ class Stationary(NamedTuple):
 
 
 def marginal_loss(logs: np.ndarray, shape: Shape, rows: Split) -> tuple[float, np.ndarray]:
-    """−log N(y | 0, K + σ² I), and its gradient."""
+    """Return −log N(y | 0, K + σ² I) and its gradient."""
     from scipy.linalg import lapack
 
-    (x, y), kernel, noise = rows, Stationary.of(shape, logs), math.exp(2 * logs[-1])
-    matrix, slopes = _profile(shape, kernel.squares(x, x))
+    (x, y), kernel, noise = rows, StationaryKernel.of(shape, logs), math.exp(2 * logs[-1])
+    matrix, slopes = _profile(shape, x / kernel.lengths, x / kernel.lengths)
     matrix *= kernel.variance
     np.fill_diagonal(matrix, kernel.variance * (1 + _JITTER) + noise)
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
@@ -99,7 +98,7 @@ def marginal_loss(logs: np.ndarray, shape: Shape, rows: Split) -> tuple[float, n
 def _likeliest(
     shape: Shape, rows: Split, sigma: float | None, sigma_bounds: np.ndarray, monitor: Monitor
 ) -> np.ndarray:
-    """L-BFGS from one smooth start. A resumed search retraces its steps from the saved trials."""
+    """Maximise the marginal likelihood by L-BFGS, from one smooth start."""
     from scipy.optimize import minimize
 
     spreads, scale = rows.x.std(axis=0), rows.y.std() or 1
@@ -107,26 +106,26 @@ def _likeliest(
     start = np.log([*spreads * math.sqrt(len(spreads)), scale, sigma or _FIRST_SIGMA * scale])
     bounds = [*np.log([*np.outer(spreads, _LENGTH_RANGE), np.multiply(scale, _AMPLITUDE_RANGE)])]
     bounds.append(start[[-1, -1]] if sigma else sigma_bounds)
-    saved = monitor.resume()
-    trials = list(saved["trials"]) if saved else []  # each is a point, its gradient and its loss
+
+    def evaluate(logs: np.ndarray) -> np.ndarray:
+        loss, gradient = marginal_loss(logs, shape, rows)
+        return np.append(gradient, loss)
+
+    look_up = resumable(evaluate, monitor, _MOST_TRIALS)
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        found = next((t for t in trials if np.array_equal(t[: len(logs)], logs)), None)
-        if found is None:
-            loss, gradient = marginal_loss(logs, shape, rows)
-            trials.append(found := np.hstack([logs, gradient, loss]))
-            done = min(len(trials), _MOST_TRIALS)
-            monitor.report(done, _MOST_TRIALS, loss, lambda: {"trials": np.array(trials)})
         # For one row, so that the first step, which is the gradient, has a sensible length.
-        return found[-1] / len(rows.y) - math.log(scale), found[len(logs) : -1] / len(rows.y)
+        found = look_up(logs) / len(rows.y)
+        return found[-1] - math.log(scale), found[:-1]
 
     options = {"maxfun": _MOST_TRIALS, "ftol": _TOLERANCE, "maxcor": 30}
     return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
 
 def _without_copies(rows: Split) -> np.ndarray:
-    """Copies of a row would make the likelihood grow without limit as σ falls to 0.
+    """Return the numbers of the rows that are no copy of an earlier one.
 
+    Copies would make the likelihood grow without limit as σ falls to 0.
     Where an input has several targets, its equal rows are replicates that show σ, and all count.
     """
     _, firsts = np.unique(np.column_stack(rows), axis=0, return_index=True)
@@ -135,13 +134,12 @@ def _without_copies(rows: Split) -> np.ndarray:
 
 
 @dataclass
-class ArdGaussianProcess:
+class ArdGaussianProcess(ExactProcess):
     kernel: Shape = "matern52"
     max_rows: int = setting(5000, ge=2, le=50_000)  # beyond this, the seed picks a subsample
     search_rows: int = setting(2000, ge=2, le=20_000)  # those that ℓ, s and σ are fitted to
 
     reads = ("sigma",)
-    tasks = ("regression",)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         rows = min(self.max_rows, size.train_rows)
@@ -161,16 +159,10 @@ class ArdGaussianProcess:
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._state, self._mean = state, state["y"].mean()
-        kernel, sigma = Stationary.of(self.kernel, state["logs"]), math.exp(state["logs"][-1])
-        rows = Split(state["x"], state["y"] - self._mean)
-        self._posterior = Posterior(kernel, Covariance(kernel.matrix(rows.x)), rows, sigma)
-        self._summary = sigma_summary(sigma, rows.y, context.sigma is None)
-
-    def predict(self, x: np.ndarray) -> Draws:
-        return self._posterior.predict(x, self._mean)
+        self._is_inferred = context.sigma is None
+        kernel = StationaryKernel.of(self.kernel, state["logs"])
+        rows, sigma = Split(state["x"], state["y"] - self._mean), math.exp(state["logs"][-1])
+        self._condition(kernel, Covariance(kernel.matrix(rows.x)), rows, sigma)
 
     def state(self) -> Arrays:
         return self._state
-
-    def summary(self) -> dict[str, float]:
-        return self._summary

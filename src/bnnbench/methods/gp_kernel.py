@@ -9,6 +9,7 @@ layer before. That expectation is
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,7 +34,18 @@ def _erf(k: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 EXPECTATIONS = {"relu": _relu, "erf": _erf}
 
 
-class Kernel:
+def in_blocks(
+    block: Callable[[slice, slice], np.ndarray], shape: tuple[int, int], only_upper: bool
+) -> np.ndarray:
+    """Fill a matrix in LAPACK's order from `block(rows, columns)`, which returns it transposed."""
+    matrix, step = np.zeros(shape, order="F"), max(1, _BLOCK_SIZE // shape[0])
+    for start in range(0, shape[1], step):
+        rows, columns = slice(start + step if only_upper else None), slice(start, start + step)
+        matrix[rows, columns] = block(rows, columns).T
+    return matrix
+
+
+class NetworkKernel:
     def __init__(self, network: Network) -> None:
         self._activation = network.activation
         # Each layer's bias variance, and the factor of its other term.
@@ -43,7 +55,7 @@ class Kernel:
             self._layers.append((prior.biases, prior.weights * (1 if prior.per_input else width)))
 
     def _variances(self, x: np.ndarray) -> list[np.ndarray]:
-        """k(x, x) after each layer."""
+        """Return k(x, x) after each layer."""
         (biases, weights), *later = self._layers
         variances = [biases + weights * np.einsum("ij,ij->i", x, x)]
         for biases, weights in later:
@@ -55,18 +67,15 @@ class Kernel:
         return self._variances(x)[-1]
 
     def matrix(self, a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
-        """k(a, b) in LAPACK's order. Without `b`, only the upper triangle of k(a, a) is valid."""
         other = a if b is None else b
         first, *later = self._layers
         left, right = self._variances(a), self._variances(other)
-        out = np.zeros((len(a), len(other)), order="F")
-        step = max(1, _BLOCK_SIZE // len(a))
-        for start in range(0, len(other), step):
-            columns = slice(start, start + step)
-            rows = slice(start + step if b is None else None)
+
+        def block(rows: slice, columns: slice) -> np.ndarray:
             k = first[0] + (first[1] * other[columns]) @ a[rows].T
             for layer, (biases, weights) in enumerate(later):
                 variances = right[layer][columns, None], left[layer][rows]
                 k = biases + weights * EXPECTATIONS[self._activation](k, *variances)
-            out[rows, columns] = k.T
-        return out
+            return k
+
+        return in_blocks(block, (len(a), len(other)), only_upper=b is None)

@@ -16,13 +16,11 @@ class Forest(NamedTuple):
     outputs: np.ndarray  # by tree
     features: np.ndarray  # by node
     values: np.ndarray  # by node: a split's threshold, or a leaf's value
-    children: (
-        np.ndarray
-    )  # (nodes, 2). A leaf is both of its own, and others come after their parent
+    children: np.ndarray  # (nodes, 2). They follow their parent, but a leaf is both of its own
 
     @classmethod
     def parse(cls, text: str, outputs: int) -> Self:
-        """The trees take turns over the outputs."""
+        """Read LightGBM's text, whose trees take turns over the outputs."""
         trees = text.partition("\nend of trees")[0].split("\nTree=")[1:]
         return cls.join([cls._tree(tree, index % outputs) for index, tree in enumerate(trees)])
 
@@ -34,9 +32,8 @@ class Forest(NamedTuple):
             for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
         )
         children = np.column_stack([left, right])
-        children = np.where(
-            children < 0, len(left) - 1 - children, children
-        )  # −1 is the first leaf
+        # LightGBM numbers the leaves −1, −2 and so on. Here they follow the splits.
+        children = np.where(children < 0, len(left) - 1 - children, children)
         own = len(left) + np.arange(len(leaves))
         return cls(
             np.zeros(1, np.int32),
@@ -60,7 +57,7 @@ class Forest(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, name: str, inputs: int, outputs: int) -> Self:
-        """Checked, since the compiled loop trusts every index."""
+        """Read a stored forest and check it, since the compiled loop trusts every index."""
         forest = cls(*(arrays[f"{name}.{field}"] for field in cls._fields))
         count, trees = len(forest.values), len(forest.roots)
         limits = [(forest.roots, count), (forest.outputs, outputs), (forest.features, inputs)]

@@ -16,7 +16,7 @@ def add_trees(
     nodes: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each tree's leaf to its output in `sums`, which is (outputs, rows). `nodes` is room.
+    """Add each tree's leaf to `sums`, which is (outputs, rows). `nodes` is scratch.
 
     `values` has a split's threshold or a leaf's value, and a leaf is both of its own children. So
     all rows go down a level together, with no branch to mispredict, until none moves.
