@@ -8,7 +8,6 @@ from bnnbench.core.errors import ConfigError, DivergedError
 from bnnbench.core.specs import Evaluation, LayerPrior, Prior
 from bnnbench.core.splits import Split
 from bnnbench.engines.ensembles import one_at_a_time
-from bnnbench.methods.ensemble_stages import hold_out
 from bnnbench.methods.registry import runner_for
 from bnnbench.models.networks import ACTIVATIONS
 from tests.engines.cases import (
@@ -149,7 +148,8 @@ def test_the_final_stage_is_a_fit_to_every_row_at_the_held_out_error():
     monitor = contract.Recorder()
     runner = fit(spec, *DATA, monitor=monitor)
     trial = next(state for state in monitor.snapshots if len(state["curves.loss"]) == 4)
-    _, held = hold_out(TRAIN, spec.seed)
+    fifth = np.random.default_rng([spec.seed, 4]).permutation(150)[:30]
+    held = Split(TRAIN.x[fifth], TRAIN.y[fifth])
     errors = predict(restore(spec, trial, 3), held.x)["mean"] - held.y
     fixed = ensemble_spec("anchored", sigma=np.sqrt(np.mean(errors**2)))
     assert_equal(runner.state()["parameters"], parameters_of(fixed))

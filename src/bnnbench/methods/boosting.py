@@ -8,6 +8,7 @@ held-out errors. A prediction is a Gaussian of that variance around each member'
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.errors import UserError
+from bnnbench.core.holdouts import Parts
 from bnnbench.core.specs import LabelledDataset, RunSpec, Size
 from bnnbench.core.splits import Split
 from bnnbench.distributions.base import Predictive
@@ -25,6 +27,7 @@ from bnnbench.methods.runner import CHUNK_ROWS
 from bnnbench.models.forests import Forest
 from bnnbench.models.likelihoods import Categorical
 from bnnbench.models.likelihoods.base import variance_floor
+from bnnbench.targets import target_of
 
 _ROWS_FOR_ALL_MEMBERS = 200_000  # members × rows. A longer table gets fewer, but at least 2
 _MOST_HELD = 20_000  # of a fold's rows, those that are judged
@@ -32,7 +35,9 @@ _PATIENCE = 5  # rounds without a gain, times the learning rate
 _LEAST_GAIN = 1e-3  # nats a row. Where classes do not overlap, smaller gains never end
 _LONG_TABLE = 10_000  # rows, beyond which `auto` takes fewer and larger steps
 _FEWEST_BAGGED = 20  # rows. A share of fewer could be none
-_FOLDS = 15  # the seed's stream
+# The gamma loss of a squared error is the Gaussian's by its variance. It is a noisy target.
+_VARIANCES = {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 20, "max_delta_step": 2.0}
+_REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
 def _lightgbm() -> Any:
@@ -47,7 +52,7 @@ def _lightgbm() -> Any:
 
 
 def summing(forest: Forest, outputs: int) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from rows to the forest's (outputs, rows)."""
+    """Return a function from rows to the forest's sums, as (outputs, rows)."""
     from bnnbench.engines.compiled.trees import add_trees
 
     # Unsigned indices spare each look-up the test for a negative one.
@@ -67,8 +72,23 @@ def summing(forest: Forest, outputs: int) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _outputs(spec: RunSpec) -> int:
-    """Of one member. Two classes need only the difference of their logits."""
-    return len(spec.classes) if len(spec.classes) > 2 else 1
+    """Count one member's outputs. Two classes need only the difference of their logits."""
+    classes = len(target_of(spec.dataset).classes)
+    return classes if classes > 2 else 1
+
+
+def _grow(settings: dict[str, Any], rows: Split, kept: np.ndarray, held: np.ndarray) -> Forest:
+    """Grow one member on the kept rows, up to the round that is best on the held ones."""
+    lightgbm = _lightgbm()
+    train = lightgbm.Dataset(rows.x[kept], rows.y[kept], params=settings)
+    patience = max(math.ceil(_PATIENCE / settings["learning_rate"]), 10)
+    booster = lightgbm.train(
+        settings | {"early_stopping_round": patience},
+        train,
+        valid_sets=[train.create_valid(rows.x[held], rows.y[held], params=settings)],
+        keep_training_booster=True,  # else it is written as text and read back, for nothing
+    )
+    return Forest.parse(booster.model_to_string(), settings.get("num_class", 1))
 
 
 @dataclass
@@ -86,7 +106,7 @@ class Boosting:
         return min(max(math.ceil(_ROWS_FOR_ALL_MEMBERS / rows), 2), self.folds)
 
     def _settings(self, rows: int) -> dict[str, Any]:
-        """In LightGBM's names."""
+        """Return the settings for a table of this length, under LightGBM's names."""
         length = math.sqrt(min(max(rows / _LONG_TABLE, 1), 16))
         given = (self.trees, self.learning_rate, self.leaves)
         auto = (round(1200 / length), 0.05 * length, round(8 * length**1.5))
@@ -118,82 +138,71 @@ class Boosting:
             bytes=16 * size.numbers + 1000 * trees * settings["num_leaves"], flops=trees * a_tree
         )
 
-    def _grow(self, settings: dict[str, Any], rows: Split, rest: Any, held: np.ndarray) -> Forest:
-        """One member, up to its best round."""
-        lightgbm = _lightgbm()
-        train = lightgbm.Dataset(rows.x[rest], rows.y[rest], params=settings)
-        patience = max(math.ceil(_PATIENCE / settings["learning_rate"]), 10)
-        booster = lightgbm.train(
-            settings | {"early_stopping_round": patience},
-            train,
-            valid_sets=[train.create_valid(rows.x[held], rows.y[held], params=settings)],
-            keep_training_booster=True,  # else it is written as text and read back, for nothing
-        )
-        return Forest.parse(booster.model_to_string(), settings.get("num_class", 1))
-
     def _ensemble(
-        self, name: str, settings: dict[str, Any], rows: Split, state: Arrays, context: FitContext
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Grow the members that `state` lacks. Returns held-out rows, and their first output."""
-        count, outputs = len(rows.y), settings.get("num_class", 1)
-        order = np.random.default_rng([context.seed, _FOLDS]).permutation(count)
-        members, found = self._members(count), []
-        for member in range(members):
-            # With fewer rows than folds, some are held out twice, and a single row cannot be.
-            fold = order[member % count :: self.folds]
-            rest = np.setdiff1d(order, fold, assume_unique=True) if count > 1 else fold
-            held, key = fold[:_MOST_HELD], f"{name}.{member}"
-            if f"{key}.roots" not in state:
-                own = {"seed": (context.seed * self.folds + member) % 2**31, "verbosity": -1}
-                own |= {
-                    "num_threads": context.threads,
-                    "deterministic": True,
-                    "force_col_wise": True,
-                }
-                state |= self._grow(settings | own, rows, np.sort(rest), held).arrays(key)
-                stages = 1 if context.spec.classifies else 2
-                done = members * (name == "variance") + member + 1
-                context.monitor.report(done, stages * members, math.nan, state.copy)
-            forest = Forest.from_arrays(state, key, context.inputs, outputs)
-            found.append((held, summing(forest, outputs)(rows.x[held])[0]))
-        held, predicted = map(np.concatenate, zip(*found, strict=True))
-        return held, predicted
+        self,
+        name: str,
+        settings: dict[str, Any],
+        rows: Split,
+        folds: list[Parts],
+        context: FitContext,
+    ) -> np.ndarray:
+        """Grow a member for each fold, unless the state has it.
+
+        Returns each row's first output from the member that held it out, or NaN if none did.
+        """
+        found, stages = np.full(len(rows.y), np.nan), 1 if self._classes else 2
+        for member, (kept, held) in enumerate(folds):
+            key = f"{name}.{member}"
+            if f"{key}.roots" not in self._state:
+                seed = (context.seed * self.folds + member) % 2**31
+                own = _REPEATABLE | {"seed": seed, "num_threads": context.threads}
+                self._state |= _grow(settings | own, rows, kept, held).arrays(key)
+                done = len(folds) * (name == "variance") + member + 1
+                context.monitor.report(done, stages * len(folds), math.nan, self._state.copy)
+            found[held] = self._member(key, context)(rows.x[held])[0]
+        return found
+
+    def _fit_numbers(self, rows: Split, folds: list[Parts], context: FitContext) -> None:
+        settings = self._settings(len(rows.y))
+        squares = (rows.y - self._ensemble("mean", settings, rows, folds, context)) ** 2
+        floored = squares + variance_floor(rows.y)
+        errors = Split(rows.x, floored / np.nanmean(floored))
+        # In a long table, only some rows were held out and so have an error to learn from.
+        folds = [(kept[~np.isnan(squares[kept])], held) for kept, held in folds]
+        logs = self._ensemble("variance", settings | _VARIANCES, errors, folds, context)
+        self._state["variance_unit"] = np.array(np.nanmean(floored / np.exp(logs)))
+        self._state["held_out_rmse"] = np.array(math.sqrt(np.nanmean(squares)))
+
+    def _fit_classes(self, rows: Split, folds: list[Parts], context: FitContext) -> None:
+        outputs = _outputs(context.spec)
+        settings = self._settings(len(rows.y)) | {
+            "objective": "multiclass" if outputs > 1 else "binary",
+            "num_class": outputs,
+            "early_stopping_min_delta": _LEAST_GAIN,
+        }
+        self._ensemble("mean", settings, rows, folds, context)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        state, settings = dict(context.monitor.resume() or {}), self._settings(len(y))
-        if context.spec.classifies:
-            outputs = _outputs(context.spec)
-            settings |= {
-                "objective": "multiclass" if outputs > 1 else "binary",
-                "num_class": outputs,
-            }
-            settings["early_stopping_min_delta"] = _LEAST_GAIN
-            self._ensemble("mean", settings, Split(x, y), state, context)
-            return self.restore(state, context)
-        held, means = self._ensemble("mean", settings, Split(x, y), state, context)
-        squares = (y[held] - means) ** 2 + variance_floor(y)
-        unit = squares.mean()
-        # The gamma loss of a squared error is the Gaussian's by its variance. It is a noisy target.
-        settings |= {"objective": "gamma", "num_leaves": 8}
-        settings |= {"min_data_in_leaf": 20, "max_delta_step": 2.0}
-        errors = Split(x[held], squares / unit)
-        judged, logs = self._ensemble("variance", settings, errors, state, context)
-        state["variance_unit"] = np.array(np.mean(squares[judged] / np.exp(logs)))
-        state["held_out_rmse"] = np.array(math.sqrt(np.mean((y[held] - means) ** 2)))
-        return self.restore(state, context)
+        self._state = dict(context.monitor.resume() or {})
+        self._classes = len(context.target.classes)
+        # With fewer rows or groups than folds, several members hold out the same fold.
+        every = islice(cycle(context.folds(self.folds)), self._members(len(y)))
+        folds = [(kept, held[:_MOST_HELD]) for kept, held in every]
+        (self._fit_classes if self._classes else self._fit_numbers)(Split(x, y), folds, context)
+        self.restore(self._state, context)
+
+    def _member(self, key: str, context: FitContext) -> Callable[[np.ndarray], np.ndarray]:
+        outputs = _outputs(context.spec)
+        return summing(Forest.from_arrays(self._state, key, context.inputs, outputs), outputs)
 
     def _members_of(self, name: str, context: FitContext) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from rows to (members, outputs, rows)."""
-        state, outputs = self._state, _outputs(context.spec)
-        count = sum(f"{name}.{member}.roots" in state for member in range(self.folds))
-        every = (
-            Forest.from_arrays(state, f"{name}.{m}", context.inputs, outputs) for m in range(count)
-        )
-        sums = [summing(forest, outputs) for forest in every]
-        return lambda x: np.stack([each(x) for each in sums])
+        """Return a function from rows to an ensemble's sums, as (members, outputs, rows)."""
+        count = sum(f"{name}.{member}.roots" in self._state for member in range(self.folds))
+        members = [self._member(f"{name}.{member}", context) for member in range(count)]
+        return lambda x: np.stack([member(x) for member in members])
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._state, self._classes = state, len(context.spec.classes)
+        self._state, self._classes = state, len(context.target.classes)
         self._means, self._logs = (self._members_of(n, context) for n in ("mean", "variance"))
 
     def predict(self, x: np.ndarray) -> Predictive:

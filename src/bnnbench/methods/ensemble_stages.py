@@ -17,11 +17,11 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import ConfigError
-from bnnbench.core.specs import RunSpec
 from bnnbench.core.splits import Split
 from bnnbench.distributions.storage import join
-from bnnbench.engines.ensembles.problem import HELD_OUT_ROWS, Problem, Recipe
+from bnnbench.engines.ensembles.problem import Problem, Recipe
 from bnnbench.engines.schedule import Trainer
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.runner import Predictor, in_chunks
 from bnnbench.models.likelihoods import Gaussian
 
@@ -42,16 +42,14 @@ class Assessment(NamedTuple):
     rmse: float
 
 
-def hold_out(split: Split, seed: int) -> tuple[Split, Split]:
-    """The rows to train on, and the rows to judge on."""
-    count = min(int(_SHARE * len(split.y)), _MOST_HELD)
-    if len(split.y) < FEWEST_ROWS:
+def hold_out(split: Split, context: FitContext) -> tuple[Split, Split]:
+    """Return the rows that the trial trains on, and those that it is judged on."""
+    if (rows := len(split.y)) < FEWEST_ROWS:
         raise ConfigError(
-            f"{len(split.y)} training rows are too few to hold some out. Give σ a value, and "
-            "dropout a dropout_rate."
+            f"{rows} training rows are too few to hold some out. Give σ a value, and dropout a "
+            "dropout_rate."
         )
-    order = np.random.default_rng([seed, HELD_OUT_ROWS]).permutation(len(split.y))
-    kept, held = order[count:], order[:count]
+    kept, held = context.hold_out(min(int(_SHARE * rows), _MOST_HELD) / rows)
     return Split(split.x[kept], split.y[kept]), Split(split.x[held], split.y[held])
 
 
@@ -88,16 +86,16 @@ class StagedTrainer:
     def __init__(
         self,
         split: Split,
-        spec: RunSpec,
+        context: FitContext,
         recipe: Recipe,
         make_engine: Callable[[Problem, Arrays], Trainer],
         make_predictor: Callable[[int, Arrays], Predictor],  # from draws and a `candidate`
         state: Arrays | None,
     ) -> None:
-        self._split, self._spec, self._recipe = split, spec, recipe
+        self._split, self._spec, self._recipe = split, context.spec, recipe
         self._make_engine, self._make_predictor = make_engine, make_predictor
-        self._trial_epochs = trial = spec.training.epochs if has_trial(recipe) else 0
-        self._kept, self._held = hold_out(split, spec.seed) if trial else (split, split)
+        self._trial_epochs = trial = self._spec.training.epochs if has_trial(recipe) else 0
+        self._kept, self._held = hold_out(split, context) if trial else (split, split)
         self._revisions = sorted({trial * (i + 1) // _REVISIONS for i in range(_REVISIONS)})
         self._engine: Trainer | None = None
         rates = np.array(recipe.dropout_rates)

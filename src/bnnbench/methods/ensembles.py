@@ -89,7 +89,7 @@ class _SideBySide(ABC):
 
         engine = partial(make_trainer, context=context)
         state, self.curves = fit_in_epochs(
-            partial(StagedTrainer, Split(x, y), spec, recipe, engine, predictor),
+            partial(StagedTrainer, Split(x, y), context, recipe, engine, predictor),
             for_curves,
             Split(x, y),
             context,

@@ -26,8 +26,8 @@ from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network
 
 ADAM_BETAS = (0.9, 0.999)
-# Each use of the seed has a stream of its own.
-ANCHORS, STARTS, ROW_OFFSETS, HELD_OUT_ROWS, PREDICTION_MASKS = range(1, 6)
+# Each use of the seed has a stream of its own. The context's hold-outs have stream 4.
+ANCHORS, STARTS, ROW_OFFSETS, PREDICTION_MASKS = 1, 2, 3, 5
 
 
 @dataclass(frozen=True)
