@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from bnnbench.core.errors import ConfigError, StoreError, UserError
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.splits import Split
+from bnnbench.engines.compiled.trees import sum_trees
 from bnnbench.methods import boosting
 from bnnbench.models.forests import Forest
 from tests.helpers import linear_data, make_spec
@@ -34,7 +35,7 @@ def test_the_arrays_predict_as_lightgbm_does(objective, outputs):
     values = forest.values[np.abs(forest.values) > 1e-30]  # LightGBM takes less for 0
     x = np.vstack([x, 0 * x, np.random.default_rng(0).choice(values, (500, 3))])
     expected = booster.predict(x, raw_score=True).reshape(len(x), outputs)
-    assert_allclose(boosting.summing(forest, outputs)(x).T, expected, rtol=1e-12, atol=1e-12)
+    assert_allclose(sum_trees(forest, x, outputs), expected, rtol=1e-12, atol=1e-12)
 
 
 def test_its_sd_follows_the_noise_and_its_intervals_cover():

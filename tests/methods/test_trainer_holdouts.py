@@ -1,17 +1,18 @@
-"""The ensembles, dropout and boosting hold out rows as the table's groups and times require."""
+"""The rows that the ensembles, dropout and boosting hold out, and the intervals that follow."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
 from bnnbench.core.holdouts import Ties
-from bnnbench.core.specs import Evaluation
+from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
-from bnnbench.methods import boosting, ensemble_stages
+from bnnbench.methods import boosting, ensemble_stages, ensembles
 from tests.helpers import make_spec
 from tests.methods.contract import fit, predict
 
 METHODS = ["anchored", "regularized", "unconstrained", "dropout", "boosting"]
+PRIOR = Prior(*[LayerPrior(2, 1, per_input=True)] * 3)
 
 
 def grouped(count, size, seed):
@@ -27,44 +28,76 @@ def spec_of(method, epochs):
     if method == "boosting":
         return make_spec(method=method, trees=epochs, learning_rate=0.3)
     training = {"epochs": epochs, "learning_rate": 0.02}
-    return make_spec("1x50", method=method, training=training, evaluation=Evaluation(8, 2, 1000))
+    settings = {"training": training, "evaluation": Evaluation(8, 2, 1000), "prior": PRIOR}
+    return make_spec("1x200", method=method, **settings)
 
 
-def parts_used(method, train, monkeypatch, **ties):
-    """For each model that was judged on some rows, the numbers of its own rows and of those."""
-    parts, grow, hold_out = [], boosting._grow, ensemble_stages.hold_out
+@pytest.fixture
+def parts(monkeypatch):
+    """Gathers, for each model that is judged, the inputs that it trained on and was judged on."""
+    found, trained = [], []
+    grow, make_trainer, assess = boosting._grow, ensembles.make_trainer, ensemble_stages.assess
 
     def watched_grow(settings, rows, kept, held):
-        parts.append((kept, held))
+        found.append((rows.x[kept], rows.x[held]))
         return grow(settings, rows, kept, held)
 
-    def watched_hold_out(split, context):
-        found = hold_out(split, context)
-        parts.append(tuple(np.flatnonzero(np.isin(train.y, part.y)) for part in found))
-        return found
+    def watched_make_trainer(problem, state, context):
+        trained.append(problem.x)
+        return make_trainer(problem, state, context)
+
+    def watched_assess(predict, held, sigma):
+        found.append((trained[-1], held.x))
+        return assess(predict, held, sigma)
 
     monkeypatch.setattr(boosting, "_grow", watched_grow)
-    monkeypatch.setattr(ensemble_stages, "hold_out", watched_hold_out)
-    fit(spec_of(method, 2), train, ties=Ties(list(train.x.T), train.y, **ties))
-    assert len(parts) == (10 if method == "boosting" else 1)
-    return parts
+    monkeypatch.setattr(ensembles, "make_trainer", watched_make_trainer)
+    monkeypatch.setattr(ensemble_stages, "assess", watched_assess)
+    yield found
+    assert found
+
+
+def fit_showing(codes, method, y, **ties):
+    """Fit with the codes as the only input, so that they show which rows went where."""
+    x = codes[:, None].astype(float)
+    fit(spec_of(method, 2), Split(x, y), ties=Ties([codes], y, **ties))
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_whole_groups_are_held_out(method, monkeypatch):
+def test_whole_groups_are_held_out(method, parts):
     train, groups = grouped(20, 5, 0)
-    for kept, held in parts_used(method, train, monkeypatch, groups=groups):
+    fit_showing(groups, method, train.y, groups=groups)
+    for kept, held in parts:
         assert (len(kept), len(held)) == (80, 20)
-        assert not np.isin(groups[held], groups[kept]).any()
+        assert not np.isin(held, kept).any()
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_latest_rows_are_held_out(method, monkeypatch):
+def test_the_latest_rows_are_held_out(method, parts):
     """Boosting's further folds go back in time, a fifth each."""
     train, times = grouped(100, 1, 0)
-    for index, (kept, held) in enumerate(parts_used(method, train, monkeypatch, times=times)):
-        assert_equal(np.sort(times[held]), np.arange(80, 100) - 20 * (index % 5))
-        assert_equal(np.sort([*kept, *held]), np.arange(100))
+    fit_showing(times, method, train.y, times=times)
+    for index, (kept, held) in enumerate(parts):
+        back = 20 * (index % 5) if method == "boosting" else 0
+        assert_equal(np.sort(held[:, 0]), np.arange(80, 100) - back)
+        assert_equal(np.sort([*kept[:, 0], *held[:, 0]]), np.arange(100))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_copies_of_a_row_stay_together(method, parts):
+    x, y = grouped(50, 1, 0)[0]
+    fit(spec_of(method, 2), Split(np.tile(x, (2, 1)), np.tile(y, 2)))
+    for kept, held in parts:
+        assert (len(kept), len(held)) == (80, 20)
+        assert not np.isin(held[:, 0], kept[:, 0]).any()
+
+
+def test_each_class_keeps_its_share_of_every_fold(parts):
+    """Of these methods, only boosting holds out rows when it classifies."""
+    y = np.repeat([0, 1, 2], [75, 20, 5])
+    spec = make_spec(method="boosting", dataset=LabelledDataset("fashion"), trees=2)
+    fit(spec, Split(np.column_stack([y, np.arange(100.0)]), y))
+    assert_equal([np.bincount(held[:, 0].astype(int)) for _, held in parts], [[15, 4, 1]] * 5)
 
 
 def test_a_long_tables_variances_are_learned_from_other_groups_errors(monkeypatch):
@@ -76,7 +109,7 @@ def test_a_long_tables_variances_are_learned_from_other_groups_errors(monkeypatc
 
 @pytest.mark.parametrize("method", ["anchored", "regularized", "dropout", "boosting"])
 def test_intervals_cover_new_groups(method):
-    (train, groups), (new, _) = grouped(150, 10, 0), grouped(2000, 1, 1)
+    (train, groups), (new, _) = grouped(300, 5, 0), grouped(2000, 1, 1)
 
     def coverage(**ties):
         runner = fit(spec_of(method, 100), train, ties=Ties(list(train.x.T), train.y, **ties))
@@ -84,6 +117,5 @@ def test_intervals_cover_new_groups(method):
         z = (new.y - found["mean"]) / np.hypot(found["noise_sd"], found["epistemic_sd"])
         return np.mean(np.abs(z) < 1.645)
 
-    print(method, coverage(groups=groups), coverage())
     assert coverage(groups=groups) == pytest.approx(0.9, abs=0.07)
     assert coverage() < 0.8  # else the groups would not matter here

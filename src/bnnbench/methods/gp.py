@@ -190,8 +190,8 @@ class GaussianProcess(ExactProcess):
         kernel = NetworkKernel(Network.of(context.spec, context.inputs))
         covariance = Covariance(kernel.matrix(rows.x))
         self._is_inferred = context.sigma is None
-        self._sigma = sigma or _likeliest_sigma(covariance, rows.y, context.monitor)
-        self._condition(kernel, covariance, rows, self._sigma)
+        sigma = sigma or _likeliest_sigma(covariance, rows.y, context.monitor)
+        self._condition(kernel, covariance, rows, sigma)
 
     def state(self) -> Arrays:
         """Keep the rows but not the factor, whose size is their number squared."""

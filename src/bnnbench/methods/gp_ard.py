@@ -54,7 +54,7 @@ class StationaryKernel(NamedTuple):
 
     @classmethod
     def of(cls, shape: Shape, logs: np.ndarray) -> Self:
-        """`logs` has the logarithms of each ℓ, then of s and of σ."""
+        """Build a kernel from the logarithms of each ℓ, then of s and of σ."""
         return cls(shape, np.exp(logs[:-2]), math.exp(2 * logs[-2]))
 
     def matrix(self, a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
@@ -114,7 +114,7 @@ def _likeliest(
     look_up = resumable(evaluate, monitor, _MOST_TRIALS)
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        # For one row, so that the first step, which is the gradient, has a sensible length.
+        # The loss is per row, so that the first step, which is the gradient, is not too long.
         found = look_up(logs) / len(rows.y)
         return found[-1] - math.log(scale), found[:-1]
 

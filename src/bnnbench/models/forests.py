@@ -1,12 +1,25 @@
 """Boosted trees as plain arrays, read from LightGBM's text form of a model."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError
+
+
+def _nodes(tree: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the features, values and children of one tree's nodes, from its text."""
+    lines = dict(line.split("=") for line in tree.splitlines() if "=" in line)
+    features, left, right, thresholds, leaves = (
+        np.array(lines[name].split(), float)
+        for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
+    )
+    # LightGBM numbers the leaves −1, −2 and so on. Here they follow the splits.
+    children, own = np.column_stack([left, right]), len(left) + np.arange(len(leaves))
+    children = np.where(children < 0, len(left) - 1 - children, children)
+    children = np.vstack([children, np.column_stack([own, own])])
+    return np.append(features, np.zeros(len(leaves))), np.append(thresholds, leaves), children
 
 
 class Forest(NamedTuple):
@@ -21,36 +34,16 @@ class Forest(NamedTuple):
     @classmethod
     def parse(cls, text: str, outputs: int) -> Self:
         """Read LightGBM's text, whose trees take turns over the outputs."""
-        trees = text.partition("\nend of trees")[0].split("\nTree=")[1:]
-        return cls.join([cls._tree(tree, index % outputs) for index, tree in enumerate(trees)])
+        trees = [_nodes(tree) for tree in text.partition("\nend of trees")[0].split("\nTree=")[1:]]
+        features, values, children = map(np.concatenate, zip(*trees, strict=True))
+        sizes = [len(tree[0]) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children += np.repeat(roots, sizes)[:, None]
+        forest = cls(roots, np.arange(len(trees)) % outputs, features, values, children)
+        return forest._indexed_by(np.int32)
 
-    @classmethod
-    def _tree(cls, text: str, output: int) -> Self:
-        lines = dict(line.split("=") for line in text.splitlines() if "=" in line)
-        features, left, right, thresholds, leaves = (
-            np.array(lines[name].split(), float)
-            for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
-        )
-        children = np.column_stack([left, right])
-        # LightGBM numbers the leaves −1, −2 and so on. Here they follow the splits.
-        children = np.where(children < 0, len(left) - 1 - children, children)
-        own = len(left) + np.arange(len(leaves))
-        return cls(
-            np.zeros(1, np.int32),
-            np.array([output], np.int32),
-            np.append(features, np.zeros(len(leaves))).astype(np.int32),
-            np.append(thresholds, leaves),
-            np.vstack([children, np.column_stack([own, own])]).astype(np.int32),
-        )
-
-    @classmethod
-    def join(cls, forests: Sequence["Forest"]) -> Self:
-        starts = np.cumsum([0, *(len(forest.values) for forest in forests[:-1])]).tolist()
-        moved = (
-            forest._replace(roots=forest.roots + start, children=forest.children + start)
-            for forest, start in zip(forests, starts, strict=True)
-        )
-        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+    def _indexed_by(self, kind: type) -> Self:
+        return self._make(map(np.ascontiguousarray, self, (kind, kind, kind, float, kind)))
 
     def arrays(self, name: str) -> Arrays:
         return {f"{name}.{field}": values for field, values in self._asdict().items()}
@@ -69,4 +62,4 @@ class Forest(NamedTuple):
             raise StoreError(
                 "The stored trees are damaged. Delete the run's file, and train again."
             )
-        return forest
+        return forest._indexed_by(np.uint32)  # which spares each look-up a test for a negative one

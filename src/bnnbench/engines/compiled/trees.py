@@ -3,24 +3,19 @@
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import entry_point
+from bnnbench.models.forests import Forest
+
+_ROWS_AT_ONCE = 512  # they stay in cache from one tree to the next
 
 
 @entry_point
-def add_trees(
-    x: np.ndarray,
-    roots: np.ndarray,
-    outputs: np.ndarray,
-    features: np.ndarray,
-    values: np.ndarray,
-    children: np.ndarray,
-    nodes: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Add each tree's leaf to `sums`, which is (outputs, rows). `nodes` is scratch.
+def _add_leaves(forest: Forest, x: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
+    """Add each tree's leaves to `sums`. `nodes` is room for the node that each row has reached.
 
-    `values` has a split's threshold or a leaf's value, and a leaf is both of its own children. So
-    all rows go down a level together, with no branch to mispredict, until none moves.
+    A leaf is both of its own children. So all rows go down a level together, with no branch to
+    mispredict, until none moves.
     """
+    roots, outputs, features, values, children = forest
     for tree in range(len(roots)):
         for row in range(len(x)):
             nodes[row] = roots[tree]
@@ -32,4 +27,13 @@ def add_trees(
                 nodes[row] = children[node, np.uint32(x[row, features[node]] > values[node])]
                 moved |= nodes[row] ^ node
         for row in range(len(x)):
-            sums[outputs[tree], row] += values[nodes[row]]
+            sums[row, outputs[tree]] += values[nodes[row]]
+
+
+def sum_trees(forest: Forest, x: np.ndarray, outputs: int) -> np.ndarray:
+    """Return the forest's prediction for each row, as (rows, outputs)."""
+    sums, nodes = np.zeros((len(x), outputs)), np.empty(_ROWS_AT_ONCE, np.uint32)
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        _add_leaves(forest, np.array(x[rows], float, order="C"), nodes, sums[rows])
+    return sums
