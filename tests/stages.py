@@ -4,8 +4,7 @@ from bnnbench.cli.jobs import dataset, probe, score, summaries, train
 from bnnbench.config.load import load_settings
 from bnnbench.papers import PAPERS
 from bnnbench.planning import planner
-from bnnbench.report.results import StudyResults
-from bnnbench.store.metrics import read_metrics
+from bnnbench.report.results.study import StudyResults
 from tests.project import tiny
 
 
@@ -38,7 +37,7 @@ def build_study(plan, name="mine"):
                 source = folder.probe(model.probe(stem))
             score.score(plan, model.scored(stem), source, model.members or 0)
     summaries.aggregate(plan, name, folder.stamp(f"{name}/aggregate", "0"))
-    return StudyResults(study, read_metrics(folder.study(name)), plan, PAPERS)
+    return StudyResults.read(plan, name, PAPERS)
 
 
 def build_report(plan, name="mine"):

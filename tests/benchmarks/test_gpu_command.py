@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -49,9 +50,10 @@ def test_it_scores_and_compares_as_the_pipeline_does(thesis):
     for split, found in scores.items():
         assert found == pytest.approx({name: expected[split][name] for name in found}, rel=1e-5)
     study = thesis.studies["misspecification"]
-    results = mock.Mock(study=study, mean=lambda model, metric, split: scores[split][metric])
+    known = {"mean": lambda metric, split: scores[split][metric]}
+    models = [SimpleNamespace(**vars(model), **known) for model in study.models]
     cells = [cell for model in study.models for cell in gpu_thesis.compare(model.name, scores)]
-    assert cells == comparison.compare(results)[list(cells[0])].to_dict("records")
+    assert cells == comparison.compare(models)[list(cells[0])].to_dict("records")
     assert {cell["agrees"] for cell in cells} == {True, False}
 
 

@@ -15,7 +15,7 @@ from bnnbench.cli import main
 from bnnbench.config.load import load_settings
 from bnnbench.launch.field import Field, read_targets
 from bnnbench.planning import planner
-from bnnbench.report.contents import notices
+from bnnbench.report.page.contents import notices
 from tests.datasets.tables.samples import FAULTS
 from tests.project import ROOT, wait_until
 from tests.stages import build_study, make_plan

@@ -103,7 +103,7 @@ def test_the_docs_example_runs_and_the_users_methods_are_in_every_output(bnnbenc
     assert set(metrics.alpha.dropna()) == {0.1, 10} and "pinball" in set(metrics.metric)
     assert set(metrics.learning_rate.dropna()) == {1e-3, 1e-2}
     assert set(pd.read_csv(home / "selection.csv").method) == {"tuned-ridge", "blend"}
-    for kind in ("ranking", "errors", "predictive-sd", "calibration", "mixture", "own-metrics"):
+    for kind in ("ranking", "errors", "predictive-sd", "calibration", "intervals", "own-metrics"):
         table = (home / f"tables/{kind}-concrete.tex").read_text()
         assert all(name in table for name in ("Ridge (ours), alpha=0.1", "ard &", "blend &"))
     assert "Ridge (ours)" in (folder / "results/report.html").read_text()

@@ -11,8 +11,8 @@ from scipy import optimize, special, stats
 import bnnbench
 from bnnbench.core.errors import ConfigError
 from bnnbench.fitting.combining import stacking_weights
-from bnnbench.report.captions import marks
-from bnnbench.report.contents import notices
+from bnnbench.report.page.contents import notices
+from bnnbench.report.text.captions import marks
 from bnnbench.store.runs import read_run
 from tests.project import ROOT
 from tests.report.studies import write_table
@@ -156,7 +156,7 @@ def test_a_candidate_that_diverges_is_left_out_with_a_notice(tmp_path):
     results = study_of(tmp_path, None, {"best": {"select": grid}}, GRID | {"methods": "best"})
     listed = selection_of(results)
     assert listed.score.isna().tolist() == [True, False] and listed.weight.tolist() == [0, 1]
-    assert "best left out what diverged for some seed: mfvi-2x8-s1-learn" in notices(results)[-1]
+    assert "best left out what diverged for some seed: mfvi-2x8-s1-learn" in [*notices(results)][-1]
 
 
 @pytest.mark.parametrize(
@@ -178,8 +178,8 @@ def test_a_stack_keeps_the_marks_of_its_parts(tmp_path):
     parts = {"methods": "gp-ard", "sigmas": [1, 9], "max_rows": 50}
     grid = GRID | {"methods": "both"}
     results = study_of(tmp_path, methods={"both": {"stack": parts}}, grid=grid)
-    assert (results.choices.weight > 0).all()
-    assert marks(results, results.study.models[0]) == "‡"
+    assert (results.models[0].choices[1] > 0).all()
+    assert marks(*results.models) == "‡"
 
 
 def test_a_final_stack_trains_on_all_rows_with_the_weights_of_its_split(tmp_path):

@@ -219,7 +219,7 @@ def test_every_kind_of_prediction_reaches_every_table_and_figure_under_its_label
     assert_equal(metrics["own"].values, metrics["mixture_log_likelihood"].values)
     assert metrics["own"].sel(model="made-m-samples").isnull().all()
     assert set(pd.read_csv("results/mine/metrics.csv")["kind"]) == set(kinds)
-    for name in ("ranking", "errors", "mixture"):
+    for name in ("ranking", "errors", "calibration"):
         table = Path(f"results/mine/tables/{name}-made.tex").read_text()
         assert all(f", {kind} &" in table for kind in kinds) and r"50\% \$a\_b\$" in table
     assert "Friedman's" in table and r"R\&D" in Path("results/tables.tex").read_text()
@@ -230,7 +230,7 @@ def test_every_kind_of_prediction_reaches_every_table_and_figure_under_its_label
 def test_a_run_of_the_users_loads_only_with_the_code_that_the_user_names(capsys):
     plan = plan_of("ridge.py:Ridge")
     path = train_run(plan, *plan.runs.values())
-    x, _ = build_study(plan).content(plan.studies["mine"].models[0]).splits["in_domain"]
+    x, _ = build_study(plan).models[0].content().splits["in_domain"]
     Path("ridge.py").rename("moved.py")
     Path("ridge.py").write_text("open('imported', 'w')")
     with pytest.raises(UserError, match=r"--use ridge\.py:Ridge"):

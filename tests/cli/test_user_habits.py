@@ -11,8 +11,8 @@ import yaml
 
 import bnnbench
 from bnnbench.core.errors import ConfigError, UserError
-from bnnbench.report.contents import notices
-from bnnbench.report.tables import LAYOUTS
+from bnnbench.report.page.contents import notices
+from bnnbench.report.tables.metrics import GROUPS
 from bnnbench.targets.scoring import BUILT_IN_NAMES
 from tests.stages import build_report, build_study, make_plan, train_run
 
@@ -126,7 +126,9 @@ def test_a_metric_that_changes_its_arguments_changes_no_other():
 
 
 def test_no_metric_may_take_the_name_of_a_column():
-    assert {column.metric for layout in LAYOUTS for column in layout.columns} <= BUILT_IN_NAMES
+    assert {
+        column.metric for group in GROUPS.values() for column in group.columns
+    } <= BUILT_IN_NAMES
     with pytest.raises(ConfigError, match="bnnbench uses that name"):
         plan_of(config="metrics: {method: {use: 'mine.py:data'}}")
 
@@ -188,6 +190,6 @@ def test_a_run_is_loaded_with_its_own_of_two_namesakes_and_without_a_false_warni
 
 def test_a_function_that_tests_on_its_training_rows_gets_a_notice():
     code = "def leaky(seed): return dict.fromkeys(['train', 'in_domain'], data(seed)['train'])"
-    assert not notices(build_study(plan_of()))
+    assert not list(notices(build_study(plan_of())))
     (found,) = notices(build_study(plan_of(code, "datasets: {d: {use: 'mine.py:leaky'}}")))
     assert found.startswith("50 of the 50 `in_domain` rows")

@@ -61,7 +61,7 @@ def results(tmp_path_factory):
 
 def test_each_kind_is_a_model_that_loads_with_the_intervals_that_were_scored(results):
     assert results.metrics["conformal"].values.tolist() == ["none", "plain", "scaled"] * 2
-    for model in (model for model in results.study.models if model.spec.conformal):
+    for model in (model for model in results.models if model.spec.conformal):
         test = rows(40, 1)
         found = bnnbench.load(results.folder.run(model.runs[0]), use=RIDGE)
         lower, upper = (
@@ -74,8 +74,8 @@ def test_each_kind_is_a_model_that_loads_with_the_intervals_that_were_scored(res
             "mixture_interval_width_90": (upper - lower).mean(),
         }
         for name, value in expected.items():
-            assert results.mean(model, name, "in_domain") == pytest.approx(value, rel=1e-5)
-        assert not len(results.values(model, "mixture_log_likelihood", "in_domain"))
+            assert model.mean(name) == pytest.approx(value, rel=1e-5)
+        assert not model.has("mixture_log_likelihood")
 
 
 def test_no_trial_and_no_refit_sees_a_calibration_row(results):

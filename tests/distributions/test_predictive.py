@@ -11,7 +11,7 @@ from bnnbench.core.errors import UndefinedError, UserCodeError
 from bnnbench.distributions.base import BLOCK_ROWS
 from bnnbench.distributions.draws import StudentDraws
 from bnnbench.distributions.storage import from_stored, join
-from bnnbench.metrics.regression import CALIBRATION_LEVELS, mixture_coverage
+from bnnbench.metrics.intervals import coverage
 
 MEANS, SCALES = np.array([[0.0, 5], [3, -1], [1, 1]]), np.array([[1.0, 2], [0.5, 1], [2, 0.1]])
 WEIGHTS, Y = np.array([0.2, 0.5, 0.3]), np.array([0.7, -2])
@@ -94,7 +94,7 @@ def test_many_draws_are_merged_with_little_change_to_any_score(noise):
     alone = Mixture(merged.means, merged.scales, merged.weights)
     assert_allclose(alone.mean, whole.mean, atol=1e-5)
     assert_allclose(alone.sd**2, means.var(axis=0) + noise**2, rtol=1e-4)
-    covered = (mixture_coverage(each, y, CALIBRATION_LEVELS) for each in (merged, whole))
+    covered = (coverage(each, y) for each in (merged, whole))
     assert_allclose(*covered, atol=1e-3)
     assert_allclose(whole.cdf(merged.quantile(0.9)).mean(), 0.9, atol=0.01)
     assert merged.crps(y).mean() == pytest.approx(whole.crps(y).mean(), rel=0.003)

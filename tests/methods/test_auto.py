@@ -10,7 +10,7 @@ from bnnbench.core.specs import Size
 from bnnbench.core.splits import Split
 from bnnbench.fitting.combining import stacking_weights
 from bnnbench.methods.registry import runner_for
-from bnnbench.report.contents import findings
+from bnnbench.report.page.contents import findings
 from tests.helpers import linear_data, make_spec
 from tests.methods.contract import fit, predict
 from tests.stages import build_study, make_plan
@@ -23,12 +23,12 @@ def test_it_needs_no_settings_and_comes_near_the_truth(tmp_path):
         tmp_path, grid=ALONE | {"methods": "auto"}, datasets={"small": {"n_test": 500}}
     )
     results = build_study(plan)
-    (model,) = results.study.models
+    (model,) = results.models
     best = -stats.norm(0, 0.5).entropy()
-    assert best - 0.3 < results.mean(model, "mixture_log_likelihood", "in_domain") < best + 0.1
-    assert 0.85 < results.mean(model, "mixture_coverage_90", "in_domain") < 0.96
-    assert "mixture log-likelihood" in findings(results)[0]
-    assert len(results.choices) == 4 and (results.choices.weight > 0).all()
+    assert best - 0.3 < model.mean("mixture_log_likelihood") < best + 0.1
+    assert 0.85 < model.mean("mixture_coverage_90") < 0.96
+    assert "test log-likelihood" in findings(results, [])[0]
+    assert model.choices[1].size == 4 and (model.choices[1] > 0).all()
     found = bnnbench.load(plan.folder.run(model.runs[0])).distribution(np.full((1, 4), 2.0))
     assert found.mean[0] == pytest.approx(8 * np.sin(1), abs=1)
 

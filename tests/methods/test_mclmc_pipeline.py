@@ -9,7 +9,7 @@ from bnnbench.cli.check import spec_to_check
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.splits import Split
 from bnnbench.planning import estimates
-from bnnbench.report.captions import MIXED_BELOW
+from bnnbench.report.text.captions import MIXED_BELOW
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from tests.helpers import linear_data
 from tests.methods import contract

@@ -6,7 +6,7 @@ from scipy import special, stats
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.metrics import classification
 from bnnbench.targets.classes import Classes
-from bnnbench.targets.scoring import score, score_probe
+from bnnbench.targets.scoring import score, score_run
 
 RANDOM = np.random.default_rng(0)
 MEMBERS = special.log_softmax(3 * RANDOM.normal(size=(5, 400, 4)), axis=2)
@@ -30,18 +30,20 @@ def test_scores_of_four_known_predictions():
             "brier": 2 * np.mean(np.square([0.05, 0.95, 0.3, 0.55])),
             "set_coverage_90": 0.75,
             "set_size_90": 1.5,
+            "rows": 4,
+            "high_confidence": 0.5,
+            "entropy_mean": stats.entropy(beliefs.mean, axis=1).mean(),
         }
     )
-    assert score(beliefs, None, classification.CONFIDENCE_METRICS)["high_confidence"] == 0.5
+    assert score(beliefs, None, classification.METRICS)["high_confidence"] == 0.5
 
 
 def detection(inside, outside):
-    sets = {"in_domain": {"log_probabilities": inside}, "other": {"log_probabilities": outside}}
-    return {
-        name: v
-        for name, v in score_probe(Classes("class"), sets, {})["other"].items()
-        if "auroc" in name
-    }
+    stored = [Probabilities(logs, logs=True).moments() for logs in (inside, outside)]
+    sets = {"in_domain": stored[0] | {"y": np.zeros(400, int)}, "other": stored[1]}
+    scores = score_run(Classes("class"), sets, {}, {})["other"]
+    assert scores["rows"] == 400 and "accuracy" not in scores
+    return {name: value for name, value in scores.items() if "auroc" in name}
 
 
 def test_detection_is_the_mann_whitney_statistic():

@@ -49,6 +49,6 @@ def test_a_constant_sd_has_no_trend_and_coverage_has_the_binomial_error():
 
 def test_the_terms_of_the_rmse_have_its_mean_and_its_sampling_error():
     y = np.random.default_rng(0).normal(0, 3, 20_000)
-    terms = METRICS["rmse"].terms(Normal(0 * y, 1), y)
+    terms = METRICS["rmse"].function(Normal(0 * y, 1), y)
     assert terms.mean() == pytest.approx(np.sqrt(np.mean(y**2)))
     assert terms.std() == pytest.approx(3 / 2**0.5, rel=0.03)

@@ -3,9 +3,11 @@ import pytest
 from scipy import integrate, stats
 
 from bnnbench import Mixture, Normal, Samples, StudentT
-from bnnbench.metrics.regression import crps
+from bnnbench.metrics.regression import METRICS
 from bnnbench.targets.numbers import Numbers
 from bnnbench.targets.scoring import auroc, metrics_for, score, score_run
+
+crps = METRICS["crps"].function
 
 
 def predictions(rows=100_000, true_sd=5.0):

@@ -1,9 +1,9 @@
 import pytest
 
 from bnnbench.config.load import load_settings
-from bnnbench.papers.beyond_thesis import BeyondThesis
+from bnnbench.papers.beyond_thesis import BEYOND_THESIS
 from bnnbench.planning.planner import make_plan
-from bnnbench.report.table import Table
+from bnnbench.report.tables.table import TextTable
 from tests.stages import build_study
 
 SHORT = {"methods": "mclmc", "seeds": 1, "chains": 2, "start_steps": 500, "tuning_steps": 500}
@@ -12,7 +12,7 @@ SHORT = {"methods": "mclmc", "seeds": 1, "chains": 2, "start_steps": 500, "tunin
 def tables(folder, name, grids, **datasets):
     settings = {"results_dir": str(folder), "run": [name], "studies": {name: grids}}
     results = build_study(make_plan(load_settings(settings | {"datasets": datasets})), name)
-    return {t.name: t for t in BeyondThesis().opening(results) if isinstance(t, Table)}
+    return {t.name: t for t in BEYOND_THESIS.opening(results) if isinstance(t, TextTable)}
 
 
 def numbers(row):
@@ -27,7 +27,7 @@ def test_a_wrong_sigma_stands_beside_the_temperature_with_the_same_posterior(tmp
     assert (wide[:3], hot[:3]) == ([50, 50, 1], [50, 0.5, 10_000])
     assert wide[3:6] == pytest.approx(hot[3:6], rel=0.15) and wide[7] > hot[7]
     # A line explains next to nothing here, so it cannot underfit more; and σ grows to cover it.
-    assert [row[1:] for row in found["conclusions-counted"].parts[""]] == [["0 of 1", "1 of 1"]]
+    assert [row[1:] for row in found["conclusions-counted"].parts[""]] == [("0 of 1", "1 of 1")]
 
 
 def test_only_the_right_likelihood_loses_little(tmp_path):

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 
 from bnnbench.papers.pearce2020 import rms
 
-PRIOR = rms.Gaussian(np.array([0.5, -1.0]), np.array([[2.0, 0.0], [0.0, 1.0]]))
-LIKELIHOOD = rms.Likelihood(np.array([2.0, 1.0]), np.array([[2.0, 1.2], [1.2, 1.5]]))
+PRIOR = rms.Moments(np.array([0.5, -1.0]), np.array([[2.0, 0.0], [0.0, 1.0]]))
+LIKELIHOOD = rms.DataFactor(np.array([2.0, 1.0]), np.array([[2.0, 1.2], [1.2, 1.5]]))
 COUNT = 200_000
 
 
@@ -44,7 +44,7 @@ def test_anchors_from_the_prior_keep_the_mean_but_narrow_and_correlate():
 
 
 def test_estimates_follow_anchors_that_are_off_centre():
-    anchors = rms.Gaussian(np.array([3.0, 2.0]), np.array([[1.0, 0.5], [0.5, 1.0]]))
+    anchors = rms.Moments(np.array([3.0, 2.0]), np.array([[1.0, 0.5], [0.5, 1.0]]))
     solved = rms.sample(PRIOR, LIKELIHOOD, anchors, COUNT, seed=0)[1]
     assert_drawn_from(solved, rms.estimates(PRIOR, LIKELIHOOD, anchors))
 

@@ -7,8 +7,8 @@ from tests.stages import build_study, make_plan
 def test_a_linear_models_slices_are_its_exact_parabolas(tmp_path):
     grid = {"methods": "regularized", "members": 1, "architectures": "linear"}
     results = build_study(make_plan(tmp_path, grid=grid))
-    (model,) = results.study.models
-    design = np.column_stack([results.content(model).splits["train"].x, np.ones(200)])
+    (model,) = results.models
+    design = np.column_stack([model.content().splits["train"].x, np.ones(200)])
     _, table, slices = rms_items(results)
     assert len(slices.figure.axes) == 4
     for axes in slices.figure.axes:

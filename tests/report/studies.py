@@ -3,6 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bnnbench.papers import PAPERS
+from bnnbench.report.page.contents import parts
+from bnnbench.report.results.aggregation import aggregated
+from bnnbench.report.results.study import StudyResults
 from tests.stages import make_plan
 
 LINES = Path(__file__).with_name("lines.py")
@@ -31,3 +35,16 @@ def write_table(path, rows, seed=0):
     table["yield"] = table["depth"] + random.normal(size=rows)
     table.to_csv(path, index=False)
     return str(path)
+
+
+def contents(results):
+    """Every table and figure of a study's report."""
+    return [item for part in parts(results, PAPERS) for item in (*part.lead, *part.details) if item]
+
+
+def untrained(plan, name="mine", scores=None):
+    """A study's results with made-up scores by stem, or with none."""
+    study = plan.studies[name]
+    return StudyResults(
+        study, aggregated(study, scores or {stem: {} for stem in study.scored}), plan
+    )

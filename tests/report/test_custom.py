@@ -5,8 +5,8 @@ import pytest
 
 from bnnbench.core.errors import ConfigError
 from bnnbench.planning.layouts import placed
-from bnnbench.report.custom import custom_tables
-from bnnbench.report.importance import importances
+from bnnbench.report.figures.importance import importances
+from bnnbench.report.tables.custom import custom_tables
 from tests.report.latex import compile_document, needs_latex
 from tests.report.studies import generated, plan_of, write_table
 from tests.stages import build_report, build_study, make_plan
@@ -89,7 +89,7 @@ def test_shuffling_a_column_costs_what_it_explains(tmp_path):
     grid = {"datasets": "t", "methods": "gp", "architectures": "linear", "sigmas": 1}
     grid["max_rows"] = 500
     results = build_study(make_plan(tmp_path / "results", datasets={"t": table}, grid=grid))
-    found = importances(results, results.study.models[0])
+    found = importances(results.models[0])
     # The yield is the depth plus unit noise, so the RMSE goes from 1 to √3.
     width = found.upper["depth"] - found.lower["depth"]
     assert width < 0.25 and found.rise["depth"] == pytest.approx(3**0.5 - 1, abs=0.75 * width)

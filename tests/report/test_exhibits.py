@@ -6,16 +6,19 @@ from dataclasses import replace
 
 import pytest
 
-from bnnbench.report import across, latex
-from bnnbench.report.contents import Paper, contents, findings
-from bnnbench.report.ranking import ranking_plot
-from bnnbench.report.scores import headline, score_of
-from bnnbench.report.sweeps import sweep_plots
-from bnnbench.report.table import Bold, Table, Underlined
-from bnnbench.report.tables import metric_tables, ranking_table
-from bnnbench.report.unsure import unsure_plot
+from bnnbench.report.figures.numbers import DOUBT
+from bnnbench.report.figures.ranking import critical_difference_plot, ranking_plot
+from bnnbench.report.figures.sweeps import sweep_plots
+from bnnbench.report.figures.unsure import unsure_plot
+from bnnbench.report.page.contents import findings
+from bnnbench.report.page.documents import latex_document
+from bnnbench.report.results.scores import headline, score_of
+from bnnbench.report.results.study import Conventions
+from bnnbench.report.tables import across, latex
+from bnnbench.report.tables.metrics import metric_tables, ranking_table
+from bnnbench.report.tables.table import Bold, TextTable, Underlined
 from tests.report.latex import compile_document, needs_latex
-from tests.report.studies import generated, plan_of, write_table
+from tests.report.studies import contents, generated, plan_of, write_table
 from tests.stages import build_report, build_study
 
 LABEL = "R&D $5% <b>"
@@ -30,7 +33,7 @@ def results(tmp_path_factory):
 
 
 def table_of(results):
-    return across.by_dataset_table(results, headline(results, results.study.models))
+    return across.by_dataset_table(results, headline(results.models))
 
 
 def test_the_best_is_bold_and_its_equal_is_underlined(results):
@@ -39,9 +42,7 @@ def test_the_best_is_bold_and_its_equal_is_underlined(results):
     assert table.header[:2] == ["Method", "Set_1, size=100"] and table.header[-1] == "Mean rank"
     assert (far[0], far[-1]) == (f"{LABEL}, shift=3.0", "3.0") and {*map(type, far)} == {str}
     for dataset, *cells in zip(results.study.datasets, *(row[1:-1] for row in close), strict=True):
-        best = max(
-            results.mean(m, "log_likelihood", "in_domain") for m in results.study.models_on(dataset)
-        )
+        best = max(m.mean("log_likelihood") for m in results.by_dataset[dataset])
         assert {*map(type, cells)} == {Bold, Underlined}
         assert float(cells[0].split()[0].replace("−", "-")) == pytest.approx(best, abs=0.06)
 
@@ -56,34 +57,35 @@ def test_many_datasets_become_the_rows(results, monkeypatch):
 
 @needs_latex
 def test_the_table_goes_into_a_two_column_article_as_it_is(results, tmp_path):
-    narrow = Table("narrow", "Narrow.", ["a", "b"], {"": [["†1", Underlined("2")]]}, may_span=True)
+    narrow = TextTable("narrow", "Narrow.", ["a", "b"], may_span=True)
+    narrow.add("†1", Underlined("2"))
     wide, single = (latex.table(table, "mine") for table in (table_of(results), narrow))
     assert wide.startswith(r"\begin{table*}") and single.startswith(r"\begin{table}")
     assert r"\label{tab:mine:by-dataset-log_likelihood}" in wide
     start = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
     assert "Mean rank" in compile_document(tmp_path, rf"{start}x{wide}{single}\end{{document}}")
-    assert "Mean rank" in compile_document(tmp_path, latex.document([wide]))
+    assert "Mean rank" in compile_document(tmp_path, latex_document([wide]))
 
 
 def test_the_diagram_and_the_verdict_part_only_the_large_shift(results):
-    (plot,) = across.critical_difference_plot(results, score_of(results, "rmse"))
+    (plot,) = critical_difference_plot(results, score_of(results.models, "rmse"))
     bars = [list(line.get_xdata()) for line in plot.figure.axes[0].lines if line.get_gid()]
     assert bars[0] == list(results.ranks("rmse").mean_rank[:2])
-    (verdict,) = findings(results)
+    (verdict,) = findings(results, [])
     assert f"better than for “{LABEL}, shift=3.0”, but the test cannot tell it" in verdict
 
 
 def test_a_ranking_is_hollow_where_it_is_significantly_worse(results):
-    (plot,) = ranking_plot(results, results.study.datasets[0])
+    (plot,) = ranking_plot(results.by_dataset[results.study.datasets[0]])
     points = [line for line in plot.figure.axes[0].lines if line.get_marker() == "o"]
     assert [point.get_markerfacecolor() == "white" for point in points] == [False, False, True]
 
 
 def test_each_swept_number_gets_its_plot(results):
-    shift, size = sweep_plots(results)
+    shift, size = sweep_plots(results.models)
     assert (shift.name, size.name) == ("sweep-shift", "sweep-size")
     assert (len(shift.figure.axes), len(size.figure.axes)) == (7, 1)
-    means = [results.mean(model, "log_likelihood", "in_domain") for model in results.study.models]
+    means = [model.mean("mixture_log_likelihood") for model in results.models]
     assert shift.figure.axes[0].lines[0].get_xydata().tolist() == [
         [0, means[1]],
         [0.001, means[2]],
@@ -92,29 +94,34 @@ def test_each_swept_number_gets_its_plot(results):
     assert list(size.figure.axes[0].lines[0].get_ydata()) == means[::3]
 
 
-def test_a_paper_may_choose_the_score_and_its_sign(results):
-    class Theirs(Paper):
-        def ranked_by(self, results):
-            return "mixture_log_likelihood"
-
-        def uses_nll(self, results):
+def test_a_paper_may_choose_the_sign(results):
+    class Theirs(Conventions):
+        def uses_nll(self, study):
             return True
 
-    theirs, dataset = replace(results, papers=[Theirs()]), results.study.datasets[0]
-    (ours,), (flipped,) = (ranking_table(each, dataset) for each in (results, theirs))
-    assert flipped.header[3] == "Mixture NLL"
+    theirs, dataset = replace(results, conventions=[Theirs()]), results.study.datasets[0]
+    ours, flipped = (ranking_table(each.by_dataset[dataset]) for each in (results, theirs))
+    assert (ours.header[3], flipped.header[3]) == ("Log-likelihood", "NLL")
     assert [f"−{row[3]}" for row in flipped.parts[""]] == [row[3] for row in ours.parts[""]]
-    tables = [*metric_tables(theirs, dataset), table_of(theirs), *across.mean_rank_table(theirs)]
-    assert "og-likelihood" not in str(tables) + str(findings(theirs))
+    tables = [
+        *metric_tables(theirs.by_dataset[dataset]),
+        table_of(theirs),
+        across.mean_rank_table(theirs),
+    ]
+    assert "og-likelihood" not in str(tables) + str(findings(theirs, []))
     assert not tables[0].parts["In domain"][0][-1].startswith("−")
 
 
 def test_conformal_models_are_named_and_shown_with_their_own_intervals(tmp_path):
     grid = {"conformal": ["none", "scaled"], "calibration_fraction": 0.5}
     results = build_study(plan_of(tmp_path, {"d": generated()}, {"line": {}}, 2, grid))
-    (table,) = ranking_table(results, "d")
-    assert {row[1] for row in table.parts[""]} == {"line", "line, scaled conformal"}
-    assert table.header[-1] == "Mixture 90% coverage"
+    table = ranking_table(results.models)
+    rows = {row[1]: row for row in table.parts[""]}
+    assert rows.keys() == {"line", "line, scaled conformal"}
+    # Conformal intervals have no density and no CRPS, so the score that all have ranks.
+    assert (table.header[3], table.header[-1]) == ("90% interval score", "90% coverage")
+    covered = float(rows["line, scaled conformal"][-1].split()[0])
+    assert covered == pytest.approx(results.models[1].mean("mixture_coverage_90"), abs=0.006)
 
 
 def test_the_page_leads_with_the_verdict_and_finds_where_the_model_is_unsure(tmp_path):
@@ -127,10 +134,10 @@ def test_the_page_leads_with_the_verdict_and_finds_where_the_model_is_unsure(tmp
     order += ["against observed yield", "is unsure on t", "<table>", "more tables", "± 2 SD"]
     assert sorted(order, key=page.index) == order and LABEL not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    fanning, constant = results.study.models
-    (plot,) = unsure_plot(results, fanning)
+    fanning, constant = results.models
+    (plot,) = unsure_plot(fanning, DOUBT)
     assert plot.figure.axes[0].get_xlabel() == r"cost \$a\$"
     assert list(sds := plot.figure.axes[0].lines[0].get_ydata()) == sorted(sds)
-    assert not list(unsure_plot(results, constant))
+    assert not list(unsure_plot(constant, DOUBT))
     names = [(type(item), item.name) for item in contents(results)]
     assert len(set(names)) == len(names)

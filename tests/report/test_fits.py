@@ -1,7 +1,7 @@
 import numpy as np
 
 from bnnbench.papers.pearce2020.convergence import toy_plots
-from bnnbench.report.contents import contents
+from tests.report.studies import contents
 from tests.stages import build_study, make_plan
 
 BRIEF = {"training": {"epochs": 3}}

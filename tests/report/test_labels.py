@@ -4,9 +4,9 @@ from matplotlib.colors import to_rgb
 
 from bnnbench.config.load import load_settings
 from bnnbench.planning import planner
-from bnnbench.report import captions
-from bnnbench.report.palette import method_colours, styles
-from bnnbench.report.results import StudyResults
+from bnnbench.report.figures.palette import method_colours, style_of
+from bnnbench.report.text import captions
+from tests.report.studies import untrained
 from tests.stages import make_plan
 
 
@@ -22,8 +22,9 @@ def test_models_that_are_tuned_for_each_dataset_are_still_one_entrant(tmp_path):
 
 
 def test_sigma_goes_from_small_to_large_and_from_light_to_dark(tmp_path):
-    study = study_of(tmp_path, grid={"sigmas": ["inferred", 5, 0.1, 1]})
-    models, style = study.models_on("small"), styles(study, "small")
+    results = untrained(make_plan(tmp_path, grid={"sigmas": ["inferred", 5, 0.1, 1]}))
+    models = results.by_dataset["small"]
+    style = {model.name: style_of(results.study, model) for model in models}
     assert [m.label for m in models] == [f"mfvi, σ{s}" for s in ("=0.1", "=1", "=5", " inferred")]
     lightness = [sum(to_rgb(style[model.name]["color"])) for model in models]
     assert lightness == sorted(set(lightness), reverse=True)
@@ -54,7 +55,7 @@ def test_labels_are_distinct_and_spell_out_a_prior(tmp_path):
 def test_a_budget_among_the_params_is_stated_for_candidates_too(tmp_path):
     grid = {"methods": "mclmc", "architectures": "1x8", "sigmas": 1, "tuning_steps": [50, 2000]}
     changes = {"methods": "best", "architectures": None, "sigmas": None}
-    study = study_of(tmp_path, methods={"best": {"select": grid}}, grid=changes)
-    text = captions.budget(StudyResults(study, None, None))
+    plan = make_plan(tmp_path, methods={"best": {"select": grid}}, grid=changes)
+    text = captions.budget(untrained(plan).models)
     assert text.startswith("Budget: 1 seed; for mclmc, ")
     assert text.endswith("4,000 start steps, 50 to 2,000 tuning steps and 4,000 sampling steps.")

@@ -1,14 +1,8 @@
 import numpy as np
 import pytest
 
-from bnnbench.report.table import (
-    p_value,
-    plus_minus,
-    pooled_two_sd,
-    standard_error,
-    two_sd,
-    with_error,
-)
+from bnnbench.metrics.significance import noise_of
+from bnnbench.report.text.numbers import across_seeds, p_value, plus_minus, pooled, with_error
 
 
 @pytest.mark.parametrize(
@@ -50,6 +44,7 @@ def test_p_values():
 
 def test_spreads():
     values = np.array([1.0, 4.0, 7.0])
-    assert (two_sd(values), standard_error(values)) == pytest.approx((6, 3**0.5))
-    assert pooled_two_sd(values, np.full(3, 4.0)) == pytest.approx(10)
-    assert two_sd(values[:1]) is None
+    assert across_seeds(values) == "4.00 ± 6.00"
+    assert noise_of(values).variance == pytest.approx(3)
+    assert pooled(values, np.full(3, 4.0)) == "4.00 ± 10.00"
+    assert (across_seeds(values[:1]), across_seeds(values[:0])) == ("1.00", "–")

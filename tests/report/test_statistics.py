@@ -1,6 +1,7 @@
 """A study's stored statistics, against the same worked out from its runs with SciPy."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from bnnbench.report import statistics
-from bnnbench.report.results import Estimate
-from bnnbench.report.verdicts import judge_coverage, verdict_on
+from bnnbench.cli.jobs import score, summaries
+from bnnbench.report.results import sampling, statistics
+from bnnbench.report.results.model import Estimate
+from bnnbench.report.results.study import StudyResults
+from bnnbench.report.text.verdicts import judge_coverage, verdict_on
 from bnnbench.store.runs import read_run, write_run
 from tests.report.studies import LINES, generated, plan_of, write_table
 from tests.stages import build_study
@@ -42,9 +45,8 @@ def row_of(results, dataset, metric):
     return rows.loc[f"{dataset}-near", f"{dataset}-right", metric]
 
 
-def absolute_errors(results, model):
-    seeds = (run.predictions["in_domain"] for run in results.runs(model, "in_domain"))
-    return np.array([np.abs(points["y"] - points["mean"]) for points in seeds])
+def absolute_errors(model):
+    return np.array([np.abs(points["y"] - points["mean"]) for points in model.predictions()])
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def absolute_errors(results, model):
     ],
 )
 def test_splits_that_differ_get_the_t_test_with_their_overlap(results, dataset, design, overlap):
-    right, near, _ = (absolute_errors(results, m) for m in results.study.models_on(dataset))
+    right, near, _ = (absolute_errors(m) for m in results.by_dataset[dataset])
     differences, row = (near - right).mean(axis=1), row_of(results, dataset, "mae")
     t = stats.ttest_1samp(differences, 0).statistic / np.sqrt(1 + SEEDS * overlap)
     assert (row.design, row.seeds) == (design, SEEDS)
@@ -66,21 +68,21 @@ def test_splits_that_differ_get_the_t_test_with_their_overlap(results, dataset, 
 
 @pytest.mark.parametrize("dataset", ["once", "fixed"])
 def test_a_shared_split_counts_the_noise_of_its_rows(results, dataset):
-    models = results.study.models_on(dataset)
-    right, near, _ = (absolute_errors(results, model) for model in models)
+    models = results.by_dataset[dataset]
+    right, near, _ = (absolute_errors(model) for model in models)
     errors = [stats.sem((near - right).mean(axis=axis)) for axis in (0, 1)]
     row = row_of(results, dataset, "mae")
     assert row.design == "shared" and row.standard_error == pytest.approx(np.hypot(*errors))
     # It is the same for every seed, and is not therefore certain.
-    assert results.estimate(models[0], "mae").standard_error == pytest.approx(stats.sem(right[0]))
+    assert models[0].estimate("mae").standard_error == pytest.approx(stats.sem(right[0]))
     assert row_of(results, dataset, "worst")[["standard_error", "p_holm"]].isna().all()
 
 
 def test_one_split_of_groups_counts_each_group_once(tmp_path):
     table = {"path": write_table(tmp_path / "t.csv", 200), "group": "site"}
     results = build_study(plan_of(tmp_path, {"t": table}, {"right": {}}, 1))
-    by_site = absolute_errors(results, *results.study.models).reshape(-1, 5).mean(axis=1)
-    found = results.estimate(*results.study.models, "mae")
+    by_site = absolute_errors(*results.models).reshape(-1, 5).mean(axis=1)
+    found = results.models[0].estimate("mae")
     assert found[2:4] == pytest.approx(stats.ttest_1samp(by_site, 0).confidence_interval())
 
 
@@ -93,8 +95,7 @@ def test_holms_family_is_the_pairs_of_one_dataset_and_metric(results, monkeypatc
     least = everyone.query("dataset == 'anew' and metric == 'rmse'").nsmallest(1, "p_value").iloc[0]
     assert least.p_holm == pytest.approx(3 * least.p_value)
     monkeypatch.setattr(statistics, "MOST_PAIRED", 2)
-    few = replace(results, study=replace(results.study, models=results.study.models_on("anew")))
-    fewer = statistics.statistics(few)["differences"]
+    fewer = statistics.statistics([results.by_dataset["anew"]])["differences"]
     assert len(fewer.query("metric == 'rmse'")) == 4
     assert against_the_best(fewer).p_holm == pytest.approx(3 * against_the_best(fewer).p_value)
 
@@ -113,19 +114,19 @@ def test_mean_ranks_and_both_formats(results):
 
 
 def test_an_entrant_that_lacks_a_dataset_is_left_out_of_the_ranks(results):
-    models = [model for model in results.study.models[:6] if model.name != "once-near"]
-    ranks = statistics.statistics(replace(results, study=replace(results.study, models=models)))
+    lacking = [model for model in results.by_dataset["once"] if model.name != "once-near"]
+    ranks = statistics.statistics([results.by_dataset["anew"], lacking])
     assert list(ranks["ranks"].query("metric == 'rmse'").entrant) == ["right", "far"]
 
 
 def test_the_verdict_claims_only_what_the_test_shows(results):
-    text = verdict_on(results, "table")
+    text = verdict_on(results.by_dataset["table"])
     assert "significantly better than “far”." in text and "cannot tell it from “" in text
 
 
 def test_a_wide_lead_that_few_seeds_cannot_confirm_is_not_called_a_tie(tmp_path):
     methods = {"right": {}, "erratic": {"params": {"shift": 30.0, "jitter": 40.0}}}
-    text = verdict_on(build_study(plan_of(tmp_path, {"d": generated()}, methods, 2)), "d")
+    text = verdict_on(build_study(plan_of(tmp_path, {"d": generated()}, methods, 2)).models)
     assert "ahead of “erratic” for every seed, but not significantly" in text
     assert "cannot tell" not in text
 
@@ -148,15 +149,27 @@ def test_coverage_is_judged_by_its_whole_interval(lower, mean, upper, of_interva
     assert judge_coverage(covered, is_of_sets=True) == of_sets
 
 
-def test_times_are_read_like_metrics_where_a_run_has_them(results):
-    model = results.study.models[0]
-    path = results.folder.run(model.runs[2])
-    run = read_run(path)
+def test_times_are_read_like_metrics_where_a_run_has_them(tmp_path):
+    plan = plan_of(tmp_path, {"d": generated()}, {"right": {}}, 3)
+    stem = build_study(plan).models[0].runs[2]
+    run = read_run(path := plan.folder.run(stem))
     write_run(path, replace(run, provenance=run.provenance | {"core_seconds": 123.0}))
-    one = replace(results, study=replace(results.study, models=[model]))
-    vars(one)["statistics"] = statistics.statistics(one)
-    assert one.values(model, "seconds")[2] == run.provenance["seconds"]
-    assert 123 in one.values(model, "core_seconds") and "seconds" not in results.metrics
+    score.score(plan, stem, path, 0)
+    summaries.aggregate(plan, "mine", plan.folder.stamp("mine/aggregate", "1"))
+    results = StudyResults.read(plan, "mine")
+    assert results.models[0].values("seconds")[2] == run.provenance["seconds"]
+    assert 123 in results.models[0].values("core_seconds") and "seconds" not in results.metrics
+
+
+@pytest.mark.parametrize("content", [None, b"", b"PK\x03\x04 cut short"])
+def test_the_cached_terms_spare_reading_the_runs_and_change_no_number(tmp_path, content):
+    results = build_study(plan_of(tmp_path, {"d": generated(draws="once")}, METHODS, 2))
+    with mock.patch.object(sampling, "row_terms", side_effect=AssertionError):
+        cached = statistics.statistics([results.models])
+    for path in results.folder.root.glob("scores/*.npz"):
+        path.unlink() if content is None else path.write_bytes(content)
+    for name, table in statistics.statistics([results.models]).items():
+        pd.testing.assert_frame_equal(table, cached[name], check_exact=True)
 
 
 def test_an_interval_stops_at_zero_only_where_the_score_does(tmp_path):

@@ -9,12 +9,11 @@ import pytest
 from bnnbench.config.load import load_settings
 from bnnbench.papers.honsi2023 import comparison
 from bnnbench.papers.honsi2023.conclusions import COVERS, MATCHES, OVERFITS, UNDERFITS, verdicts
-from bnnbench.papers.honsi2023.tables import baselines_table, selection_table
+from bnnbench.papers.honsi2023.tables import as_in_the_thesis, baselines_table, selection_table
 from bnnbench.planning import planner
-from bnnbench.report.results import StudyResults, aggregated
-from bnnbench.report.table import Bold
-from bnnbench.report.tables import metric_tables
+from bnnbench.report.tables.table import Bold
 from bnnbench.store.runs import read_run
+from tests.report.studies import untrained
 from tests.stages import build_study, make_plan
 
 GRID = {
@@ -50,14 +49,15 @@ def test_metrics_are_labelled_in_both_files(results):
 
 
 def test_the_errors_table_has_the_published_sigma_and_states_its_budget(results):
-    table = next(metric_tables(results, "multisin10-s05"))
+    table = as_in_the_thesis("errors-multisin10-s05", results.models)
     assert list(table.parts) == ["Train", "In domain", "Out of domain"]
-    assert table.parts["Train"][1][:3] == ["multisin10-linear-sl-thesis", "2", "6.71 ± 0.42"]
+    assert table.parts["Train"][1][:3] == ("multisin10-linear-sl-thesis", "2", "6.71 ± 0.42")
+    assert table.header[-1] == "Gaussian log-likelihood"
     assert "2 seeds, 300 epochs and 1 particle, short of the thesis's" in table.caption
 
 
 def test_only_the_same_model_on_the_same_data_is_compared(results):
-    cells = comparison.compare(results)
+    cells = comparison.compare(results.models)
     assert set(cells.model) == {"multisin10-linear-s05-thesis", "multisin10-linear-sl-thesis"}
     assert cells.shorter_budget.all() and len(cells) == 44
     assert cells[
@@ -65,31 +65,33 @@ def test_only_the_same_model_on_the_same_data_is_compared(results):
     ].agrees.all()
     models = [
         replace(model, spec=replace(model.spec, dataset=replace(model.spec.dataset, seed=1)))
-        for model in results.study.models
+        for model in results.models
     ]
-    assert comparison.compare(replace(results, study=replace(results.study, models=models))).empty
+    assert comparison.compare(models).empty
 
 
 def test_the_agreement_rule():
     assert comparison.agrees(-10.5, -10, 0.2) and not comparison.agrees(-10.52, -10, 0.2)
 
 
-def made_up(study, numbers):
+def made_up(plan, numbers):
     """Results in which each model has its own (σ, train RMSE, test RMSE, test log-likelihood)."""
     scores = {}
-    for model, (sigma, train, test, likelihood) in zip(study.models, numbers, strict=True):
+    for model, (sigma, train, test, likelihood) in zip(
+        plan.studies["mine"].models, numbers, strict=True
+    ):
         held_out = {"rmse": test, "log_likelihood": likelihood}
         splits = {"train": {"rmse": train}, "in_domain": held_out, "validation": held_out}
         scores |= dict.fromkeys(model.runs.values(), splits | {"": {"sigma": sigma}})
-    return StudyResults(study, aggregated(study, scores), None)
+    return untrained(plan, scores=scores)
 
 
 def test_conclusions_can_hold_and_fail(tmp_path):
     grid = {"architectures": ["2x8", "linear"], "sigmas": [0.1, 0.5, 5, "inferred"]}
-    study = make_plan(tmp_path, grid=grid).studies["mine"]
+    plan = make_plan(tmp_path, grid=grid)
     large = [(0.1, 0.2, 1, -9), (0.5, 0.5, 0.6, -1), (5, 2, 2, -3), (0.7, 0.6, 0.7, -1)]
     small = [(0.1, 6, 6, -99), (0.5, 6, 6, -50), (5, 6, 6, -4), (6, 6, 6, -3)]
-    found = verdicts(made_up(study, large + small))
+    found = verdicts(made_up(plan, large + small).models)
     assert {name: [verdict.holds for verdict in group] for name, group in found.items()} == {
         OVERFITS: [True, False],
         UNDERFITS: [True, False],
@@ -99,15 +101,15 @@ def test_conclusions_can_hold_and_fail(tmp_path):
 
 
 def test_selection_picks_the_lowest_validation_loss(tmp_path):
-    study = make_plan(tmp_path, grid={"architectures": ["2x8", "1x8", "linear"]}).studies["mine"]
-    (table,) = selection_table(made_up(study, [(1, 1, 1, -3), (1, 2, 2, -2), (1, 3, 3, -4)]))
+    plan = make_plan(tmp_path, grid={"architectures": ["2x8", "1x8", "linear"]})
+    (table,) = selection_table(made_up(plan, [(1, 1, 1, -3), (1, 2, 2, -2), (1, 3, 3, -4)]))
     assert [row[0] for row in table.parts["small"] if isinstance(row[0], Bold)] == ["small-1x8-s05"]
 
 
 def test_the_thesis_baselines():
-    study = planner.make_plan(load_settings({"preset": "thesis"})).studies["sigma-extremes"]
-    (table,) = baselines_table(StudyResults(study, None, None))
-    assert [row[1:4] for row in table.parts[""]] == [
+    plan = planner.make_plan(load_settings({"preset": "thesis"}))
+    (table,) = baselines_table(untrained(plan, "sigma-extremes"))
+    assert [list(row[1:4]) for row in table.parts[""]] == [
         ["3x256", "134,657", "0.3"],
         ["3x64", "9,089", "0.5"],
         ["3x512", "536,577", "0.5"],
@@ -116,5 +118,5 @@ def test_the_thesis_baselines():
 
 def test_a_linear_fit_that_sigma_leaves_alone_neither_overfits_nor_underfits(tmp_path):
     grid = {"methods": "gp", "architectures": "linear", "sigmas": [0.05, 0.5, 1]}
-    judged = verdicts(build_study(make_plan(tmp_path, grid=grid)))
+    judged = verdicts(build_study(make_plan(tmp_path, grid=grid)).models)
     assert [verdict.holds for group in judged.values() for verdict in group] == [False, False]

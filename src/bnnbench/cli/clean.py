@@ -34,7 +34,7 @@ def _unused(folder: ResultsFolder, kept: set[str]) -> dict[str, list[Path]]:
             is_free = path.stem not in kept and not is_locked(folder.run_lock(path.stem))
             if is_free and RUN_STEM.fullmatch(path.stem) and _opens(path, form):
                 unused[path.stem].append(path)
-    for pattern in (folder.scores("*", "*"), folder.probe("*")):
+    for pattern in (folder.scores("*", "*").with_suffix(".*"), folder.probe("*")):
         for path in pattern.parent.glob(pattern.name):  # named after their run, then more digests
             named = re.fullmatch(rf"({RUN_STEM.pattern})(-[0-9a-f]{{10}}|-of\d+)+", path.stem)
             if named and named[1] in unused:

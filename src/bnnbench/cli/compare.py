@@ -10,8 +10,8 @@ from bnnbench.core.errors import UserError
 from bnnbench.launch.comparison import Outcome, carry_out
 from bnnbench.launch.field import Field, read_targets
 from bnnbench.launch.snakemake import count_cores
-from bnnbench.report.tables import ranking_table
-from bnnbench.report.verdicts import verdict_on
+from bnnbench.report.tables.metrics import ranking_table
+from bnnbench.report.text.verdicts import verdict_on
 from bnnbench.store.folder import COMPARISON
 
 _WIDTH = 100
@@ -20,10 +20,10 @@ _WIDTH = 100
 def _show(outcome: Outcome) -> None:
     results = outcome.results
     for target in outcome.targets:
-        (table,) = ranking_table(results, target.dataset)
+        table = ranking_table(models := results.by_dataset[target.dataset])
         print(f"\n{textwrap.fill(table.caption, _WIDTH)}\n")
         print_columns([table.header, *table.parts[""]], table.text_columns)
-        print(f"\n{textwrap.fill(verdict_on(results, target.dataset), _WIDTH)}")
+        print(f"\n{textwrap.fill(verdict_on(models), _WIDTH)}")
     for line in outcome.notices:
         print(f"\n{line}")
     print(f"\nThe report is {outcome.page}.")

@@ -172,7 +172,7 @@ class Invocation:
 
     def _summaries(self) -> Iterator[Summary]:
         folder, options = self.plan.folder, self.plan.options
-        assets = sorted([*PACKAGE.glob("papers/*/*.csv"), *PACKAGE.glob("report/templates/*")])
+        assets = sorted([*PACKAGE.glob("papers/*/*.csv"), *PACKAGE.glob("report/page/templates/*")])
         report_code = [_summary_code("report"), files_digest(*assets)]
         shown = [[name, m.label, m.better] for name, m in self.plan.metrics.items()]
         for name, study in self.plan.studies.items():

@@ -23,10 +23,9 @@ from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.plan import Plan, PlannedRun
 from bnnbench.planning.planner import make_plan
-from bnnbench.planning.study import StudyModel
-from bnnbench.report.results import StudyResults
-from bnnbench.report.tables import ranked
-from bnnbench.store.metrics import read_metrics
+from bnnbench.report.results.model import ModelResults
+from bnnbench.report.results.scores import ranked
+from bnnbench.report.results.study import StudyResults
 from bnnbench.store.outputs import claim, publish
 from bnnbench.store.runs import read_run, run_file
 
@@ -67,9 +66,9 @@ def expected_time(plan: Plan, targets: Sequence[Target], cores: int) -> str:
     return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"
 
 
-def _unseen_rows(results: StudyResults, model: StudyModel) -> Arrays:
+def _unseen_rows(model: ModelResults) -> Arrays:
     """What its splits predicted for their test rows, each row once."""
-    seeds = [run.predictions["in_domain"] for run in results.runs(model, "in_domain")]
+    seeds = list(model.predictions())
     if model.spec.classifies:
         names = ["y", "log_probabilities"]
     else:
@@ -78,11 +77,11 @@ def _unseen_rows(results: StudyResults, model: StudyModel) -> Arrays:
     return {name: np.concatenate([points[name] for points in seeds])[first] for name in names}
 
 
-def _model_file(results: StudyResults, winner: StudyModel, final: str) -> bytes:
+def _model_file(winner: ModelResults, final: str) -> bytes:
     """It was trained on all rows, so its conformal scores are those of its splits."""
-    run = read_run(results.folder.run(final), ["posterior", "train"])
+    run = read_run(winner.plan.folder.run(final), ["posterior", "train"])
     trained = {"y": run.predictions["train"]["y"]}
-    kept = {"train": trained, "calibration": _unseen_rows(results, winner)}
+    kept = {"train": trained, "calibration": _unseen_rows(winner)}
     return bytes(run_file(replace(run, predictions=kept)))
 
 
@@ -124,13 +123,13 @@ def carry_out(
         print(f"Training {len(plan.pending)} of {len(plan.wanted)} runs, as set out in {saved}.")
         print(f"Expect {expected_time(plan, targets, available)}.")
         run(plan, f"--until=aggregate_{name}")  # the report is made beside the refits
-        results = StudyResults(plan.studies[name], read_metrics(folder.study(name)), plan)
+        results = StudyResults.read(plan, name)
         notices, winners = [], {}
         for target in targets:
-            best = ranked(results, target.dataset)[0]
-            if all(state for _, _, state in results.first_run(best, "posterior").parts):
+            best = ranked(results.by_dataset[target.dataset])[0]
+            if all(state for _, _, state in best.first_run("posterior").parts):
                 winners[target.column] = best
-                grids.append(grids[results.study.models.index(best)] | {"final": True})
+                grids.append(grids[results.models.index(best)] | {"final": True})
                 print(f"Refitting “{best.label}” on all rows of {target.column}.")
             else:
                 notices.append(
@@ -141,7 +140,7 @@ def carry_out(
         files: dict[Path, bytes | str] = {page: folder.page.read_bytes()}
         models = {column: folder.model(name, n) for n, column in enumerate(winners, 1)}
         for column, final in zip(winners, plan.studies[name].finals, strict=True):
-            files[models[column]] = _model_file(results, winners[column], final)
+            files[models[column]] = _model_file(winners[column], final)
         publish(folder, folder.stamp(stage, "0"), files)
     methods = {best.coordinates["method"] for best in winners.values()}
     code = [reference for method, reference in field.own.items() if method in methods]

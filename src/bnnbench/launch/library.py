@@ -22,8 +22,8 @@ from bnnbench.launch.comparison import Outcome, carry_out
 from bnnbench.launch.field import Field, read_targets
 from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.planning.planner import make_plan
-from bnnbench.report.tables import ranked, ranking_scores
-from bnnbench.report.verdicts import verdict_on
+from bnnbench.report.results.scores import ranked, ranking_scores
+from bnnbench.report.text.verdicts import verdict_on
 from bnnbench.store.folder import COMPARISON, ResultsFolder
 
 
@@ -72,13 +72,14 @@ def _stored(frame: pd.DataFrame, folder: ResultsFolder) -> Path:
 def _ranking(outcome: Outcome) -> pd.DataFrame:
     results, rows = outcome.results, []
     for target in outcome.targets:
-        models, scores = ranked(results, target.dataset), ranking_scores(results, target.dataset)
+        models = ranked(results.by_dataset[target.dataset])
+        scores = ranking_scores(models)
         for rank, model in enumerate(models, 1):
             row = {"target": target.column, "rank": rank, "model": model.label}
             for score in scores:
-                found = results.estimate(model, score.metric)
-                row |= {score.metric: found.mean, f"{score.metric}_error": found.standard_error}
-            rows.append(row | {"p_holm": scores[0].difference(results, model, models[0]).p_holm})
+                found = model.estimate(score.metric)
+                row |= {score.key: found.mean, f"{score.key}_error": found.standard_error}
+            rows.append(row | {"p_holm": scores[0].difference(model, models[0]).p_holm})
     return pd.DataFrame(rows)
 
 
@@ -112,7 +113,7 @@ def compare(
     )
     return Comparison(
         _ranking(outcome),
-        "\n".join(verdict_on(outcome.results, each.dataset) for each in targets),
+        "\n".join(verdict_on(outcome.results.by_dataset[each.dataset]) for each in targets),
         outcome.notices,
         {column: load(file, outcome.code) for column, file in outcome.models.items()},
         outcome.page,

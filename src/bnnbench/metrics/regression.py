@@ -1,66 +1,29 @@
-"""Scores of a predictive distribution of numbers. Each is a function of it and of the targets.
+"""Scores of a predictive distribution of numbers.
 
-Those without a prefix treat a prediction as a Gaussian of its mean and variance. Those that begin
-with `mixture_` are the same scores under the full distribution.
+A proper score exists twice. Under the prefix `mixture_` it is that of the full distribution.
+Without a prefix it is that of a Gaussian with the same mean and variance, as in the source works.
 """
 
-import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from bnnbench.core.errors import UndefinedError
 from bnnbench.distributions.base import Predictive
-from bnnbench.distributions.mixture import mean_distance
+from bnnbench.distributions.mixture import Normal
 from bnnbench.metrics import intervals
 from bnnbench.metrics.intervals import finite_sd
-from bnnbench.metrics.metric import Metric, averaged
+from bnnbench.metrics.metric import Metric
 
-CALIBRATION_LEVELS = np.arange(1, 100) / 100
-
-
-def _z(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    return (y - predictive.mean) / finite_sd(predictive)
-
-
-def _rmse(predictive: Predictive, y: np.ndarray) -> float:
-    return np.sqrt(np.mean((y - predictive.mean) ** 2))
+FULL = "mixture_"
 
 
 def _rmse_terms(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    """The squared errors, through the tangent of the square root at their mean."""
-    rmse = _rmse(predictive, y)
-    return (rmse + (y - predictive.mean) ** 2 / (rmse or 1)) / 2
-
-
-def _covered(needed: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    return np.searchsorted(np.sort(needed), levels, side="right") / len(needed)
-
-
-def coverage(predictive: Predictive, y: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The share of the targets inside the Gaussian's central interval of each level."""
-    return _covered(intervals.gaussian_levels(predictive, y), levels)
-
-
-def mixture_coverage(predictive: Predictive, y: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The same, for intervals between the full distribution's quantiles."""
-    return _covered(intervals.mixture_levels(predictive, y), levels)
-
-
-def _calibration_error(covered: Callable[..., np.ndarray], p: Predictive, y: np.ndarray) -> float:
-    return np.abs(covered(p, y, CALIBRATION_LEVELS) - CALIBRATION_LEVELS).mean()
-
-
-def log_likelihood(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    """The log density of each target under the Gaussian."""
-    z = _z(predictive, y)
-    return -0.5 * z * z - np.log(predictive.sd) - 0.5 * math.log(2 * math.pi)
-
-
-def crps(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    """The continuous ranked probability score, E|X − y| − ½ E|X − X′|, of the Gaussian."""
-    return predictive.sd * (mean_distance(_z(predictive, y)) - 1 / math.sqrt(math.pi))
+    """Return the squared errors, through the tangent of the square root at their mean."""
+    squares = (y - predictive.mean) ** 2
+    rmse = np.sqrt(squares.mean())
+    return (rmse + squares / rmse) / 2 if 0 < rmse < np.inf else squares
 
 
 def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
@@ -69,23 +32,38 @@ def _part_mean(name: str, predictive: Predictive, y: np.ndarray) -> float:
     return part.mean()
 
 
-METRICS = {
-    "rmse": Metric(_rmse, "lower", _rmse_terms),
-    "mae": averaged(lambda p, y: np.abs(y - p.mean), "lower"),
-    "log_likelihood": averaged(log_likelihood, "higher", is_signed=True),
-    "mixture_log_likelihood": averaged(lambda p, y: p.log_density(y), "higher", is_signed=True),
-    "crps": averaged(crps, "lower"),
-    "calibration_error": Metric(partial(_calibration_error, coverage), "lower"),
-    **intervals.METRICS,
-    "predictive_sd_mean": Metric(lambda p, y: finite_sd(p).mean()),
-    "predictive_sd_min": Metric(lambda p, y: finite_sd(p).min()),
-    "predictive_sd_max": Metric(lambda p, y: finite_sd(p).max()),
-    "epistemic_sd_mean": Metric(partial(_part_mean, "epistemic_sd")),
-    "noise_sd_mean": Metric(partial(_part_mean, "noise_sd")),
+@lru_cache(maxsize=1)  # the scores of one split come in a row
+def _gaussian(predictive: Predictive) -> Predictive:
+    sd = finite_sd(predictive)
+    return Normal(predictive.mean, sd).with_moments(predictive.mean, sd)
+
+
+def _of_the_gaussian(function: Callable, predictive: Predictive, y: np.ndarray) -> np.ndarray:
+    return function(_gaussian(predictive), y)
+
+
+_PROPER = {
+    "log_likelihood": Metric(lambda p, y: p.log_density(y), "higher", is_signed=True),
+    "crps": Metric(lambda p, y: p.crps(y), "lower"),
 }
-# These need the distribution's components, which runs of format 1 did not keep.
-SHAPE_METRICS = {
-    "mixture_crps": averaged(lambda p, y: p.crps(y), "lower"),
-    "mixture_calibration_error": Metric(partial(_calibration_error, mixture_coverage), "lower"),
-    **intervals.MIXTURE_METRICS,
+GAUSSIAN_METRICS = {
+    name: metric._replace(function=partial(_of_the_gaussian, metric.function))
+    for name, metric in (_PROPER | intervals.metrics(intervals.PERCENTS)).items()
+}
+_FULL_METRICS = {
+    FULL + name: metric
+    for name, metric in (_PROPER | intervals.metrics((intervals.MAIN_PERCENT,))).items()
+}
+# These need more of a distribution than its moments and the log density of its targets.
+NEED_A_SHAPE = _FULL_METRICS.keys() - {f"{FULL}log_likelihood"}
+METRICS = {
+    "rmse": Metric(_rmse_terms, "lower"),
+    "mae": Metric(lambda p, y: np.abs(y - p.mean), "lower"),
+    **GAUSSIAN_METRICS,
+    "predictive_sd_mean": Metric(lambda p, y: finite_sd(p).mean(), has_terms=False),
+    "predictive_sd_min": Metric(lambda p, y: finite_sd(p).min(), has_terms=False),
+    "predictive_sd_max": Metric(lambda p, y: finite_sd(p).max(), has_terms=False),
+    "epistemic_sd_mean": Metric(partial(_part_mean, "epistemic_sd"), has_terms=False),
+    "noise_sd_mean": Metric(partial(_part_mean, "noise_sd"), has_terms=False),
+    **_FULL_METRICS,
 }

@@ -7,7 +7,7 @@ from typing import Any
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.wording import listing
 from bnnbench.planning.entries import require_known
-from bnnbench.planning.study import StudyModel
+from bnnbench.planning.study import AnyModel, StudyModel
 
 METRIC = "metric"  # as `columns`, it puts the metrics side by side
 
@@ -15,12 +15,12 @@ Place = tuple[Any, ...]
 
 
 def setting_of(model: StudyModel, name: str) -> Any:
-    """A coordinate; but `model` is what tells it from the others on its dataset."""
+    """Return a coordinate, or for `model` what tells it from the others on its dataset."""
     return {**model.coordinates, "model": model.entrant, "dataset": model.dataset}[name]
 
 
 def as_text(setting: Any) -> str:
-    """A number keeps every digit that was typed."""
+    """Return a setting as text, in which a number keeps every digit that was typed."""
     return str(setting).removesuffix(".0") if isinstance(setting, float) else str(setting)
 
 
@@ -30,9 +30,9 @@ def _is_among(value: Any, wanted: Sequence[Any]) -> bool:
 
 
 def placed(
-    layout: Mapping[str, Any], models: Sequence[StudyModel]
-) -> dict[tuple[Place, Place], list[StudyModel]]:
-    """By row and column, in the study's order."""
+    layout: Mapping[str, Any], models: Sequence[AnyModel]
+) -> dict[tuple[Place, Place], list[AnyModel]]:
+    """Return the models by row and column, in the study's order."""
     found = defaultdict(list)
     for model in models:
         if all(_is_among(setting_of(model, n), wanted) for n, wanted in layout["only"].items()):

@@ -29,7 +29,7 @@ from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
 _FITTING = "bnnbench.fitting.fit:fit"
 _PROBING = "bnnbench.cli.jobs.probe:probe_sets"
-_SCORING = ("bnnbench.targets.scoring:score_run", "bnnbench.metrics.scoring:score_probe")
+_SCORING = ("bnnbench.targets.scoring:score_run", "bnnbench.targets.scoring:row_terms")
 
 
 def _code(cell: Cell) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from bnnbench.core.specs import RunSpec
 
@@ -34,7 +34,7 @@ class StudyModel:
 
     @property
     def label(self) -> str:
-        """In the tables and figures of one dataset, or with the datasets as columns."""
+        """Its name in the tables and figures of one dataset, or with the datasets as columns."""
         return self.label_without()
 
     def label_without(self, *settings: str) -> str:
@@ -44,12 +44,15 @@ class StudyModel:
         return f"{stem}-{self.probing}"
 
     def scored(self, stem: str) -> str:
-        """The stem of a run's scores."""
+        """Return the stem of a run's scores."""
         return f"{self.probe(stem)}-of{self.members or 0}" if self.probing else stem
 
 
-def by_sigma(models: list[StudyModel]) -> list[StudyModel]:
-    """In their order, except that those which differ only in σ go from small to large."""
+AnyModel = TypeVar("AnyModel", bound=StudyModel)
+
+
+def by_sigma(models: list[AnyModel]) -> list[AnyModel]:
+    """Keep the models' order, but let those that differ only in σ go from small to large."""
     families = defaultdict(list)
     for model in sorted(models, key=lambda model: model.spec.sigma.value or math.inf):
         families[model.label_without("sigma_spec")].append(model)
@@ -71,9 +74,6 @@ class Study:
     @property
     def scored(self) -> list[str]:
         return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
-
-    def models_on(self, dataset: str) -> list[StudyModel]:
-        return by_sigma([model for model in self.models if model.dataset == dataset])
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"models": [vars(m) | {"spec": m.spec.to_dict()} for m in self.models]}

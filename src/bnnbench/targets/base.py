@@ -29,6 +29,8 @@ class Target(ABC):
     ranked_by: ClassVar[str]
     companions: ClassVar[tuple[str, ...]]
     coverage: ClassVar[str]
+    stand_ins: ClassVar[tuple[str, ...]] = ()  # in turn, if some model lacks `ranked_by`
+    loss: ClassVar[str]  # a metric that any prediction has, by which a column's use is measured
 
     @property
     def scaling(self) -> tuple[float, float]:

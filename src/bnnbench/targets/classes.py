@@ -28,7 +28,7 @@ class Classes(Target):
     conformal_kinds = ("plain",)
     # A small table's accuracy moves in steps, and ignores how sure a model is.
     ranked_by, companions = "nll", ("accuracy", "brier", "ece")
-    coverage = "set_coverage_90"
+    coverage, loss = "set_coverage_90", "nll"
 
     def mean_shape(self, rows: int) -> tuple[int, ...]:
         return rows, len(self.classes)

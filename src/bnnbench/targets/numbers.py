@@ -45,7 +45,9 @@ class Numbers(Target):
     has_sigma = True
     conformal_kinds = ("plain", "scaled")
     ranked_by, companions = "mixture_log_likelihood", ("rmse", "mixture_crps")
-    coverage = "mixture_coverage_90"
+    coverage, loss = "mixture_coverage_90", "rmse"
+    # Samples have no density, and conformal intervals no CRPS either.
+    stand_ins = ("mixture_crps", "mixture_interval_score_90", "rmse")
 
     @property
     def scaling(self) -> tuple[float, float]:
@@ -91,7 +93,7 @@ class Numbers(Target):
     def built_in_metrics(self) -> "dict[str, Metric]":
         from bnnbench.metrics import regression  # loads SciPy
 
-        return regression.METRICS | regression.SHAPE_METRICS
+        return regression.METRICS
 
     def curve_scores(self, chunks: Sequence[Predictive], y: np.ndarray) -> dict[str, float]:
         squares = (y - np.concatenate([chunk.mean for chunk in chunks])) ** 2

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -16,16 +16,18 @@ from bnnbench.core.specs import OwnMetric
 from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Scores
 from bnnbench.core.usercode import as_arguments, blamed, load
 from bnnbench.distributions.base import Predictive
-from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.distributions.storage import from_stored, has_shape
 from bnnbench.metrics import classification, regression
 from bnnbench.metrics.metric import Metric
 from bnnbench.targets import Target
 
-BUILT_IN = regression.METRICS | regression.SHAPE_METRICS | classification.METRICS
+TEST_SPLITS = ("in_domain", "out_of_domain")
+# Standard errors use the rows of this many seeds. Leaving the others out can only widen them.
+SEEDS_WITH_TERMS = 5
+BUILT_IN = regression.METRICS | classification.METRICS
 # What bnnbench itself reports, which a user's metric must not be taken for.
 BUILT_IN_NAMES = {
-    *(BUILT_IN | classification.CONFIDENCE_METRICS),
+    *BUILT_IN,
     *("ood_auroc", "training_rows", "sigma", "sigma_sd", "sigma_at_bound", "rows_used"),
     *("r_hat", "effective_sample_size", "tail_effective_sample_size", "divergences"),
     *("weight_sd_mean", "weight_sd_min", "weight_sd_max", "chosen_dropout_rate"),
@@ -50,7 +52,7 @@ def _of_the_user(own: OwnMetric) -> Metric:
                 return float(value)
         raise missing
 
-    return Metric(score, own.better, is_signed=True)
+    return Metric(score, own.better, has_terms=False, is_signed=True)
 
 
 def metrics_for(target: Target, own: Mapping[str, OwnMetric]) -> dict[str, Metric]:
@@ -59,21 +61,36 @@ def metrics_for(target: Target, own: Mapping[str, OwnMetric]) -> dict[str, Metri
     return target.built_in_metrics() | users
 
 
-def score(predictive: Predictive, y: Any, metrics: Mapping[str, Metric]) -> dict[str, float]:
-    """A score that does not exist for this distribution is left out."""
-    scores = {}
+def _values(predictive: Predictive, y: Any, metrics: Mapping[str, Metric]) -> Iterator[tuple]:
     for name, metric in metrics.items():
-        with suppress(UndefinedError):
-            scores[name] = float(metric.function(predictive, y))
-    return scores
+        if y is not None or not metric.needs_targets:
+            with suppress(UndefinedError):
+                yield name, metric.function(predictive, y)
+
+
+def score(predictive: Predictive, y: Any, metrics: Mapping[str, Metric]) -> dict[str, float]:
+    """Return the scores that exist for this distribution. `y` is None for unlabelled inputs."""
+    return {name: float(np.mean(value)) for name, value in _values(predictive, y, metrics)}
+
+
+def row_terms(target: Target, stored: Arrays) -> Arrays:
+    """Return each row's term of the built-in scores that are means over a split's rows."""
+    metrics = {name: m for name, m in target.built_in_metrics().items() if m.has_terms}
+    return dict(_values(from_stored(stored), stored["y"], metrics))
 
 
 def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
-    """The chance that a positive outscores a negative, with a tie counting half."""
+    """Return the chance that a positive outscores a negative, with a tie counting half."""
     ordered = np.sort(negatives)
     below = np.searchsorted(ordered, positives, side="left")
     not_above = np.searchsorted(ordered, positives, side="right")
     return float(np.mean(below + not_above) / (2 * len(negatives)))
+
+
+def _detection(inside: Any, outside: Any) -> dict[str, float]:
+    """Score how well a classifier tells unlabelled inputs from its test rows."""
+    measures = ["entropy", "mutual_information"] if len(inside.members) > 1 else ["entropy"]
+    return {f"auroc_{m}": auroc(getattr(inside, m), getattr(outside, m)) for m in measures}
 
 
 def score_run(
@@ -82,33 +99,20 @@ def score_run(
     summary: dict[str, float],
     own: Mapping[str, OwnMetric],
 ) -> Scores:
-    """The summary and `ood_auroc` go under `WHOLE_RUN`."""
-    metrics = metrics_for(target, own)
-    if not has_shape(predictions["train"]):
-        metrics = {n: m for n, m in metrics.items() if n not in regression.SHAPE_METRICS}
-    scores = {name: score(from_stored(p), p["y"], metrics) for name, p in predictions.items()}
+    """Score each split. The method's summary and `ood_auroc` go under `WHOLE_RUN`."""
+    metrics, scores = metrics_for(target, own), {}
+    if not all(map(has_shape, predictions.values())):
+        metrics = {name: m for name, m in metrics.items() if name not in regression.NEED_A_SHAPE}
+    for split, stored in predictions.items():
+        scores[split] = score(predictive := from_stored(stored), stored.get("y"), metrics)
+        if "y" not in stored:
+            scores[split] |= _detection(from_stored(predictions["in_domain"]), predictive)
     # A name is that of a split's metric or of a whole run's, never both.
     taken = {*metrics, *FIXED_COLUMNS}
     whole = {re.sub(r"[^\w.-]", "_", name): value for name, value in summary.items()}
     whole = {f"summary_{n}" if n in taken else n: value for n, value in whole.items()}
-    scores[WHOLE_RUN] = whole | {"training_rows": len(predictions["train"]["y"])}
+    if "train" in predictions:
+        whole["training_rows"] = len(predictions["train"]["y"])
     if "out_of_domain" in predictions:
-        doubts = (from_stored(predictions[name]).doubt for name in ("in_domain", "out_of_domain"))
-        scores[WHOLE_RUN]["ood_auroc"] = auroc(*doubts)
-    return scores
-
-
-def score_probe(target: Target, sets: Mapping[str, Arrays], own: Mapping[str, OwnMetric]) -> Scores:
-    """Of images or text. Unlabelled inputs are scored by how well they are told from test rows."""
-    beliefs = {name: Probabilities(s["log_probabilities"], logs=True) for name, s in sets.items()}
-    inside, scores = beliefs["in_domain"], {}
-    for name, held in beliefs.items():
-        scores[name] = score(held, None, classification.CONFIDENCE_METRICS)
-        if "y" in sets[name]:
-            scores[name] |= score(held, sets[name]["y"], metrics_for(target, own))
-        else:
-            scores[name]["auroc_entropy"] = auroc(inside.entropy, held.entropy)
-            if len(inside.members) > 1:
-                disagreements = (inside.mutual_information, held.mutual_information)
-                scores[name]["auroc_mutual_information"] = auroc(*disagreements)
-    return scores
+        whole["ood_auroc"] = auroc(*(from_stored(predictions[s]).doubt for s in TEST_SPLITS))
+    return scores | {WHOLE_RUN: whole}

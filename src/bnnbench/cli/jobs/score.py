@@ -1,24 +1,28 @@
 """The `score` rule: stored predictions to metrics."""
 
+import math
 from pathlib import Path
 
 from bnnbench.core.usercode import require_as_planned
 from bnnbench.planning.plan import Plan
-from bnnbench.store.runs import read_probe, read_run
-from bnnbench.store.scores import write_scores
-from bnnbench.targets import make_target, target_of
-from bnnbench.targets.scoring import score_probe, score_run
+from bnnbench.planning.study import TIMES
+from bnnbench.store.runs import read_run
+from bnnbench.store.scores import TIMING, with_probe, write_scores, write_terms
+from bnnbench.targets.scoring import SEEDS_WITH_TERMS, TEST_SPLITS, row_terms, score_run
 
 
 def score(plan: Plan, name: str, source: Path, members: int) -> None:
-    """`source` is a run file; or a probe file, of which the first `members` count, or all if 0."""
-    is_probe = source.parent == plan.folder.probe("").parent
-    target = make_target("class", ["any"]) if is_probe else target_of(plan.runs[name].spec.dataset)
-    own = {n: metric for n, metric in plan.metrics.items() if metric.task == target.task}
-    require_as_planned(*(metric.use for metric in own.values()))
-    if is_probe:
-        scores = score_probe(target, read_probe(source, members or None), own)
-    else:
+    """Score a run file; or a probe file, of which the first `members` count, or all if 0."""
+    if source == plan.folder.run(name):
         run = read_run(source)
-        scores = score_run(target, run.predictions, run.summary, own)
-    write_scores(plan.folder.scores(name, plan.options.score_digest), scores)
+    else:
+        trained = read_run(plan.folder.run(source.stem.rpartition("-")[0]), ())
+        run = with_probe(trained, source, members or None)
+    require_as_planned(*(m.use for m in plan.metrics.values() if m.task == run.target.task))
+    scores = score_run(run.target, run.predictions, run.summary, plan.metrics)
+    scores[TIMING] = {name: run.provenance.get(name, math.nan) for name in TIMES}
+    path = plan.folder.scores(name, plan.options.score_digest)
+    if run.spec.seed < SEEDS_WITH_TERMS:
+        tested = (split for split in TEST_SPLITS if split in run.predictions)
+        write_terms(path, {s: row_terms(run.target, run.predictions[s]) for s in tested})
+    write_scores(path, scores)

@@ -1,19 +1,7 @@
 """What the thesis left open: its questions under sampling, other priors and other noise."""
 
-from collections.abc import Iterator
+from bnnbench.papers.beyond_thesis.noise import noise_items
+from bnnbench.papers.beyond_thesis.sigma import sigma_items
+from bnnbench.report.page.contents import Paper
 
-from bnnbench.papers.beyond_thesis import noise, sigma
-from bnnbench.report.contents import Item, Paper
-from bnnbench.report.results import StudyResults
-
-_BY_STUDY = {
-    "mcmc-full": (sigma.tally_table,),
-    "priors": (sigma.tally_table, sigma.cold_items),
-    "noise": (noise.noise_items,),
-}
-
-
-class BeyondThesis(Paper):
-    def opening(self, results: StudyResults) -> Iterator[Item]:
-        for items in _BY_STUDY.get(results.study.name, ()):
-            yield from items(results)
+BEYOND_THESIS = Paper({"mcmc-full": sigma_items, "priors": sigma_items, "noise": noise_items})

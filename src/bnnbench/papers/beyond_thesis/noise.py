@@ -6,69 +6,40 @@ import numpy as np
 
 from bnnbench.core.specs import SyntheticDataset
 from bnnbench.datasets.synthetic import generate, true_log_density
-from bnnbench.planning.study import StudyModel
-from bnnbench.report import captions
-from bnnbench.report.across import entrants
-from bnnbench.report.contents import Item
-from bnnbench.report.palette import styles
-from bnnbench.report.plot import Plot, legend_below, panels, plain
-from bnnbench.report.results import StudyResults
-from bnnbench.report.table import MISSING, Row, Table, number
-
-METRIC = "mixture_log_likelihood"
-
-
-def _truths(results: StudyResults) -> dict[str, float]:
-    specs = {model.dataset: model.spec.dataset for model in results.study.models}
-    return {
-        name: float(true_log_density(spec, generate(spec)["in_domain"]).mean())
-        for name, spec in specs.items()
-        if isinstance(spec, SyntheticDataset) and spec.noise
-    }
+from bnnbench.report.figures.plot import Plot, colour_of, line_of, plain
+from bnnbench.report.page.contents import Item
+from bnnbench.report.results.model import TEST
+from bnnbench.report.results.study import StudyResults
+from bnnbench.report.tables.across import plain_table
+from bnnbench.report.text.numbers import number
 
 
 def noise_items(results: StudyResults) -> Iterator[Item]:
-    """A table and a figure of the shortfall in test log-likelihood, by shape of noise."""
-    if not (truths := _truths(results)):
+    """Yield a figure and a table of the shortfall in test log-likelihood, by shape of noise."""
+    shapes, lost = [], dict[tuple[str, str], float]()
+    for name, models in results.by_dataset.items():
+        shapes.append(models[0].coordinates.get("noise_shape") or models[0].dataset_label)
+        if isinstance(spec := models[0].spec.dataset, SyntheticDataset) and spec.noise:
+            truth = true_log_density(spec, generate(spec)[TEST]).mean()
+            lost |= {(m.entrant, name): truth - m.mean("mixture_log_likelihood") for m in models}
+    if not lost:
         return
-    study, first = results.study, entrants(results)
-    models = {(model.entrant, model.dataset): model for model in study.models}
-    shapes = [
-        study.models_on(d)[0].coordinates.get("noise_shape") or results.label(d) for d in truths
-    ]
-
-    def loss(model: StudyModel | None) -> float:
-        return truths[model.dataset] - results.mean(model, METRIC, "in_domain") if model else np.nan
-
-    def part(metric: str | None) -> list[Row]:
-        def cell(model: StudyModel | None) -> str:
-            if not model:
-                return MISSING
-            return number(results.mean(model, metric, "in_domain") if metric else loss(model), 3)
-
-        return [[m.label, *(cell(models.get((e, d))) for d in truths)] for e, m in first.items()]
-
-    figure, (axes,) = panels(1, 1, 2.2)
-    for index, (entrant, model) in enumerate(first.items()):
-        places = np.arange(len(truths)) + 0.6 * ((index + 0.5) / len(first) - 0.5)
-        losses = [loss(models.get((entrant, dataset))) for dataset in truths]
-        colour = styles(study, model.dataset)[model.name]["color"]
-        axes.vlines(places, 0, losses, color=colour, linewidth=2)
-        axes.plot(places, losses, "o", color=colour, label=plain(model.label))
-    axes.set_xticks(range(len(truths)), list(map(plain, shapes)))
-    axes.set(xlabel="Noise", ylabel="Nats lost a test row")
-    axes.axhline(0, color="black", linewidth=0.6)
-    legend_below(figure, [axes])
-    caption = "The true test log-likelihood less each model's; 0 is the best that is possible. "
-    yield Plot("noise", caption + captions.budget(results), figure)
-    yield Table(
-        "noise",
-        f"{caption}The RMSE includes the noise. {captions.budget(results)}",
-        ["Model", *shapes],
-        {
-            "Nats lost a test row": part(None),
-            "Test RMSE": part("rmse"),
-            "Coverage of 50% intervals": part("mixture_coverage_50"),
-        },
-        may_span=True,
-    )
+    caption = "The true test log-likelihood less each model's; 0 is the best that is possible."
+    plot = Plot("noise", caption, results.models, is_wide=True)
+    for index, (entrant, model) in enumerate(results.entrants.items()):
+        places = np.arange(len(shapes)) + 0.6 * ((index + 0.5) / len(results.entrants) - 0.5)
+        losses = [lost.get((entrant, dataset), np.nan) for dataset in results.by_dataset]
+        plot.axes.vlines(places, 0, losses, color=colour_of(model), linewidth=2)
+        plot.axes.plot(places, losses, marker="o", **line_of(model) | {"linestyle": ""})
+    plot.axes.set_xticks(range(len(shapes)), list(map(plain, shapes)))
+    plot.axes.set(xlabel="Noise", ylabel="Nats lost a test row")
+    plot.axes.axhline(0, color="black", linewidth=0.6)
+    yield plot.with_legend()
+    parts = {
+        "Nats lost a test row": lambda m: number(lost.get((m.entrant, m.dataset), np.nan), 3),
+        "Test RMSE": lambda m: number(m.mean("rmse"), 3),
+        "Coverage of 50% intervals": lambda m: number(m.mean("mixture_coverage_50"), 3),
+    }
+    table = plain_table(results, "noise", f"{caption} The RMSE includes the noise.", parts)
+    table.header = ["Model", *shapes]
+    yield table

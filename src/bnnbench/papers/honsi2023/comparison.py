@@ -1,142 +1,112 @@
 """Our results beside those of Hønsi (2023), cell by cell."""
 
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from bnnbench.core.specs import Dataset, SyntheticDataset
+from bnnbench.papers.published import published
 from bnnbench.planning.study import StudyModel
-from bnnbench.report import captions
-from bnnbench.report.plot import COLOURS, WIDTH, Plot, log_axis
-from bnnbench.report.results import StudyResults
-from bnnbench.report.table import MISSING, Bold, Row, Table, number, plus_minus
+from bnnbench.report.figures.palette import COLOURS
+from bnnbench.report.figures.plot import Plot
+from bnnbench.report.figures.scales import log_axis
+from bnnbench.report.results.model import Models
+from bnnbench.report.tables.table import Bold, TextTable
+from bnnbench.report.text import captions
+from bnnbench.report.text.numbers import MISSING, number, plus_minus
 
 EPOCHS, PARTICLES = 10_000, 10
-ABSOLUTE_SLACK, RELATIVE_SLACK = 0.01, 0.03
+_ABSOLUTE_SLACK, _RELATIVE_SLACK = 0.01, 0.03
 _RULE = (
-    f"Ours agrees with a cell if it is within the published 2 SD, plus {ABSOLUTE_SLACK}, plus "
-    f"{RELATIVE_SLACK:.0%} of the published mean."
+    f"Ours agrees with a cell if it is within the published 2 SD, plus {_ABSOLUTE_SLACK}, plus "
+    f"{_RELATIVE_SLACK:.0%} of the published mean."
 )
-_THESIS_DATASETS: dict[Dataset, str] = {
+_DATASETS: dict[Dataset, str] = {
     SyntheticDataset("sin10", 10, 10_000, 2.0, 0.3): "sin10",
     SyntheticDataset("multisin", 10, 10_000, 3.0, 0.5): "multisin10",
     SyntheticDataset("multisin", 20, 20_000, 3.0, 0.5): "multisin20",
 }
-_THESIS_BATCH_SIZE = 512  # its protocol weights the KL terms by batch, so this is part of the model
+_BATCH_SIZE = 512  # the protocol weights the KL terms by batch, so this is part of the model
 
 
-@cache
-def _published() -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).with_name("published.csv"), dtype={"table": str})
+def follows_thesis(model: StudyModel) -> bool:
+    """Return whether a model is trained by the thesis's protocol."""
+    return model.spec.params.get("protocol") == "thesis"
 
 
 def is_short_of_thesis(model: StudyModel) -> bool:
-    """Whether a model follows the thesis's protocol on less than its budget."""
+    """Return whether a model follows the thesis's protocol on less than its budget."""
     training = model.spec.training
     is_exact = model.spec.architecture.depth < 2  # then particles make no difference
     too_few = training.particles < PARTICLES and not is_exact
-    return model.spec.params.get("protocol") == "thesis" and (training.epochs < EPOCHS or too_few)
+    return follows_thesis(model) and (training.epochs < EPOCHS or too_few)
 
 
 def agrees(ours: float, mean: float, two_sd: float) -> bool:
-    """By the rule that the captions state."""
-    return abs(ours - mean) <= two_sd + ABSOLUTE_SLACK + RELATIVE_SLACK * abs(mean)
+    """Apply the rule that the captions state."""
+    return abs(ours - mean) <= two_sd + _ABSOLUTE_SLACK + _RELATIVE_SLACK * abs(mean)
 
 
-def _published_cells(model: StudyModel) -> pd.DataFrame:
-    """The cells of the same model on the same data, whatever the user has named them."""
-    spec, cells = model.spec, _published().fillna({"split": ""})
-    definition = (
-        spec.method,
-        spec.params.get("protocol"),
-        spec.activation,
-        spec.prior,
-        spec.training.batch_size,
-    )
-    dataset = _THESIS_DATASETS.get(spec.dataset)
-    if not dataset or definition != ("mfvi", "thesis", "relu", None, _THESIS_BATCH_SIZE):
-        return cells[:0]
+def _published_cells(model: StudyModel) -> Iterator:
+    """Yield the cells of the same model on the same data, whatever the user has named them."""
+    spec, dataset = model.spec, _DATASETS.get(model.spec.dataset)
+    definition = (spec.method, spec.activation, spec.prior, spec.training.batch_size)
+    is_theirs = follows_thesis(model) and definition == ("mfvi", "relu", None, _BATCH_SIZE)
+    if not dataset or not is_theirs or spec.sigma.standardized:
+        return
+    cells = published("honsi2023/published").fillna({"split": ""})
     cells = cells[cells.model.str.startswith(f"{dataset}-{spec.architecture}-")]
-    is_inferred = cells.model.str.endswith("-sl")
-    if spec.sigma.value is None:
-        return cells[is_inferred]
-    fixed = cells[~is_inferred & (cells.metric == "sigma") & (cells["mean"] == spec.sigma.value)]
-    return cells[:0] if spec.sigma.standardized else cells[cells.model.isin(fixed.model)]
+    is_same = is_inferred = cells.model.str.endswith("-sl")
+    if spec.sigma.value is not None:
+        fixed = ~is_inferred & (cells.metric == "sigma") & (cells["mean"] == spec.sigma.value)
+        is_same = cells.model.isin(cells.model[fixed])
+    # A cell that the thesis prints twice, unchanged, counts once.
+    yield from cells[is_same].drop_duplicates(["split", "metric", "mean", "two_sd"]).itertuples()
 
 
-def compare(results: StudyResults) -> pd.DataFrame:
-    """One row a published cell. A cell that the thesis prints twice, unchanged, counts once."""
-    rows = []
-    for model in results.study.models:
-        cells = _published_cells(model).drop_duplicates(["split", "metric", "mean", "two_sd"])
-        for cell in cells.itertuples():
-            ours = results.mean(model, cell.metric, cell.split)
-            rows.append(
-                {
-                    "model": model.name,
-                    "thesis_table": cell.table,
-                    "split": cell.split,
-                    "metric": cell.metric,
-                    "ours": ours,
-                    "published": cell.mean,
-                    "published_two_sd": cell.two_sd,
-                    "agrees": agrees(ours, cell.mean, cell.two_sd),
-                    "seeds": len(model.runs),
-                    "published_seeds": cell.runs,
-                    "epochs": model.spec.training.epochs,
-                    "particles": model.spec.training.particles,
-                    "shorter_budget": is_short_of_thesis(model),
-                }
-            )
-    return pd.DataFrame(rows)
+def compare(models: Models) -> pd.DataFrame:
+    """Return a row for each published cell of these models."""
+    return pd.DataFrame(
+        {
+            "model": model.name,
+            "thesis_table": cell.table,
+            "split": cell.split,
+            "metric": cell.metric,
+            "ours": model.mean(cell.metric, cell.split),
+            "published": cell.mean,
+            "published_two_sd": cell.two_sd,
+            "agrees": agrees(model.mean(cell.metric, cell.split), cell.mean, cell.two_sd),
+            "seeds": len(model.runs),
+            "published_seeds": cell.runs,
+            "epochs": model.spec.training.epochs,
+            "particles": model.spec.training.particles,
+            "shorter_budget": is_short_of_thesis(model),
+        }
+        for model in models
+        for cell in _published_cells(model)
+    )
 
 
-def _by_domain(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _by_domain(cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The thesis's out-of-domain sample is lost, so those cells can miss by chance."""
     outside = cells.split == "out_of_domain"
-    return cells[~outside], cells[outside]
+    return {"Train, in domain and whole run": cells[~outside], "Out of domain": cells[outside]}
 
 
-def _tally(results: StudyResults, cells: pd.DataFrame) -> str:
-    inside, outside = (f"{part.agrees.sum()} of {len(part)}" for part in _by_domain(cells))
-    names = set(cells.model)
-    models = [model for model in results.study.models if model.name in names]
-    return (
-        f"Of the cells published by Hønsi (2023), {outside} agree out of domain, where the samples "
-        f"differ, and {inside} elsewhere. {captions.budget(results, models)}"
-    )
-
-
-def sentences(results: StudyResults) -> Iterator[str]:
-    """How many cells agree, if the study has a published model."""
-    if not (cells := compare(results)).empty:
-        yield _tally(results, cells)
-
-
-def _table(cells: pd.DataFrame, caption: str) -> Table:
-    parts: dict[str, list[Row]] = {}
-    for cell in cells.itertuples():
-        parts.setdefault(cell.model, []).append(
-            [
-                cell.metric,
-                cell.split or MISSING,
-                cell.thesis_table,
-                number(cell.ours, 2),
-                plus_minus(cell.published, cell.published_two_sd, 2),
-                "yes" if cell.agrees else Bold("no"),
-            ]
+def tally(models: Models) -> Iterator[str]:
+    """Say how many cells agree, if any of these models is a published one."""
+    if not (cells := compare(models)).empty:
+        inside, outside = (f"{c.agrees.sum()} of {len(c)}" for c in _by_domain(cells).values())
+        budget = captions.budget([model for model in models if model.name in set(cells.model)])
+        yield (
+            f"Of the cells published by Hønsi (2023), {outside} agree out of domain, where the "
+            f"samples differ, and {inside} elsewhere. {budget}"
         )
-    header = ["Metric", "Split", "Thesis table", "Ours", "Published", "Agrees"]
-    return Table("comparison", caption, header, parts, text_columns=2)
 
 
-def _figure(cells: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(WIDTH, 3.6))
-    titles = ("Train, in domain and whole run", "Out of domain")
-    for axes, title, part in zip(figure.subplots(1, 2), titles, _by_domain(cells), strict=True):
+def _plot(cells: pd.DataFrame, caption: str) -> Plot:
+    plot = Plot("comparison", caption, panels=2, height=3.6)
+    for axes, (title, part) in zip(plot.panels, _by_domain(cells).items(), strict=True):
         for agreed, marker, colour in ((True, "o", COLOURS[0]), (False, "x", COLOURS[1])):
             chosen = part[part.agrees == agreed]
             label = f"{'agrees' if agreed else 'disagrees'} ({len(chosen)})"
@@ -148,12 +118,18 @@ def _figure(cells: pd.DataFrame) -> Figure:
             log_axis(axes, axis, values)
         axes.set(title=title, xlabel="Published, ± 2 SD", ylabel="Ours")
         axes.legend()
-    return figure
+    return plot
 
 
-def comparison_items(results: StudyResults) -> Iterator[Table | Plot]:
-    """Ours against the published, if the study has a published model."""
-    if not (cells := compare(results)).empty:
-        caption = f"{_tally(results, cells)} {_RULE}"
-        yield Plot("comparison", caption, _figure(cells))
-        yield _table(cells, caption)
+def comparison_items(models: Models) -> Iterator[TextTable | Plot]:
+    """Yield ours against the published, if any of these models is a published one."""
+    for sentence in tally(models):
+        cells, caption = compare(models), f"{sentence} {_RULE}"
+        yield _plot(cells, caption)
+        header = ["Metric", "Split", "Thesis table", "Ours", "Published", "Agrees"]
+        table = TextTable("comparison", caption, header, text_columns=2)
+        for cell in cells.itertuples():
+            place = cell.metric, cell.split or MISSING, cell.thesis_table
+            values = number(cell.ours, 2), plus_minus(cell.published, cell.published_two_sd, 2)
+            table.add(*place, *values, "yes" if cell.agrees else Bold("no"), under=cell.model)
+        yield table

@@ -1,65 +1,64 @@
-"""The tables that single studies of σ have beyond what every study has."""
+"""The thesis's own tables: of errors and SDs, of its baselines, and of its model selection."""
 
 from collections.abc import Iterator
 
-from bnnbench.core.specs import SyntheticDataset
-from bnnbench.planning.study import StudyModel
-from bnnbench.report import captions
-from bnnbench.report.design_tables import synthetic_datasets
-from bnnbench.report.results import StudyResults
-from bnnbench.report.table import Bold, Row, Table, plus_minus, two_sd
+from bnnbench.papers.honsi2023.comparison import follows_thesis
+from bnnbench.papers.honsi2023.conclusions import GAUSSIAN, has_true_sigma
+from bnnbench.report.results.model import ModelResults, Models
+from bnnbench.report.results.study import StudyResults
+from bnnbench.report.tables.metrics import GROUPS, Shown, metric_table
+from bnnbench.report.tables.table import Bold, TextTable
+from bnnbench.report.text import captions
+from bnnbench.report.text.numbers import across_seeds
+
+_ERRORS = [Shown("sigma"), Shown("rmse"), Shown("mae"), Shown("log_likelihood", 2)]
+_GROUPS = {"errors": GROUPS["errors"]._replace(columns=_ERRORS)}
+_GROUPS |= {name: GROUPS[name] for name in ("predictive-sd", "weight-sd")}
 
 
-def has_true_sigma(model: StudyModel) -> bool:
-    """Whether its σ is fixed at the noise of its synthetic dataset."""
-    dataset, sigma = model.spec.dataset, model.spec.sigma
-    if not isinstance(dataset, SyntheticDataset):
-        return False
-    return not sigma.standardized and sigma.value == dataset.noise
+def _name(model: ModelResults) -> str:
+    return model.title if follows_thesis(model) else model.label
 
 
-def baselines_table(results: StudyResults) -> Iterator[Table]:
-    """The models with the true σ."""
-    study = results.study
-    rows: list[Row] = []
-    baselines = [model for model in study.models if has_true_sigma(model)]
+def as_in_the_thesis(name: str, models: Models) -> TextTable | None:
+    """Return the table of this name with the thesis's scores and names, if it has such a table."""
+    group = name.removesuffix(f"-{models[0].dataset}")
+    if group in _GROUPS and any(map(follows_thesis, models)):
+        return metric_table(group, _GROUPS[group], models, _name)
+    return None
+
+
+def baselines_table(results: StudyResults) -> Iterator[TextTable]:
+    """Yield the table of the models with the true σ."""
+    baselines = list(filter(has_true_sigma, results.models))
+    caption = "The baseline of each dataset, whose σ is the true noise."
+    header = ["Dataset", "Architecture", "Weights", "σ", "Learning rate", "Batch size"]
+    table = TextTable("baselines", caption, header, baselines, text_columns=2)
     for model in baselines:
-        inputs = synthetic_datasets(study)[model.dataset].dimensions
-        architecture, training = model.spec.architecture, model.spec.training
-        size = f"{architecture.parameter_count(inputs):,}"
-        schedule = [f"{training.learning_rate:g}", str(training.batch_size)]
-        rows.append([model.dataset, str(architecture), size, str(model.spec.sigma), *schedule])
-    if rows:
-        yield Table(
-            "baselines",
-            "The baseline of each dataset, whose σ is the true noise. "
-            + captions.budget(results, baselines),
-            ["Dataset", "Architecture", "Weights", "σ", "Learning rate", "Batch size"],
-            {"": rows},
-            text_columns=2,
-        )
+        spec, training = model.spec, model.spec.training
+        size = f"{spec.architecture.parameter_count(spec.dataset.dimensions):,}"  # type: ignore[union-attr]
+        schedule = f"{training.learning_rate:g}", str(training.batch_size)
+        table.add(model.dataset, str(spec.architecture), size, str(spec.sigma), *schedule)
+    yield table
 
 
-def selection_table(results: StudyResults) -> Iterator[Table]:
-    """As in section 4.4 of the thesis: the lowest validation loss wins."""
-    parts: dict[str, list[Row]] = {}
-    for dataset in results.study.datasets:
-        models = results.study.models_on(dataset)
-        losses = [-results.values(model, "log_likelihood", "validation") for model in models]
-        if not all(map(len, losses)):
-            continue
-        best = min(loss.mean() for loss in losses)
-        parts[dataset] = []
-        for model, loss in zip(models, losses, strict=True):
-            errors = results.values(model, "rmse", "validation")
-            cells = [plus_minus(v.mean(), two_sd(v), 2) for v in (-loss, errors)]
-            row = [model.title, captions.seeds(model), *cells]
-            parts[dataset].append([Bold(text) for text in row] if loss.mean() == best else row)
-    if parts:
-        yield Table(
-            "selection",
-            "Model selection by the predictive log-likelihood of the validation rows: "
-            "mean ± 2 SD across seeds, with the choice in bold. " + captions.budget(results),
-            ["Model", "Seeds", "Validation log-likelihood", "Validation RMSE"],
-            parts,
-        )
+def selection_table(results: StudyResults) -> Iterator[TextTable]:
+    """Yield section 4.4 of the thesis, in which the lowest validation loss wins."""
+    table = TextTable(
+        "selection",
+        "Model selection by the predictive log-likelihood of the validation rows: mean ± 2 SD "
+        f"across seeds, with the choice in bold. {GAUSSIAN}",
+        ["Model", "Seeds", "Validation log-likelihood", "Validation RMSE"],
+        results.models,
+    )
+    for dataset, models in results.by_dataset.items():
+        means = {model: model.mean("log_likelihood", "validation") for model in models}
+        for model in models if all(m.has("log_likelihood", "validation") for m in models) else ():
+            cells = (
+                across_seeds(model.values(n, "validation"), 2) for n in ("log_likelihood", "rmse")
+            )
+            row = [model.title + captions.marks(model), captions.seeds(model), *cells]
+            table.add(
+                *map(Bold if means[model] == max(means.values()) else str, row), under=dataset
+            )
+    yield table

@@ -1,82 +1,52 @@
-"""What a leaderboard shows beside its scores: coverage, time, and the one against the other."""
+"""What a leaderboard shows beside its scores: coverage, time, and the score against either."""
 
-import math
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 
-from bnnbench.papers.leaderboard.record import METRIC
-from bnnbench.planning.study import StudyModel
-from bnnbench.report import captions
-from bnnbench.report.across import by_dataset_table, entrants
-from bnnbench.report.contents import Item
-from bnnbench.report.palette import styles
-from bnnbench.report.plot import Plot, fit_axis, legend_below, panels, plain
-from bnnbench.report.results import StudyResults
-from bnnbench.report.scores import score_of
-from bnnbench.report.table import MISSING, Row, Table, number
+import numpy as np
 
-MARKERS = "osD^vP"
+from bnnbench.report.figures.plot import IDEAL, Plot, line_of, plain
+from bnnbench.report.figures.scales import fit_axis, log_axis
+from bnnbench.report.page.contents import Item
+from bnnbench.report.results.model import ModelResults
+from bnnbench.report.results.scores import score_of
+from bnnbench.report.results.study import StudyResults
+from bnnbench.report.tables.across import plain_table
+from bnnbench.report.text.numbers import number
 
 
-def methods_by_datasets(
-    results: StudyResults, name: str, caption: str, cell: Callable[[StudyModel], str]
-) -> Table:
-    """For a number that has no better direction, or no error."""
-    study = results.study
-    cells = {(model.entrant, model.dataset): cell(model) for model in study.models}
-    rows: list[Row] = [
-        [first.label, *(cells.get((entrant, dataset), MISSING) for dataset in study.datasets)]
-        for entrant, first in entrants(results).items()
-    ]
-    header = ["Method", *map(results.label, study.datasets)]
-    return Table(name, f"{caption} {captions.budget(results)}", header, {"": rows}, may_span=True)
-
-
-def _seconds(results: StudyResults, model: StudyModel) -> float:
-    used = results.mean(model, "core_seconds")
-    return results.mean(model, "seconds") if math.isnan(used) else used
-
-
-def _against_time(results: StudyResults) -> Plot:
-    study, score = results.study, score_of(results, METRIC)
-    markers = {name: MARKERS[i % len(MARKERS)] for i, name in enumerate(entrants(results))}
-    datasets = [name for name in study.datasets if len(study.models_on(name)) > 1] or study.datasets
-    figure, grid = panels(len(datasets), min(len(datasets), 3), 1.9)
-    for axes, dataset in zip(grid, datasets, strict=True):
-        models, style = study.models_on(dataset), styles(study, dataset)
-        estimates = [score.estimate(results, model) for model in models]
-        for model, found in zip(models, estimates, strict=True):
-            seconds, colour = _seconds(results, model), style[model.name]["color"]
-            axes.plot(
-                seconds,
-                found.mean,
-                markers[model.entrant],
-                color=colour,
-                markersize=4,
-                label=plain(model.label),
-            )
-            axes.vlines(seconds, found.lower, found.upper, color=colour, linewidth=0.6)
-        axes.set(xscale="log", title=plain(results.label(dataset)), xlabel="Core-seconds a split")
-        fit_axis(axes, "y", estimates)
-    for axes in grid[::3]:
-        axes.set_ylabel(f"Test {score.name}")
-    legend_below(figure, grid)
-    caption = f"Test {score.name}, with 95% intervals, against the time to fit and predict."
-    return Plot("nll-against-seconds", f"{caption} {captions.budget(results)}", figure)
+def nll_plot(
+    results: StudyResults, name: str, caption: str, label: str, places: Mapping[ModelResults, float]
+) -> Plot:
+    """Draw each model's NLL against its place on a log axis. One without a place is a level."""
+    score = score_of(results.models, "mixture_log_likelihood")
+    groups = [models for models in results.by_dataset.values() if places.keys() & models]
+    groups = [models for models in groups if len(models) > 1] or groups
+    markers = dict(zip(results.entrants, itertools.cycle("osD^vP")))
+    plot = Plot(name, caption, results.models, len(groups), height=2.1)
+    for axes, models in zip(plot.panels, groups, strict=True):
+        for model in models:
+            found, look = score.estimate(model), line_of(model) | {"linestyle": ""}
+            if model in places:
+                axes.plot(places[model], found.mean, marker=markers[model.entrant], ms=4, **look)
+                axes.vlines(places[model], found.lower, found.upper, look["color"], linewidth=0.6)
+            else:
+                axes.axhline(found.mean, **look | IDEAL)
+        log_axis(axes, "x", np.array([places[model] for model in models if model in places]), 5)
+        fit_axis(axes, "y", [score.estimate(model) for model in models])
+        axes.set(title=plain(models[0].dataset_label), xlabel=label)
+    plot.label_left(f"Test {score.name}")
+    return plot.with_legend()
 
 
 def standings(results: StudyResults) -> Iterator[Item]:
-    """The other scores have tables in every study."""
-    yield _against_time(results)
-    yield by_dataset_table(results, score_of(results, "mixture_crps"))
-    yield methods_by_datasets(
-        results,
-        "coverage",
-        "The share of the test rows inside the full distribution's central 90% interval.",
-        lambda model: number(results.mean(model, "mixture_coverage_90", "in_domain"), 3),
+    """Yield coverage and time. The other scores have tables in every study."""
+    seconds = {model: model.mean("core_seconds") for model in results.models}
+    caption = "Test NLL, with 95% intervals, against the time to fit and predict."
+    yield nll_plot(results, "nll-against-seconds", caption, "Core-seconds a split", seconds)
+    caption = "The share of the test rows inside the central 90% interval."
+    yield plain_table(
+        results, "coverage", caption, {"": lambda m: number(m.mean("mixture_coverage_90"), 3)}
     )
-    yield methods_by_datasets(
-        results,
-        "seconds",
-        "Core-seconds to fit and predict one split, with any trials on held-out rows.",
-        lambda model: number(_seconds(results, model)),
-    )
+    caption = "Core-seconds to fit and predict one split, with any trials on held-out rows."
+    yield plain_table(results, "seconds", caption, {"": lambda model: number(seconds[model])})

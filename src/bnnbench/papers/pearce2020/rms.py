@@ -14,48 +14,50 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Gaussian(NamedTuple):
+class Moments(NamedTuple):
+    """A Gaussian over the parameters."""
+
     mean: np.ndarray
     covariance: np.ndarray
 
 
-class Likelihood(NamedTuple):
-    """Given by its precision, which is singular if the data leave some direction alone."""
+class DataFactor(NamedTuple):
+    """A Gaussian likelihood, whose precision is singular if the data leave a direction alone."""
 
     mean: np.ndarray
     precision: np.ndarray
 
 
-def posterior(prior: Gaussian, likelihood: Likelihood) -> Gaussian:
-    """The exact one, which is the product of the two."""
+def posterior(prior: Moments, likelihood: DataFactor) -> Moments:
+    """Return the exact posterior, which is the product of the two."""
     covariance = np.linalg.inv(likelihood.precision + np.linalg.inv(prior.covariance))
     shift = covariance @ likelihood.precision @ (likelihood.mean - prior.mean)
-    return Gaussian(prior.mean + shift, covariance)
+    return Moments(prior.mean + shift, covariance)
 
 
-def exact_anchors(prior: Gaussian, likelihood: Likelihood) -> Gaussian:
-    """The anchors whose estimates are posterior samples."""
+def exact_anchors(prior: Moments, likelihood: DataFactor) -> Moments:
+    """Return the distribution of anchors whose estimates are posterior samples."""
     extra = prior.covariance @ likelihood.precision @ prior.covariance
-    return Gaussian(prior.mean, prior.covariance + extra)
+    return Moments(prior.mean, prior.covariance + extra)
 
 
-def estimates(prior: Gaussian, likelihood: Likelihood, anchors: Gaussian) -> Gaussian:
-    """The distribution of the anchored estimate, in closed form."""
+def estimates(prior: Moments, likelihood: DataFactor, anchors: Moments) -> Moments:
+    """Return the distribution of the anchored estimate, in closed form."""
     mean, covariance = posterior(prior, likelihood)
     gain = covariance @ np.linalg.inv(prior.covariance)
-    return Gaussian(mean + gain @ (anchors.mean - prior.mean), gain @ anchors.covariance @ gain.T)
+    return Moments(mean + gain @ (anchors.mean - prior.mean), gain @ anchors.covariance @ gain.T)
 
 
 def _root(matrix: np.ndarray) -> np.ndarray:
-    """R with RᵀR = matrix, which may be singular."""
+    """Return R with RᵀR = matrix, which may be singular."""
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.sqrt(np.maximum(values, 0))).T
 
 
 def sample(
-    prior: Gaussian, likelihood: Likelihood, anchors: Gaussian, count: int, seed: int
+    prior: Moments, likelihood: DataFactor, anchors: Moments, count: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw anchors and solve each one's problem. Returns both, each (count, parameters).
+    """Draw anchors and solve each one's problem. Return both, each as (count, parameters).
 
     The problem, min ‖θ − μ_L‖²_Λ + ‖θ − θ_anc‖²_Σ₀⁻¹, is solved as least squares.
     """

@@ -1,0 +1,1 @@
+"""The figures of a report. Each is a `plot.Plot`, and only this package imports Matplotlib."""

@@ -1,0 +1,67 @@
+"""Scales and limits for axes whose values can be far apart."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from bnnbench.report.results.model import Estimate
+
+_CRUSHED = 10  # values whose range is this many times that of their closer half need a log scale
+
+
+def _tick_label(value: float, _: float | None = None) -> str:
+    if value and not 1e-3 <= abs(value) < 1e4:
+        mantissa, exponent = f"{value:e}".split("e")
+        factor = {1: "", -1: "-"}.get(float(mantissa), rf"{float(mantissa):g}\times")  # type: ignore[call-overload]
+        return f"${factor}10^{{{int(exponent)}}}$"
+    return f"{value:g}".replace("-", "−")
+
+
+def log_axis(axes: Axes, name: str, values: np.ndarray, most_ticks: int = 7) -> None:
+    """Give an axis a log scale that fits these values, or a symmetric one if any is not above 0."""
+    axis, set_scale = (
+        (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+    )
+    is_positive = values.min() > 0
+    set_scale("log") if is_positive else set_scale("symlog", linthresh=1, linscale=0.6)
+    scale = axis.get_transform()
+    low, high = scale.transform(np.array([values.min(), values.max()]))
+    margin = max(0.05 * (high - low), 0.01)
+    low, high = scale.inverted().transform(np.array([low - margin, high + margin]))
+    axes.set(**{f"{name}lim": (low, high)})
+
+    def candidates(multiples: tuple[int, ...]) -> list[float]:
+        sizes = [m * 10.0**e for e in range(-30 if is_positive else 0, 39) for m in multiples]
+        return [t for t in sorted([0, *sizes, *(-s for s in sizes)]) if low <= t <= high]
+
+    ticks = candidates((1, 2, 5))
+    if len(ticks) > most_ticks:
+        ticks = candidates((1, 3))
+    if len(ticks) > most_ticks:
+        ticks = candidates((1,))
+        stride = math.ceil(len(ticks) / most_ticks)
+        ticks = ticks[ticks.index(0) % stride if 0 in ticks else 0 :: stride]
+    axis.set_major_locator(ticker.FixedLocator(ticks) if len(ticks) > 2 else ticker.MaxNLocator(4))
+    axis.set_major_formatter(_tick_label)
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def fit_axis(axes: Axes, name: str, estimates: Sequence[Estimate]) -> None:
+    """Keep a far mean, or a very wide interval, from crushing the rest."""
+    means = np.sort([found.mean for found in estimates if math.isfinite(found.mean)])
+    ends = np.array([end for found in estimates for end in (found.lower, found.upper)])
+    ends = ends[np.isfinite(ends)]
+    margins = [found.upper - found.mean for found in estimates if math.isfinite(found.upper)]
+    half = len(means) // 2
+    closest = (means[half:] - means[: len(means) - half]).min()
+    usual = float(np.median(margins)) if margins else 0.0
+    if np.ptp(means) > _CRUSHED * max(closest, usual, 0.1 * np.abs(means).min()):
+        log_axis(axes, name, means, most_ticks=5)
+    elif reach := max(np.ptp(means) / 2, 2 * usual):
+        shown = np.append(means, ends.clip(means[0] - reach, means[-1] + reach))
+        slack = 0.05 * np.ptp(shown)
+        axes.set(**{f"{name}lim": (shown.min() - slack, shown.max() + slack)})
+        axes.locator_params(name, nbins=5)  # type: ignore[arg-type]

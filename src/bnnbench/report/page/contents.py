@@ -1,0 +1,158 @@
+"""What a study's report holds: its tables and figures in order, its findings, and its notices."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from bnnbench.core.specs import GeneratedDataset, TableDataset
+from bnnbench.core.splits import ReadySplits
+from bnnbench.core.wording import listing
+from bnnbench.datasets.tables import notices as table_notices
+from bnnbench.datasets.tables.table import Table
+from bnnbench.report.figures import classes, numbers
+from bnnbench.report.figures.curves import curve_plots
+from bnnbench.report.figures.fits import fit_plots
+from bnnbench.report.figures.importance import importance_plot
+from bnnbench.report.figures.plot import Plot, paged
+from bnnbench.report.figures.probes import confidence_plot, samples_plot
+from bnnbench.report.figures.ranking import critical_difference_plot, ranking_plot
+from bnnbench.report.figures.sweeps import sweep_plots
+from bnnbench.report.figures.unsure import unsure_plot
+from bnnbench.report.results.model import Models
+from bnnbench.report.results.scores import ranked, scores_across
+from bnnbench.report.results.study import Conventions, StudyResults
+from bnnbench.report.tables import across, design, metrics
+from bnnbench.report.tables.custom import custom_tables
+from bnnbench.report.tables.probes import probe_tables
+from bnnbench.report.tables.table import TextTable
+from bnnbench.report.text.verdicts import verdict_across, verdict_on
+
+Item = TextTable | Plot
+
+_MOST_OPEN = 3  # of more datasets than this, each starts folded, with its verdict inside
+
+
+class Part(NamedTuple):
+    """A stretch of the page. Its items are made as they are asked for, since figures are large."""
+
+    heading: str
+    lead: Iterable[Item]
+    details: Iterable[Item] = ()  # folded under the lead
+    is_open: bool = True
+    verdict: str = ""
+
+
+@dataclass(frozen=True)
+class Paper(Conventions):
+    """What a published source adds to the report of a study that concerns it."""
+
+    # By the name of a study: what makes the tables and figures that only it has.
+    by_study: Mapping[str, Callable[[StudyResults], Iterable[Item]]]
+
+    def opening(self, results: StudyResults) -> Iterable[Item]:
+        """Return what is shown unfolded: figures before the datasets, and tables after them."""
+        make = self.by_study.get(results.study.name)
+        return make(results) if make else ()
+
+    def closing(self, results: StudyResults) -> Iterable[Item]:
+        """Return what is folded, after those."""
+        return ()
+
+    def amended(self, item: Item, models: Models) -> Item:
+        """Return one of a dataset's usual items, perhaps changed to be as the source has it."""
+        return item
+
+    def findings(self, results: StudyResults) -> Iterable[str]:
+        return ()
+
+    def files(self, results: StudyResults) -> dict[str, str]:
+        """Return further files for the study's folder, by name."""
+        return {}
+
+
+def _lead(models: Models) -> Iterator[Item]:
+    best, kind = ranked(models)[0], classes if models[0].target.classes else numbers
+    yield from ranking_plot(models)
+    yield from fit_plots(models)
+    yield from kind.checks(models)
+    if isinstance(best.spec.dataset, TableDataset):
+        yield from importance_plot(best)
+        yield from unsure_plot(best, kind.DOUBT)
+    if best.probing:
+        yield from paged(confidence_plot, models)
+        yield from probe_tables(models)
+    yield metrics.ranking_table(models)
+
+
+def _details(models: Models) -> Iterator[Item]:
+    yield metrics.differences_table(models)
+    yield design.choices_table(models)
+    if isinstance(models[0].spec.dataset, TableDataset):
+        yield design.columns_table(models[0])
+    yield from metrics.metric_tables(models)
+    if models[0].probing:
+        yield samples_plot(models[0])
+    if models[1:] and not models[0].target.classes:
+        yield from paged(numbers.predictions_plot, models)
+    yield from curve_plots(models)
+
+
+def _amended(items: Iterable[Item], models: Models, papers: Sequence[Paper]) -> Iterator[Item]:
+    for item in items:
+        for paper in papers:
+            item = paper.amended(item, models)
+        yield item
+
+
+def parts(results: StudyResults, papers: Sequence[Paper]) -> Iterator[Part]:
+    """Yield the answer first, and then what it rests on."""
+    opening = [item for paper in papers for item in paper.opening(results)]
+    if scores := scores_across(results.models):
+        first, *others = (across.by_dataset_table(results, score) for score in scores)
+        lead: list[Item] = [*critical_difference_plot(results, scores[0]), first]
+        yield Part("Across the datasets", lead, [across.mean_rank_table(results), *others])
+    yield Part("Your tables", custom_tables(results))
+    yield Part("The study's figures", [item for item in opening if isinstance(item, Plot)])
+    yield Part("Sweeps", sweep_plots(results.models))
+    is_open = len(results.by_dataset) <= _MOST_OPEN
+    for models in results.by_dataset.values():
+        items = [_amended(make(models), models, papers) for make in (_lead, _details)]
+        verdict = "" if is_open else verdict_on(models)
+        yield Part(models[0].dataset_label, items[0], items[1], is_open, verdict)
+    yield Part("The study's tables", [item for item in opening if isinstance(item, TextTable)])
+    closing = (item for paper in papers for item in paper.closing(results))
+    yield Part("Beside the source", closing, is_open=False)
+    settings = [design.datasets_table(results), design.models_table(results)]
+    yield Part("Datasets and models", settings, is_open=False)
+
+
+def findings(results: StudyResults, papers: Sequence[Paper]) -> list[str]:
+    """Return the few sentences that a study's section opens with."""
+    found = list(verdict_across(results))
+    # With no ranking to sum them up, even many datasets' verdicts are the answer.
+    if len(results.by_dataset) <= _MOST_OPEN or not found:
+        found += map(verdict_on, results.by_dataset.values())
+    return found + [sentence for paper in papers for sentence in paper.findings(results)]
+
+
+def notices(results: StudyResults) -> Iterator[str]:
+    """Yield what could make these results mislead."""
+    for model, *_ in results.by_dataset.values():
+        if isinstance(spec := model.spec.dataset, TableDataset):
+            yield from table_notices.notices(cast(Table, model.content()), spec)
+        elif isinstance(spec, GeneratedDataset):
+            splits = cast(ReadySplits, model.content()).splits
+            yield from table_notices.generated_notices(splits, spec.use.reference)
+    if bounded := [model for model in results.models if model.has("sigma_at_bound")]:
+        names = listing(f"“{model.label}” on {model.dataset_label}" for model in bounded)
+        yield (
+            f"The fitted σ of {names} is at an end of the range that is searched, for some seed. "
+            "Unless the data has no noise, the prior does not suit it: fix σ, or give a network's "
+            "prior variances `per_input`."
+        )
+    for model in (model for model in results.models if model.candidates):
+        if len(diverged := np.compress(np.isnan(model.choices[0]).any(axis=1), model.candidates)):
+            left_out = f"left out what diverged for some seed: {listing(diverged)}"
+            yield f"On {model.dataset}, {model.approach} {left_out}."

@@ -1,0 +1,110 @@
+"""A score as a report shows it, and the scores by which it ranks models."""
+
+import math
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from bnnbench.metrics.regression import FULL, GAUSSIAN_METRICS
+from bnnbench.report.results.model import TEST, Difference, Estimate, ModelResults, Models
+from bnnbench.targets.scoring import BUILT_IN
+
+_NAMES = {"log_likelihood": "log-likelihood", "brier": "Brier score", "sigma": "σ"}
+_ACRONYMS = ("rmse", "mae", "crps", "nll", "ece")
+_ACROSS_DATASETS = (
+    *("mixture_log_likelihood", "rmse", "mixture_crps", "mixture_interval_score_90"),
+    *("mixture_calibration_error", "accuracy", "nll", "ece", "brier"),
+)
+
+
+class Score(NamedTuple):
+    metric: str
+    name: str  # within a sentence
+    title: str  # of a column
+    better: str | None  # of the number that is shown
+    sign: int = 1  # −1 where a log-likelihood is shown as an NLL
+    split: str = TEST
+
+    @property
+    def key(self) -> str:
+        """Its name in a ranking's columns and a table's file, which says nothing of the shape."""
+        return self.metric.removeprefix(FULL) if self.metric in BUILT_IN else self.metric
+
+    @property
+    def hint(self) -> str:
+        return f"{self.better} is better"
+
+    @property
+    def towards_worse(self) -> int:
+        return -1 if self.better == "higher" else 1
+
+    def estimate(self, model: ModelResults) -> Estimate:
+        found = model.estimate(self.metric, self.split)
+        if self.sign > 0:
+            return found
+        return found._replace(mean=-found.mean, lower=-found.upper, upper=-found.lower)
+
+    def difference(self, model: ModelResults, against: ModelResults) -> Difference:
+        names = (model.name, against.name)[:: self.sign]
+        return model.differences.get((*names, self.metric, self.split), Difference())
+
+    def ordered(self, models: Models) -> list[ModelResults]:
+        """Return the models that have this score, best first."""
+        losses = {model: self.towards_worse * self.estimate(model).mean for model in models}
+        return sorted((m for m in models if not math.isnan(losses[m])), key=losses.__getitem__)
+
+
+def score_of(models: Models, metric: str, split: str = TEST) -> Score:
+    """Return a built-in metric, or one of the user's, as the study of these models shows it."""
+    if own := models[0].plan.metrics.get(metric):
+        return Score(metric, own.label or metric, own.label or metric, own.better, split=split)
+    plain, sign = metric.removeprefix(FULL), 1
+    better = BUILT_IN[metric].better if metric in BUILT_IN else None
+    if plain == "log_likelihood" and models[0].shows_nll:
+        plain, better, sign = "nll", "lower", -1
+    words = re.sub(r"(.*)_(50|90|95)$", r"\2%_\1", plain).replace("_", " ")
+    name = plain.upper() if plain in _ACRONYMS else _NAMES.get(plain, words)
+    name = f"Gaussian {name}" if metric in GAUSSIAN_METRICS else name
+    title = name[0].upper() + name[1:] if name[0].isascii() else name
+    return Score(metric, name, title, better, sign, split)
+
+
+def general(models: Models, metric: str) -> Score:
+    """Return a score of the full distribution, or its Gaussian's if no run kept any more."""
+    plain = metric.removeprefix(FULL)
+    is_bare = not any(model.has(metric) or model.has(f"{FULL}coverage_90") for model in models)
+    return score_of(models, plain if is_bare and plain in GAUSSIAN_METRICS else metric)
+
+
+def headline(models: Models) -> Score:
+    """Return the score that ranks these models: the first of their target's that all have."""
+    ((task, _),) = Counter(model.target.task for model in models).most_common(1)
+    models = [model for model in models if model.target.task == task]
+    wanted = [models[0].target.ranked_by, *models[0].target.stand_ins]
+    common = (metric for metric in wanted if all(model.has(metric) for model in models))
+    return score_of(models, next(common, wanted[-1]))
+
+
+def ranked(models: Models) -> list[ModelResults]:
+    """Return one dataset's models, best first. Any whose score is not a number come last."""
+    return list(dict.fromkeys([*headline(models).ordered(models), *models]))
+
+
+def own_metrics(models: Models) -> list[str]:
+    """Return the names of the user's metrics that apply to one dataset's models."""
+    return [n for n, own in models[0].plan.metrics.items() if own.task == models[0].target.task]
+
+
+def ranking_scores(models: Models) -> list[Score]:
+    """Return the headline of one dataset's models, the scores that go with it, and the user's."""
+    target = models[0].target
+    metrics = [headline(models).metric, *target.companions, target.coverage, *own_metrics(models)]
+    return [general(models, metric) for metric in dict.fromkeys(metrics)]
+
+
+def scores_across(models: Models) -> list[Score]:
+    """Return the scores that several of a study's datasets have, with the headline first."""
+    own = (name for name, metric in models[0].plan.metrics.items() if metric.better)
+    metrics = dict.fromkeys([headline(models).metric, *_ACROSS_DATASETS, *own])
+    scores = (general(models, metric) for metric in metrics)
+    return [s for s in scores if len({m.dataset for m in models if m.has(s.metric)}) > 1]

@@ -1,0 +1,1 @@
+"""The tables of a report. Each is a `table.TextTable`, which `latex.py` and the page set."""

@@ -1,0 +1,154 @@
+"""What the results come to, in a few sentences that claim no more than the tests allow."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bnnbench.core.wording import listing
+from bnnbench.metrics.significance import LEVEL
+from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
+from bnnbench.report.results.scores import Score, general, headline, score_of, scores_across
+from bnnbench.report.results.study import StudyResults
+from bnnbench.report.text.captions import explanations, marks
+from bnnbench.report.text.numbers import interval, number, p_value, to_error
+from bnnbench.targets.scoring import BUILT_IN
+
+_PROMISED, _WELL_COVERED = 0.9, (0.85, 0.95)
+_MOST_NAMED = 4
+
+
+def _named(models: Sequence[ModelResults], last: str = "or") -> str:
+    """List the labels in quotes, since they have commas of their own."""
+    quoted, more = [f"“{model.label}”" for model in models], len(models) - _MOST_NAMED + 1
+    return listing(quoted if more < 2 else [*quoted[: _MOST_NAMED - 1], f"{more} others"], last)
+
+
+def _p(p: float) -> str:
+    return f"p = {p_value(p)}".replace("= <", "<")
+
+
+def _share(found: Estimate, of: str = "") -> str:
+    known = f" (95% interval {found.lower:.0%} to {found.upper:.0%})"
+    return f"{found.mean:.0%}{of}{known if math.isfinite(found.lower) else ''}"
+
+
+def _best(score: Score, best: ModelResults, is_alone: bool) -> str:
+    found = score.estimate(best)
+    claim = f"has a test {score.name} of" if is_alone else f"has the best test {score.name},"
+    text = f"On {best.dataset_label}, “{best.label}”{marks(best)} {claim} "
+    text += to_error(found.mean, found.standard_error)
+    text += f" (95% interval {interval(found)})" if math.isfinite(found.lower) else ""
+    if (beside := best.target.companions[0]) != score.metric:
+        value = best.mean(beside)
+        shown = f"{value:.1%}" if BUILT_IN[beside].is_share else number(value)
+        text += f", at an {score_of([best], beside).name} of {shown}"
+    return f"{text}."
+
+
+def _always_ahead(score: Score, best: ModelResults, other: ModelResults) -> bool:
+    """Seeds that all give one answer, as a deterministic method's do on one split, show nothing."""
+    ours, theirs = (model.scores[score.metric, TEST] for model in (best, other))
+    leads = (theirs - ours) * score.sign * score.towards_worse
+    leads = leads[~np.isnan(leads)]
+    return len(set(leads)) > 1 and bool((leads > 0).all())
+
+
+def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
+    gaps = {model: score.difference(model, best) for model in others}
+    beaten = [model for model, gap in gaps.items() if gap.is_significant]
+    tied = [model for model, gap in gaps.items() if gap.is_within_noise]
+    if (gap := gaps[others[0]]).difference and not math.isnan(gap.p_holm):
+        lead, error = gap.difference * score.towards_worse, gap.standard_error
+        yield (
+            f"It leads “{others[0].label}” by {to_error(lead, error)} (standard error "
+            f"{to_error(error, error)}, adjusted {_p(gap.p_holm)})."
+        )
+    if len(beaten) == len(others):
+        yield "It is significantly better than every other model."
+    elif beaten:
+        yield f"It is significantly better than {_named(beaten, 'and')}."
+    if steady := [model for model in tied if _always_ahead(score, best, model)]:
+        yield f"It is ahead of {_named(steady, 'and')} for every seed, but not significantly."
+    if close := [model for model in tied if model not in steady]:
+        yield f"The test cannot tell it from {_named(close)}."
+    if untested := [model for model in others if model not in (*beaten, *tied)]:
+        yield f"It could not be tested against {_named(untested)}."
+    if len(best.runs) == 1 and beaten:
+        yield "Each model was trained once, so this does not cover variation between training runs."
+
+
+def judge_coverage(covered: Estimate, is_of_sets: bool) -> str:
+    """Judge against the promised 90%. A set holds whole classes, so it may well cover more."""
+    low, high = _WELL_COVERED
+    is_near = low <= covered.mean <= high
+    if covered.upper < _PROMISED:
+        return f"is {'slightly ' * is_near}too few"
+    if covered.lower > _PROMISED:
+        return "is enough" if is_of_sets else f"is {'slightly ' * is_near}too many"
+    return "is about right" if is_near else "may be chance"
+
+
+def _coverage(best: ModelResults) -> Iterator[str]:
+    metric, is_of_sets = general([best], best.target.coverage).metric, bool(best.target.classes)
+    if best.has(metric):
+        what, covered = "prediction sets" if is_of_sets else "intervals", best.estimate(metric)
+        verdict = judge_coverage(covered, is_of_sets)
+        yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
+    if best.has(metric, "out_of_domain"):
+        yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."
+
+
+def _wariest(models: Models) -> Iterator[str]:
+    """Name the model that is the least overconfident on unlabelled inputs, if there are any."""
+    if sets := [split for metric, split in models[0].scores if metric == "auroc_entropy"]:
+        shares = {m: np.mean([m.mean("high_confidence", name) for name in sets]) for m in models}
+        wariest = min(models, key=shares.__getitem__)
+        yield (
+            f"“{wariest.label}” is confident least often out of distribution: on "
+            f"{shares[wariest]:.0%} of the inputs, averaged over the sets."
+        )
+
+
+def verdict_on(models: Models) -> str:
+    """Say which model of a dataset is the best, how surely, and whether its intervals hold."""
+    score = headline(models)
+    best, *others = ordered = score.ordered(models)
+    sentences = [_best(score, best, not others), *(_lead(score, best, others) if others else ())]
+    if lacking := [model for model in models if model not in ordered]:
+        sentences.append(f"There is no {score.name} for {_named(lacking)}.")
+    return " ".join([*sentences, *_coverage(best), *_wariest(models)]) + explanations([best])
+
+
+def _rank_test(ranks: pd.DataFrame, entrants: dict[str, ModelResults]) -> str:
+    test = ranks.iloc[0]
+    p = f"Friedman's {_p(test.friedman_p)}"
+    is_beaten = ranks.mean_rank - test.mean_rank > test.critical_difference
+    beaten = [entrants[name] for name in ranks.index[is_beaten]]
+    if test.friedman_p > LEVEL:
+        return f"That order could be chance ({p})."
+    if not beaten:
+        return f"The methods differ ({p}), but no one pair does significantly."
+    if len(beaten) == len(ranks) - 1:
+        return f"That is significantly better than every other ({p})."
+    return (
+        f"The methods differ ({p}). That rank is significantly better than for "
+        f"{_named(beaten, 'and')}, but the test cannot tell it from the rest."
+    )
+
+
+def verdict_across(results: StudyResults) -> Iterator[str]:
+    """Say which method ranks best, if several are on several datasets."""
+    scores = scores_across(results.models)
+    if not scores or (ranks := results.ranks(scores[0].metric)).empty:
+        return
+    best = ranks.iloc[0]
+    leaders = list(ranks.index[ranks.mean_rank == best.mean_rank])
+    theirs = [model for model in results.models if model.entrant in leaders]
+    yield (
+        f"Across {best.datasets} datasets, {_named([results.entrants[n] for n in leaders], 'and')}"
+        f"{marks(*theirs)} {'share' if leaders[1:] else 'has'} the best mean rank by test "
+        f"{scores[0].name}: {number(best.mean_rank, 1)} among {len(ranks)} methods. "
+        f"{_rank_test(ranks, results.entrants)}{explanations(theirs)}"
+    )
