@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bnnbench.api.classification import TrainedClassifier
+    from bnnbench.api.estimators import Classifier, Regressor
     from bnnbench.api.loading import load, open_study
     from bnnbench.api.regression import TrainedModel
     from bnnbench.distributions.base import Predictive
@@ -21,6 +22,7 @@ __version__ = "0.2.0"
 # Every job imports this package, so each public name is imported only when it is asked for.
 _HOMES = {
     "api.classification": ("TrainedClassifier",),
+    "api.estimators": ("Classifier", "Regressor"),
     "api.loading": ("load", "open_study"),
     "api.regression": ("TrainedModel",),
     "distributions.base": ("Predictive",),

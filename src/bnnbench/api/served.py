@@ -58,6 +58,11 @@ class ServedModel(Model, ABC):
                 f"{self.settings.method} cannot be saved. Give it state() and restore(state), or "
                 "pickle the model."
             )
+        for use in (use for use in self.settings.uses() if ":" not in use.reference):
+            raise UserError(
+                f"This {use.reference} could not be made again from a file. Keep each argument of "
+                "its constructor as a plain attribute of that name, or pickle the model."
+            )
         if path.exists():
             try:
                 read_run(path, ())

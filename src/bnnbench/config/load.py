@@ -68,22 +68,22 @@ def user_settings(files: Sequence[Path], overrides: Mapping[str, Any]) -> dict[s
     return merge(settings, overrides)
 
 
-def _shipped(path: Path) -> dict[str, Any]:
-    """bnnbench's own files need no strict reading, and libyaml is ten times as fast."""
+def read_shipped(path: Path) -> dict[str, Any]:
+    """Read one of bnnbench's own files. They need no strict reading, and libyaml is fast."""
     return yaml.load(path.read_bytes(), yaml.CSafeLoader)
 
 
 def load_settings(user: Mapping[str, Any]) -> Settings:
     """The user's settings over the defaults, the preset and the papers' studies, validated."""
-    chosen = merge(_shipped(WORKFLOW_ROOT / "config.yaml"), user)
+    chosen = merge(read_shipped(WORKFLOW_ROOT / "config.yaml"), user)
     if chosen["preset"] not in get_args(Preset):
         advice = choices(chosen["preset"], get_args(Preset))
         raise ConfigError(f"preset = {chosen['preset']!r}: {advice}")
-    built_in = _shipped(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
+    built_in = read_shipped(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
     for path in (
         p for n in ("common", chosen["preset"]) for p in sorted(_PAPERS.glob(f"*/{n}.yaml"))
     ):
-        built_in = merge(built_in, _shipped(path))
+        built_in = merge(built_in, read_shipped(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
             built_in["datasets"].pop(name, None)

@@ -6,9 +6,9 @@ that is added must default to None, which digests leave out, or every stored run
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.digests import digest
@@ -51,14 +51,14 @@ class Use:
     params: Params = field(default_factory=Params)
     failure: str | None = None  # why it could not be loaded; its jobs report this
     # Only in memory: what makes a method that was given from Python, in place of `reference`.
-    factory: ClassVar[Callable[..., Any] | None] = None
+    factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
 
     @property
     def name(self) -> str:
         return self.reference.rpartition(":")[2]
 
     def identity(self) -> list[str]:
-        """Without its file's name, if it was loaded, so that moving the file trains nothing."""
+        """Leave out the file's name, if it was loaded, so that moving the file trains nothing."""
         return [self.name, self.code or self.reference, self.params.text()]
 
     @classmethod
@@ -88,7 +88,7 @@ class Architecture:
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """From `linear`, `3x64`, `64-32` or the name of a built-in network."""
+        """Read `linear`, `3x64`, `64-32` or the name of a built-in network."""
         if name in NAMED_NETWORKS:
             return cls(*NAMED_NETWORKS[name], name)
         if name == "linear":
@@ -110,11 +110,11 @@ class Architecture:
         return list(self.widths or [self.width] * self.depth)
 
     def layer_shapes(self, inputs: int, outputs: int = 1) -> list[tuple[int, int]]:
-        """Of a perceptron: each layer's weights, with the biases as a last row."""
+        """Return the shape of each layer's weights, with the biases as a last row."""
         return [(n + 1, m) for n, m in pairwise([inputs, *self.hidden, outputs])]
 
     def parameter_count(self, inputs: int) -> int:
-        """Of a perceptron with one output, biases included."""
+        """Count the weights and biases of the perceptron with one output."""
         return sum(rows * columns for rows, columns in self.layer_shapes(inputs))
 
 
@@ -172,7 +172,7 @@ class Prior:
 
     @property
     def is_plain(self) -> bool:
-        """Gaussian weights, and the usual prior on σ: what every method and engine can take."""
+        """Whether the weights are Gaussian and σ has its usual prior, as every engine can take."""
         return not self.family and not self.sigma
 
     @classmethod
@@ -192,7 +192,7 @@ class Sampling:
 
     @property
     def transitions(self) -> int:
-        """Of one chain."""
+        """The number of steps that one chain takes."""
         return self.warmup + self.samples * self.thinning
 
 
@@ -292,7 +292,7 @@ def dataset_from_dict(stored: dict[str, Any]) -> Dataset:
 
 
 def dataset_identity(dataset: Dataset) -> dict[str, Any]:
-    """What decides a dataset's rows, which its files' names do not."""
+    """Return the settings that decide a dataset's rows, which its files' names do not."""
     if isinstance(dataset, GeneratedDataset):
         return {"use": dataset.use.identity()}
     return {name: value for name, value in asdict(dataset).items() if not name.endswith("path")}
@@ -306,7 +306,7 @@ def class_labels(dataset: Dataset) -> tuple[str, ...]:
 
 
 class Size(NamedTuple):
-    """Of a dataset, as far as it is known without reading it."""
+    """A dataset's size, as far as it is known without reading it."""
 
     train_rows: int
     rows: int
@@ -370,15 +370,13 @@ class RunSpec:
         return len(self.candidates or ()) if self.method == "stack" else 1
 
     def with_seed(self, seed: int) -> Self:
-        """The candidates take the seed too."""
+        """Return a copy with this seed, for its candidates too."""
         candidates = self.candidates and tuple(each.with_seed(seed) for each in self.candidates)
         return replace(self, seed=seed, candidates=candidates)
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values, for a run file or a plan."""
-        stored = {each.name: getattr(self, each.name) for each in fields(self)}
-        stored = {name: asdict(v) if is_dataclass(v) else v for name, v in stored.items()}  # type: ignore[arg-type]
-        return stored | {"candidates": self.candidates and [c.to_dict() for c in self.candidates]}
+        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if k != "factory"})
 
     def identity(self) -> dict[str, Any]:
         """Return what the settings digest covers, which leaves out the names of files and entries.
@@ -425,7 +423,7 @@ class RunSpec:
             yield from candidate.uses()
 
     def with_uses(self, change: Callable[[Use], Use]) -> Self:
-        """A copy in which each of `uses` is changed."""
+        """Return a copy in which each of `uses` is changed."""
         own = self.architecture.use
         return replace(
             self,

@@ -18,7 +18,7 @@ from bnnbench.core.wording import count, duration
 from bnnbench.datasets.tables.notes import describe
 from bnnbench.distributions.base import stored_sd
 from bnnbench.launch import messages
-from bnnbench.launch.field import Field, Target
+from bnnbench.launch.field import Field, TargetColumn
 from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.plan import Plan, PlannedRun
@@ -36,7 +36,7 @@ _JOB_SECONDS, _FLOPS, _ROW_SECONDS, _OTHER_SECONDS = 1.5, 6e10, 5e-5, 12
 @dataclass(frozen=True)
 class Outcome:
     results: StudyResults
-    targets: Sequence[Target]
+    targets: Sequence[TargetColumn]
     models: dict[str, Path]  # by target column, unless a winner cannot be stored
     code: list[str]  # the user's, that loading them needs
     notices: list[str]
@@ -50,7 +50,7 @@ def _seconds(run: PlannedRun, size: Size) -> float:
     return _JOB_SECONDS + flops / _FLOPS + _ROW_SECONDS * size.rows
 
 
-def expected_time(plan: Plan, targets: Sequence[Target], cores: int) -> str:
+def expected_time(plan: Plan, targets: Sequence[TargetColumn], cores: int) -> str:
     """From the declared costs, since measuring would take a good part of a short comparison."""
     (study,), sizes = plan.studies.values(), {target.dataset: target.size for target in targets}
     work, refits = 0.0, dict.fromkeys(sizes, 0.0)
@@ -93,7 +93,7 @@ def _planned(config: dict[str, Any]) -> Plan:
 
 
 def carry_out(
-    targets: Sequence[Target],
+    targets: Sequence[TargetColumn],
     field: Field,
     name: str,
     splits: int | None,

@@ -41,11 +41,12 @@ def built_in(name: str) -> Any:
 
 
 def runner_for(spec: RunSpec) -> Runner:
-    """A new instance of a spec's method. This imports the user's code that the spec names."""
-    if spec.use and spec.use.factory:
-        return Runner(spec.use.factory, {}, spec.use.reference)
-    if spec.use:
-        return Runner(load(spec.use.reference), spec.params, spec.use.reference)
+    """Make a new instance of a spec's method. This imports the user's code that the spec names."""
+    if (
+        use := spec.use
+    ):  # `use.params` are those that an instance was made with, before it was saved
+        params = spec.params if use.factory else use.params | spec.params
+        return Runner(use.factory or load(use.reference), params, use.reference)
     network = spec.architecture.use
     blame = f"{spec.method} with {network.reference}" if network else ""
     return Runner(built_in(spec.method), spec.params, blame)

@@ -32,12 +32,12 @@ Columns = dict[str, Any]  # the values of settings, by the last part of their ke
 
 
 def plain(value: Any) -> Any:
-    """A setting's value as one cell of a table."""
+    """Return a setting's value as one cell of a table."""
     return value if isinstance(value, bool | int | float | str) else json.dumps(value)
 
 
 def swept_columns(variant: Variant[Any], values: Any = None) -> Columns:
-    """The values that a variant took from lists. Keys that end alike keep the part before too."""
+    """Return the values that a variant took from lists, by as much of each key as tells it."""
     columns, ends = {}, [path[-1] for path in dict.fromkeys(variant.swept)]
     for path in variant.swept:
         value = values if path[0] == "params" and values is not None else variant.value
@@ -71,7 +71,7 @@ def require_known(key: str, given: Iterable[str], known: Iterable[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Data:
+class NamedData:
     """One dataset. An entry with lists in it gives several."""
 
     entry: str
@@ -79,12 +79,14 @@ class Data:
     short_name: str
     label: str | None
     spec: Dataset
-    settings: DatasetSettings
+    settings: DatasetSettings | None  # None for a table that is given from Python
     columns: Columns
 
 
 @dataclass(frozen=True)
-class Net:
+class NamedNetwork:
+    """A built-in architecture, or one variant of an entry under `architectures`."""
+
     architecture: Architecture = field(default_factory=Architecture)
     label: str | None = None
     columns: Columns = field(default_factory=dict)
@@ -117,6 +119,8 @@ class Contender:
 
 @dataclass(frozen=True)
 class MethodEntry:
+    """A built-in method, or one of the user's, before it has params."""
+
     name: str
     method: str
     use: Use | None
@@ -157,7 +161,7 @@ class MethodEntry:
         return not self.signature or self.signature.takes(name)
 
     def contenders(self, key: str, grids: list[dict[str, dict[str, Any]]]) -> list[Contender]:
-        """For each combination of its own params with one of a grid's, which are given by key."""
+        """Combine each set of its own params with each of a grid's, which are given by key."""
         found: dict[Params, None] = {}
         for own in self.settings.params if self.settings else [Variant({})]:
             base = self._checked(f"methods.{self.name}.params", own.value)
@@ -172,16 +176,17 @@ class MethodEntry:
 
 
 class Entries:
-    """Only those that a study uses are resolved, so only their files are read or imported."""
+    """The config's named entries. Only those in use are resolved, so no other file is read."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.data: Callable[[str], list[Data]] = cache(self._data)
-        self.nets: Callable[[Architecture | str], list[Net]] = cache(self._nets)
+        self.given: dict[str, MethodEntry] = {}  # methods that are given from Python
+        self.data: Callable[[str], list[NamedData]] = cache(self._data)
+        self.nets: Callable[[Architecture | str], list[NamedNetwork]] = cache(self._nets)
         self.method: Callable[[str], MethodEntry] = cache(self._method)
         self.metrics = dict(self._metrics())
 
-    def _data(self, name: str) -> list[Data]:
+    def _data(self, name: str) -> list[NamedData]:
         variants = self.settings.datasets[name]
         specs = [variant.value.resolve(f"datasets.{name}") for variant in variants]
         swept = [
@@ -192,21 +197,25 @@ class Entries:
         for (entry, _), spec, columns, ending in zip(variants, specs, swept, endings, strict=True):
             names = (name + ending, (entry.short_name or name) + ending)
             label = _variant_label(entry.label, columns)
-            found.append(Data(name, *names, label, spec, entry, columns))
+            found.append(NamedData(name, *names, label, spec, entry, columns))
         return found
 
-    def _nets(self, name: Architecture | str) -> list[Net]:
+    def _nets(self, name: Architecture | str) -> list[NamedNetwork]:
         if isinstance(name, Architecture):
-            return [Net(name)]
+            return [NamedNetwork(name)]
         found = []
         for variant in self.settings.architectures[name]:
             use = variant.value.resolve_use(f"architectures.{name}", given=2)
             columns = swept_columns(variant, use.params)
-            found.append(Net(Architecture(name=name, use=use), variant.value.label, columns))
+            found.append(
+                NamedNetwork(Architecture(name=name, use=use), variant.value.label, columns)
+            )
         return found
 
     def _method(self, name: str) -> MethodEntry:
         """The user's entries come first, so that a later built-in of that name changes nothing."""
+        if name in self.given:
+            return self.given[name]
         entry = self.settings.methods.get(name)
         method = str(entry.use) if entry else name
         if method in METHODS:

@@ -29,9 +29,9 @@ from bnnbench.methods.runner import Runner
 from bnnbench.planning.entries import (
     Columns,
     Contender,
-    Data,
     Entries,
-    Net,
+    NamedData,
+    NamedNetwork,
     NoMethod,
     require_known,
     swept_columns,
@@ -47,10 +47,10 @@ _KEYS = {"architecture": ("architectures", "activation"), "sigma": ("sigmas",)}
 class Cell:
     """One model of a study, or one candidate of such a model."""
 
-    data: Data
+    data: NamedData
     contender: Contender
     spec: RunSpec  # of seed 0
-    net: Net = field(default_factory=Net)
+    net: NamedNetwork = field(default_factory=NamedNetwork)
     prior_columns: Columns = field(default_factory=dict)
     candidates: "tuple[Cell, ...]" = ()
     seeds: tuple[int, ...] = ()
@@ -79,7 +79,7 @@ def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigE
     )
 
 
-def _gap_seeds(key: str, data: Data, stated: tuple[int, ...] | None) -> tuple[int, ...]:
+def _gap_seeds(key: str, data: NamedData, stated: tuple[int, ...] | None) -> tuple[int, ...]:
     """A UCI set's gap splits are one for each input, and by default all of them are run."""
     if not isinstance(data.spec, UciDataset) or not data.spec.gap:
         return ()
@@ -93,7 +93,7 @@ def _gap_seeds(key: str, data: Data, stated: tuple[int, ...] | None) -> tuple[in
 
 
 def _throughout(cell: Cell, **changes: Any) -> Cell:
-    """With these changes to its spec, and to those of its candidates."""
+    """Return a cell with these changes to its spec, and to those of its candidates."""
     parts = tuple(replace(c, spec=replace(c.spec, **changes)) for c in cell.candidates)
     specs = tuple(part.spec for part in parts) or None
     return replace(cell, spec=replace(cell.spec, candidates=specs, **changes), candidates=parts)
@@ -106,7 +106,7 @@ def _as_final(key: str, cell: Cell) -> Cell:
 
 
 def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
-    """The model under each kind of conformal interval. No candidate sees the calibration rows."""
+    """Yield the model under each kind of conformal interval. No candidate sees the calibration rows."""
     if "calibration_fraction" in grid.model_fields_set and set(grid.conformal) == {"none"}:
         raise ConfigError(f"{key} sets `calibration_fraction`. Add `conformal: plain` or `scaled`.")
     for kind, share in itertools.product(grid.conformal, grid.calibration_fraction):
@@ -124,7 +124,7 @@ def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
 
 
 def _params_of(key: str, grid: Candidates) -> list[dict[str, dict[str, Any]]]:
-    """Each combination, by where it stands: under `params`, or as keys of the grid itself."""
+    """Return each combination of params, by where they stand: under `params`, or in the grid."""
     return [
         {key: own.value, f"{key}.params": under.value}
         for own, under in itertools.product(grid.own_keys(key), grid.params)
@@ -178,7 +178,7 @@ class Grids:
         return contenders
 
     def _section(self, grid: Candidates, name: str) -> list[Any]:
-        """The preset's values, then the grid's, then those that override them."""
+        """Apply the preset's values, then the grid's, then those that override them."""
         found = [_SECTIONS[name]()]
         for layer in (self._settings.budget, grid, self._settings.override):
             changes = [variant.value.stated() for variant in getattr(layer, name)]
@@ -187,8 +187,10 @@ class Grids:
             found = list(dict.fromkeys(replace(old, **new) for old in found for new in changes))
         return found
 
-    def _axes(self, key: str, grid: Candidates, data: Data, runner: Runner) -> dict[str, list[Any]]:
-        """The values of each setting that the method reads."""
+    def _axes(
+        self, key: str, grid: Candidates, data: NamedData, runner: Runner
+    ) -> dict[str, list[Any]]:
+        """Return the values of each setting that the method reads."""
         axes: dict[str, list[Any]] = {}
         if "architecture" in runner.reads:
             if not grid.architectures:
@@ -213,8 +215,13 @@ class Grids:
             axes["training"] = list(dict.fromkeys(replace(t, **unread) for t in axes["training"]))
         return axes
 
-    def _cell(self, key: str, data: Data, contender: Contender, chosen: dict[str, Any]) -> Cell:
-        net, prior = chosen.pop("net", Net()), chosen.pop("prior", Variant(PriorSettings()))
+    def _cell(
+        self, key: str, data: NamedData, contender: Contender, chosen: dict[str, Any]
+    ) -> Cell:
+        net, prior = (
+            chosen.pop("net", NamedNetwork()),
+            chosen.pop("prior", Variant(PriorSettings())),
+        )
         chosen |= {"architecture": net.architecture, "prior": prior.value.resolve()}
         spec = contender.spec(data.spec, **chosen)
         if net.architecture.use:  # it has its own activations, and no layers to reparameterise
@@ -233,7 +240,7 @@ class Grids:
         return Cell(data, contender, spec, net, swept_columns(prior))
 
     def _by(self, key: str, name: str, target: Target) -> dict[str, Any]:
-        """A selection's params. The user's own metric is part of what it is."""
+        """Return a selection's params. The user's own metric is part of what it is."""
         from bnnbench.targets.scoring import metrics_for  # loads SciPy
 
         if not name:
@@ -244,7 +251,9 @@ class Grids:
         require_known(f"{key}.by", [name], [n for n, metric in known.items() if metric.better])
         return {"by": name} | ({"metric": [*own.use.identity(), own.better]} if own else {})
 
-    def _from_recipe(self, key: str, grid: Candidates, name: str, data: Data) -> Iterator[Cell]:
+    def _from_recipe(
+        self, key: str, grid: Candidates, name: str, data: NamedData
+    ) -> Iterator[Cell]:
         for places in _params_of(key, grid):
             given = {n: v for params in places.values() for n, v in params.items()}
             own = {n: given[n] for n in self._recipe_params(name) if n in given}
@@ -252,7 +261,7 @@ class Grids:
             yield from self._combinations(name, MethodSettings.model_validate(entry), data, **own)
 
     def _combinations(
-        self, name: str, entry: MethodSettings, data: Data, **own: Any
+        self, name: str, entry: MethodSettings, data: NamedData, **own: Any
     ) -> Iterator[Cell]:
         kind = "select" if entry.select else "stack"
         key, found = f"methods.{name}.{kind}", dict[Any, Cell]()
@@ -276,9 +285,12 @@ class Grids:
             spec = contender.spec(data.spec, candidates=specs)
             yield Cell(data, contender, spec, candidates=candidates)
 
-    def _cells(self, key: str, grid: Candidates, every: list[Data], seeds: int) -> Iterator[Cell]:
+    def _cells(
+        self, key: str, grid: Candidates, every: list[NamedData], seeds: int
+    ) -> Iterator[Cell]:
         names = grid.methods or [DEFAULT_METHOD]
-        require_known(f"{key}.methods", names, {**METHODS, **self._recipes, **self._methods})
+        known = {**METHODS, **self._recipes, **self._methods, **self._entries.given}
+        require_known(f"{key}.methods", names, known)
         contenders = self._contenders(key, grid, names)
         for data, name in itertools.product(every, names):
             if name in self._recipes:
@@ -305,19 +317,23 @@ class Grids:
             place.get(str(v), 0) for v in (cell.spec.architecture, cell.spec.activation)
         ]
 
+    def models(self, key: str, grid: Grid, every: list[NamedData]) -> Iterator[Cell]:
+        """Yield the models of one grid on these datasets."""
+        stated = self._settings.override.seeds or grid.seeds
+        usual = stated or (not grid.final and self._settings.budget.seeds) or (0,)
+        for cell in self._cells(key, grid, every, len(usual)):
+            seeds = _gap_seeds(key, cell.data, stated) or usual
+            cell = _as_final(key, cell) if grid.final else cell
+            yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
+
     def _study(self, key: str, grids: list[Grid]) -> Iterator[Cell]:
         for grid in grids:
             require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
             every = [data for name in grid.datasets for data in self._entries.data(name)]
-            stated = self._settings.override.seeds or grid.seeds
-            usual = stated or (not grid.final and self._settings.budget.seeds) or (0,)
-            for cell in self._cells(key, grid, every, len(usual)):
-                seeds = _gap_seeds(key, cell.data, stated) or usual
-                cell = _as_final(key, cell) if grid.final else cell
-                yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
+            yield from self.models(key, grid, every)
 
     def studies(self) -> dict[str, list[Cell]]:
-        """The models of each study in `run`. A model that two grids name gets the seeds of both."""
+        """Return the models of each study in `run`. One that two grids name has all their seeds."""
         require_known("run", self._settings.run, self._settings.studies)
         studies, runs = {}, 0
         for name in self._settings.run:

@@ -17,7 +17,7 @@ from bnnbench.datasets.kinds import code_of
 from bnnbench.datasets.labelled.catalogue import MAKERS, is_present, optional_sets
 from bnnbench.engines.choice import possible
 from bnnbench.fitting.fit import COMBINING
-from bnnbench.planning.entries import Data, Entries, require_known
+from bnnbench.planning.entries import Entries, NamedData, require_known
 from bnnbench.planning.grids import Cell, Grids
 from bnnbench.planning.layouts import check_layout
 from bnnbench.planning.names import base_name, namings, nested_members
@@ -74,7 +74,7 @@ class _Planner:
             for seed in cell.seeds if (members := nested_members(cell)) else ():
                 self._sizes[_resized(cell, 1).spec.with_seed(seed)].add(members or 1)
 
-    def _dataset(self, data: Data, seed: int) -> str:
+    def _dataset(self, data: NamedData, seed: int) -> str:
         """Only a user's function gives other rows for each seed."""
         seeds = [seed] if isinstance(data.spec, GeneratedDataset) else []
         if (key := (data.name, data.spec, sum(seeds))) not in self._dataset_stems:
@@ -138,7 +138,7 @@ class _Planner:
             self._runs[settings] = replace(self._runs[settings], is_wanted=True)
         return self._runs[settings]
 
-    def _probing(self, data: Data, stems: list[str]) -> str | None:
+    def _probing(self, data: NamedData, stems: list[str]) -> str | None:
         """One for all of a study's models on a dataset, so that its rows can be compared.
 
         A maker's set counts if it is in `data_dir`, or if these runs were already probed with it.

@@ -1,5 +1,6 @@
 """From a dataset's settings to a `Table`."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -96,13 +97,15 @@ def find_classes(spec: TableDataset, is_stated: bool) -> tuple[str, ...] | None:
 def load_table(spec: TableDataset) -> Table:
     """All usable rows of `path`, then those of the test file. Anything doubtful is refused."""
     sheet, roles, hints = _open(spec)
+    labelled = {*roles.named["categorical"], *sheet.labelled}
+    columns = labelled, {*roles.named["features"], roles.gap}, roles.candidates
     try:
         rows = _with_target(sheet, roles.target, spec.classes or ())
     except TableError as error:
-        _choose_features(sheet, np.arange(len(sheet.cells)), roles, error)  # adds their problems
+        choose_features(sheet, np.arange(len(sheet.cells)), *columns, [error])  # adds problems
         raise
     _check_learnable(rows, roles.target)
-    features, reasons = _choose_features(rows.sheet, rows.positions, roles)
+    features, reasons = choose_features(rows.sheet, rows.positions, *columns)
     rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
     _check_learnable(rows, roles.target)
 
@@ -173,12 +176,19 @@ def _check_learnable(rows: _Rows, target: str) -> None:
         raise rows.sheet.error(target, f"{problem} Set `target` to another column.")
 
 
-def _choose_features(
-    sheet: Sheet, positions: np.ndarray, roles: _Roles, *earlier: TableError
+def choose_features(
+    sheet: Sheet,
+    positions: np.ndarray,
+    labelled: Collection[str],
+    wanted: Collection[str | None],
+    candidates: Sequence[str] | None = None,
+    earlier: Sequence[TableError] = (),
 ) -> tuple[tuple[Feature, ...], dict[str, str]]:
-    """The features, and the reason for each column that the rules leave out."""
-    labelled = {*roles.named["categorical"], *sheet.labelled}
-    wanted = {*roles.named["features"], roles.gap}
+    """Return the features among the candidates, and the reason for each that is left out.
+
+    The `labelled` columns are categories, and the `wanted` ones are never left out.
+    """
+    names = sheet.names if candidates is None else candidates
 
     def choose(name: str) -> Feature | str:
         if name in labelled:
@@ -190,9 +200,9 @@ def _choose_features(
             raise sheet.error(name, f"{problem} Merge the rare ones, or list it under `drop`.")
         return outcome
 
-    outcomes = each_column(choose, roles.candidates, *earlier)
+    outcomes = each_column(choose, names, *earlier)
     features = tuple(outcome for outcome in outcomes if isinstance(outcome, Feature))
-    reasons = {n: o for n, o in zip(roles.candidates, outcomes, strict=True) if isinstance(o, str)}
+    reasons = {n: o for n, o in zip(names, outcomes, strict=True) if isinstance(o, str)}
     if not features:
         details = "".join(f" {name!r} is dropped as {reason}." for name, reason in reasons.items())
         raise TableError(f"{sheet.source}: no column is left to predict from.{details}")
