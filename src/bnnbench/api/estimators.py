@@ -147,7 +147,7 @@ class _Estimator(BaseEstimator):
         `X` is an array, or a frame of pandas, Polars or Arrow, and may have text, dates and missing
         cells. Rows of one of the `groups` stay together wherever a method holds rows out.
         """
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         table, threads = self._table(X, y, groups), joblib.effective_n_jobs(self.n_jobs)
         dataset = TableDataset(
             SOURCE, "", table.target, classes=table.classes or None, one_hot_up_to=ONE_HOT_UP_TO
@@ -169,7 +169,7 @@ class _Estimator(BaseEstimator):
 
     @_as_value_errors()
     def predict_distribution(self, X: Any) -> Predictive:
-        """Return each row's distribution: `mean`, `sd`, `cdf`, `quantile`, `log_density`, `sample`."""
+        """Return each row's distribution, with `mean`, `sd`, `cdf`, `quantile` and `sample`."""
         rows = self._rows(X)
         with _on_threads(joblib.effective_n_jobs(self.n_jobs)):
             return self.model_.distribution(rows)

@@ -17,7 +17,7 @@ from bnnbench.store.formats import CHECKPOINT, RUN, Format
 
 
 def _records(folder: ResultsFolder) -> dict[str, dict[Path, list[str]]]:
-    """For each study that was built here, the files that list its runs, and those runs."""
+    """Return, for each study that was built here, the files that list its runs, and those."""
     records: dict[str, dict[Path, list[str]]] = defaultdict(dict)
     for path in folder.record("*", "*").parents[1].glob("*/*.txt"):
         records[path.parent.name][path] = path.read_text().split()
@@ -27,7 +27,7 @@ def _records(folder: ResultsFolder) -> dict[str, dict[Path, list[str]]]:
 
 
 def _unused(folder: ResultsFolder, kept: set[str]) -> dict[str, list[Path]]:
-    """The files of each other run, finished or not. One that is not provably ours is left alone."""
+    """Return the files of each run that is not kept. One that may not be ours is left alone."""
     unused: dict[str, list[Path]] = defaultdict(list)
     for pattern, form in ((folder.run("*"), RUN), (folder.checkpoint("*"), CHECKPOINT)):
         for path in sorted(pattern.parent.glob(pattern.name)):
@@ -42,6 +42,7 @@ def _unused(folder: ResultsFolder, kept: set[str]) -> dict[str, list[Path]]:
     for stem, paths in unused.items():
         receipts = (folder.receipt(stem, rule) for rule in ("train", "refit"))
         paths += filter(Path.exists, (folder.log(stem), folder.progress(stem), *receipts))
+        paths += folder.reads(stem).glob("*.json")
     return unused
 
 
@@ -54,7 +55,7 @@ def _opens(path: Path, form: Format) -> bool:
 
 
 def _partial_files(folder: ResultsFolder) -> list[Path]:
-    """Left by killed jobs, in the folders that are bnnbench's alone. Running jobs have some too."""
+    """Return what killed jobs left in bnnbench's own folders, unless some job is running."""
     if any(map(is_locked, folder.run_lock("*").parent.glob("*.lock"))):
         return []
     kinds = (folder.run(""), folder.checkpoint(""), folder.dataset(""), folder.probe(""))
@@ -63,7 +64,7 @@ def _partial_files(folder: ResultsFolder) -> list[Path]:
 
 
 def main(configfile: list[Path], config: list[str], delete: bool, forget: list[str]) -> None:
-    """It deletes exactly what it lists, and without `delete` changes nothing."""
+    """List the unused runs, and with `delete` remove exactly those."""
     folder = ResultsFolder(Path(read_settings(configfile, config).results_dir).expanduser())
     with locked(folder.invocation_lock, WAITING) if delete else nullcontext():
         plan, records = whole_plan(configfile, config), _records(folder)

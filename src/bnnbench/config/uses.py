@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, PydanticUserError, TypeAdapter, Val
 
 from bnnbench.config.values import Arguments, Reference, Section, Text, advice_for, not_boolean
 from bnnbench.core.errors import ConfigError, UserCodeError
-from bnnbench.core.fingerprints import user_digest
+from bnnbench.core.fingerprints import surroundings_digest, user_digest
 from bnnbench.core.specs import Params, Use
 from bnnbench.core.usercode import load, type_hints
 from bnnbench.core.wording import choices, listing
@@ -61,7 +61,7 @@ class Signature:
 
     @cached_property
     def _types(self) -> dict[str, TypeAdapter[Any]]:
-        """Where an annotation can be checked. A dataclass field's metadata gives its limits."""
+        """A checker for each annotation that allows one. A dataclass field's metadata gives its limits."""
         fields, hints = getattr(self.target, "__dataclass_fields__", {}), type_hints(self.target)
         types: dict[str, TypeAdapter[Any]] = {}
         for name in self.arguments.keys() & hints:
@@ -97,7 +97,7 @@ class Signature:
         raise ConfigError(f"{key} = {value!r}: {advice_for(problems[0])}")
 
     def checked(self, key: str, subject: str, params: Arguments) -> Params:
-        """With each value as its annotation has it. `key` is where the params were written."""
+        """Return params as their annotations have them. `key` is where they were written."""
         for name, value in params.items():
             if not self.takes(name):
                 advice = choices(name, self.arguments) if self.arguments else "It has none."
@@ -133,7 +133,10 @@ class Definition:
                 raise UserCodeError(
                     f"{reference} is not a class or a function. Name one, as in file.py:Name."
                 )
-            return cls(Use(reference, user_digest(reference)), Signature(target, given, offered))
+            use = Use(
+                reference, user_digest(reference), surroundings=surroundings_digest(reference)
+            )
+            return cls(use, Signature(target, given, offered))
         except UserCodeError as error:
             return cls(Use(reference, failure=str(error)))
 
@@ -146,7 +149,7 @@ class UseSettings(Section):
     label: Text | None = None
 
     def resolve_use(self, key: str, given: int = 0, offered: tuple[str, ...] = ()) -> Use:
-        """For a function that bnnbench gives its first `given` arguments, and those `offered`."""
+        """Load the function, to which bnnbench passes its first `given` arguments and `offered`."""
         found = Definition.load(self.use, given=given, offered=offered)
         if not found.signature:
             return replace(found.use, params=Params(self.params))

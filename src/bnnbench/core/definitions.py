@@ -2,15 +2,12 @@
 
 import ast
 import re
-import sys
 from collections import defaultdict
 from functools import cache, cached_property
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from bnnbench.core.digests import PACKAGE, digest, files_digest
-from bnnbench.core.usercode import find_module, is_installed
+from bnnbench.core.digests import PACKAGE, digest
 
 _UNSTABLE_FIELDS = {"ctx", "kind", "type_comment"}
 # Any other decorator may register its function somewhere, which then needs no mention.
@@ -90,7 +87,7 @@ def _dotted(node: Any) -> tuple[str, ...]:
 
 
 def _is_inert(node: Any, parent: type = ast.Module, is_ours: bool = False) -> bool:
-    """A docstring, a line for the log, or the empty text with which some Pythons pad a format."""
+    """Whether a node is a docstring, a line for the log, or padding in a format string."""
     if parent is ast.JoinedStr:
         return getattr(node, "value", None) == ""
     if type(node) is not ast.Expr:
@@ -151,7 +148,7 @@ class Module:
 
     @cached_property
     def imports(self) -> dict[str, set[tuple[str, ...]]]:
-        """The dotted paths that each imported name stands for, wherever it is imported."""
+        """The dotted paths that each imported name stands for. The name "" has them all."""
         found, waiting = defaultdict(set), list[Any](self._tree.body)
         while waiting:
             node = waiting.pop()
@@ -162,7 +159,7 @@ class Module:
                 for alias in node.names:
                     path = tuple(alias.name.split("."))
                     found[alias.asname or path[0]].add(path if alias.asname else path[:1])
-                    found[""].add(path)  # for its effects
+                    found[""].add(path)
             elif isinstance(node, ast.ImportFrom):
                 base = self._package.rsplit(".", node.level - 1)[0] if node.level else ""
                 path = tuple(filter(None, f"{base}.{node.module or ''}".split(".")))
@@ -177,27 +174,9 @@ parsed = cache(Module)
 
 @cache
 def our_module(path: tuple[str, ...]) -> Module | None:
-    """None where the dotted path names something inside one of bnnbench's modules."""
+    """Return one of bnnbench's modules, or None if the path names something inside one."""
     base = PACKAGE.joinpath(*path[1:])
     for file in (base / "__init__.py", base.with_suffix(".py")):
         if file.is_file():
             return Module(".".join(path), file, file.read_bytes())
     return None
-
-
-def their_module(path: tuple[str, ...]) -> Module | None:
-    """None for an installed package, and for what is not a module."""
-    folders = None
-    for part in path:
-        found = find_module(part) if folders is None else PathFinder.find_spec(part, folders)
-        if not found or path[0] in sys.stdlib_module_names:
-            return None
-        folders = list(found.submodule_search_locations or [])
-    assert found
-    file = Path(found.origin or f"{folders[0]}/__init__.py").resolve()  # type: ignore[index]
-    if is_installed(file):
-        return None
-    try:
-        return parsed(".".join(path), file, file.read_bytes() if found.origin else b"")
-    except (SyntaxError, ValueError):  # a compiled extension, or a file that fails when imported
-        return parsed(".".join(path), file, f"content({files_digest(file)!r})".encode())

@@ -18,24 +18,24 @@ def _without_none(value: Any) -> Any:
 
 
 def digest(*values: Any) -> str:
-    """Of anything that JSON can hold. The order of a mapping's keys does not count."""
+    """Return a digest of anything that JSON can hold. The order of keys does not count."""
     text = json.dumps([_without_none(value) for value in values], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def file_digest(path: Path) -> str:
-    """Of the bytes that are there now."""
+    """Return a digest of the bytes that are there now."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
 
 
 def files_digest(*paths: str | Path) -> str:
-    """Of these files' contents, in this order, whatever their names."""
+    """Return a digest of these files' contents, in this order, whatever their names."""
     return digest(*(file_digest(Path(path)) for path in paths))
 
 
 def package_version() -> str:
-    """Of the sizes and times of bnnbench's source files, to see quickly that none has changed."""
+    """Return a digest of the sizes and times of bnnbench's files, to see quickly any change."""
     files = (
         f"{home}/{n}" for home, _, names in os.walk(PACKAGE) for n in names if n.endswith(".py")
     )

@@ -4,9 +4,12 @@ A digest covers some definitions and all that they can reach, found by reading t
 running none of it. Comments, docstrings and the wording of messages are left out. A method of one
 of bnnbench's classes counts once its name is mentioned by code that counts. A module counts with
 whatever it does when imported, and an installed package with its version.
+
+Of the user's code, only the file that is named is read. `reads` records the others.
 """
 
 import ast
+import os
 import re
 import sys
 from collections import defaultdict
@@ -20,10 +23,9 @@ from bnnbench.core.definitions import (
     our_module,
     parsed,
     piece_of,
-    their_module,
 )
 from bnnbench.core.digests import digest
-from bnnbench.core.usercode import make_importable, parse
+from bnnbench.core.usercode import parse, source_file
 
 # These carry numbers about, or word messages, but cannot change a result.
 _NEUTRAL = re.compile(
@@ -31,6 +33,7 @@ _NEUTRAL = re.compile(
 )
 # A user's code leans on these as bnnbench's does, and their versions differ between machines.
 _STACK = {"bnnbench", "numba", "numpy", "pandas", "pyro", "scipy", "torch", "xarray"}
+_LOOKS_AROUND = re.compile(rb"__file__|import_module|__import__|importlib")
 
 
 @cache
@@ -40,8 +43,12 @@ def _distributions() -> Any:
     return packages_distributions()
 
 
+def _users_module(file: Path) -> Module:
+    return parsed("", file, file.read_bytes())
+
+
 class _Reach:
-    """All that some definitions can reach: either in bnnbench, or else outside it."""
+    """All that some definitions can reach: either in bnnbench, or else in the user's file."""
 
     def __init__(self, ours: bool, with_prose: bool) -> None:
         self.ours, self._with_prose = ours, with_prose
@@ -50,8 +57,7 @@ class _Reach:
         self._words = {"__call__"}
         self._unmentioned: dict[str, list[tuple[Module, ast.stmt]]] = defaultdict(list)
         self._waiting: list[tuple[Module, ast.stmt]] = []
-        self._in_order: dict[Module, list[tuple[int, int, str]]] = defaultdict(list)
-        self._root = ""  # the user's module, which counts alike whether named as a file or not
+        self._in_order: list[tuple[int, int, str]] = []  # the user's statements whose order counts
 
     def _is_new(self, *key: Any) -> bool:
         is_new = key not in self._seen
@@ -60,7 +66,7 @@ class _Reach:
 
     def _record(self, module: Module, content: str) -> None:
         if module.is_ours == self.ours:
-            self.digests.add(("" if module.name == self._root else module.name, content))
+            self.digests.add((module.name, content))
 
     def _version(self, package: str) -> None:
         if not self.ours and package not in sys.stdlib_module_names and self._is_new(package):
@@ -69,18 +75,8 @@ class _Reach:
             self.digests |= {(name, version(name)) for name in _distributions().get(package, ())}
 
     def _module(self, path: tuple[str, ...]) -> Module | None:
-        if path[0] != "bnnbench":
-            return None if path[0] in _STACK else their_module(path)
         is_neutral = _NEUTRAL.fullmatch(".".join(path)) and not self._with_prose
-        return our_module(path) if self.ours and not is_neutral else None
-
-    def _enter(self, module: Module) -> None:
-        if self._is_new(module):
-            self._waiting += [(module, node) for node in module.effects]
-            for path in () if module.is_ours else module.imports.get("", ()):
-                for end in range(len(path)):
-                    if path[0] != "bnnbench" and (imported := self._module(path[: end + 1])):
-                        self._enter(imported)
+        return our_module(path) if path[0] == "bnnbench" and self.ours and not is_neutral else None
 
     def _follow(self, path: tuple[str, ...]) -> None:
         """Reach what an absolute dotted path names."""
@@ -91,16 +87,14 @@ class _Reach:
         for end in range(len(path), 0, -1):
             if module := self._module(path[:end]):
                 self._reach(module, path[end:])
-                if end < 2 or path[end - 1] not in getattr(
-                    self._module(path[: end - 1]), "imports", ()
-                ):
-                    return  # else the package gives its submodule's name to something else
+                return
 
     def _reach(self, module: Module, path: tuple[str, ...]) -> None:
         """Reach a name as this module sees it; with no name, all of the module."""
         if not self._is_new(module, path):
             return
-        self._enter(module)
+        if self._is_new(module):
+            self._waiting += [(module, node) for node in module.effects]
         if not path:
             for name in filter(None, [*module.definitions, *module.imports]):
                 self._reach(module, (name,))
@@ -117,26 +111,19 @@ class _Reach:
 
     def add(self, reference: str) -> None:
         source, name = parse(reference)
-        path = tuple(filter(None, [name]))
-        if source.endswith(".py"):
-            make_importable(source)
-            file = Path(source).expanduser().resolve()
-            self._reach(parsed("", file, file.read_bytes()), path)
-        else:
-            package = source.partition(".")[0]
-            if package != "bnnbench":
-                make_importable(source)
-                self._root = source
-                self._version(package)
-                if not self.ours and not their_module(tuple(source.split("."))):
-                    self.digests.add(("installed", source))
-                if package != source:
-                    self._follow((package, "__version__"))
-            self._follow((*source.split("."), *path))
+        path, dotted = tuple(filter(None, [name])), tuple(source.split("."))
+        file = None if dotted[0] == "bnnbench" else source_file(reference)
+        if file:
+            self._reach(_users_module(file), path)
+        elif not self.ours:
+            self.digests.add(("installed", source))
+        if not source.endswith(".py"):
+            self._version(dotted[0])
+            self._follow((*dotted, *path))
         while self._waiting:
             self._take(*self._waiting.pop())
-        for module, statements in self._in_order.items():
-            self._record(module, digest([content for *_, content in sorted(statements)]))
+        if self._in_order and not self.ours:
+            self.digests.add(("", digest([content for *_, content in sorted(self._in_order)])))
 
     def _take(self, module: Module, node: ast.stmt) -> None:
         if not self._is_new(node):
@@ -145,7 +132,7 @@ class _Reach:
         self._record(module, piece.digest)
         if not module.is_ours:
             if len(module.definitions.get(getattr(node, "name", ""), ())) != 1:
-                self._in_order[module].append((node.lineno, node.col_offset, piece.digest))
+                self._in_order.append((node.lineno, node.col_offset, piece.digest))
             if BY_COMPUTED_NAME & {*map(".".join, piece.paths), *(piece.words - {"eval"})}:
                 self._reach(module, ())
         for word in piece.words - self._words:
@@ -168,7 +155,7 @@ def _digest(references: tuple[str, ...], ours: bool, with_prose: bool = False) -
 
 @cache
 def code_digest(*references: str, with_prose: bool = False) -> str:
-    """Of the part of bnnbench that these definitions can reach. They may be a user's.
+    """Return a digest of the part of bnnbench that these definitions, or a user's, can reach.
 
     `with_prose` is for code whose sentences are part of its output.
     """
@@ -176,5 +163,29 @@ def code_digest(*references: str, with_prose: bool = False) -> str:
 
 
 def user_digest(reference: str) -> str:
-    """Of all that a user's definition can reach outside bnnbench, as it is on disk now."""
+    """Return a digest of all that a user's definition can reach in its file, as that is now."""
     return _digest((reference,), ours=False)
+
+
+def module_digests(file: Path) -> tuple[str, str]:
+    """Return the digests of a whole file of the user's, and of what it can reach in bnnbench."""
+    theirs = digest(user_digest(str(file)), _other_imports(file))
+    return theirs, _digest((str(file),), ours=True)
+
+
+def _other_imports(file: Path) -> list[str]:
+    """Return what a file imports that is not installed, since importing it may have effects."""
+    packages = {*sys.stdlib_module_names, *_STACK}
+    paths = [path for path in _users_module(file).imports.get("", ()) if path[0] not in packages]
+    return sorted(".".join(path) for path in paths if path[0] not in _distributions())
+
+
+def surroundings_digest(reference: str) -> str | None:
+    """Return a digest of where a user's file lies and what it imports, if it may use other files.
+
+    Two copies of such a file may have different neighbours, so they must not share their runs.
+    """
+    if not (file := source_file(reference)):
+        return None
+    imports, looks_around = _other_imports(file), _LOOKS_AROUND.search(file.read_bytes())
+    return digest(os.path.relpath(file), imports) if imports or looks_around else None

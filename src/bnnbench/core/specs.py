@@ -47,9 +47,10 @@ class Use:
     """A definition of the user's, and the arguments that it is given."""
 
     reference: str  # file.py:Name or package.module:Name
-    code: str = ""  # a digest of all that the definition uses, bnnbench aside
+    code: str = ""  # a digest of all that the definition uses in its own file
     params: Params = field(default_factory=Params)
     failure: str | None = None  # why it could not be loaded; its jobs report this
+    surroundings: str | None = None  # a digest of its file's place, if it may use other files
     # Only in memory: what makes a method that was given from Python, in place of `reference`.
     factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
 
@@ -59,7 +60,8 @@ class Use:
 
     def identity(self) -> list[str]:
         """Leave out the file's name, if it was loaded, so that moving the file trains nothing."""
-        return [self.name, self.code or self.reference, self.params.text()]
+        place = [self.surroundings] if self.surroundings else []
+        return [self.name, self.code or self.reference, self.params.text(), *place]
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any] | None) -> Any:
@@ -421,6 +423,13 @@ class RunSpec:
         yield from filter(None, (self.use, self.architecture.use))
         for candidate in self.candidates or ():
             yield from candidate.uses()
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether a method, network, dataset or selecting metric of the user's has a part in it."""
+        is_selected_by_theirs = bool(self.candidates) and "metric" in self.params
+        is_generated = isinstance(self.dataset, GeneratedDataset)
+        return any(self.uses()) or is_generated or is_selected_by_theirs
 
     def with_uses(self, change: Callable[[Use], Use]) -> Self:
         """Return a copy in which each of `uses` is changed."""

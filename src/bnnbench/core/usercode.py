@@ -14,7 +14,6 @@ from copy import deepcopy
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
-from importlib.machinery import ModuleSpec
 from pathlib import Path, PurePath
 from types import ModuleType, UnionType
 from typing import Any
@@ -37,7 +36,7 @@ class _Explained(UserCodeError):
 
 
 def parse(reference: str) -> tuple[str, str]:
-    """The file or module, and the name in it, which is empty for the module as a whole."""
+    """Return the file or module, and the name in it, which is empty for the module as a whole."""
     source, _, name = reference.partition(":")
     return source, name
 
@@ -48,7 +47,7 @@ def is_installed(path: Path) -> bool:
     return in_packages or path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
 
 
-def make_importable(source: str) -> None:
+def _make_importable(source: str) -> None:
     """Let a file import what lies beside it, and a module be found in the working folder."""
     folder = Path(source).expanduser().resolve().parent if source.endswith(".py") else Path.cwd()
     if str(folder) not in sys.path:
@@ -102,13 +101,9 @@ def blamed(subject: str, culprit: Any = None) -> Iterator[None]:
         raise _Explained("\n".join([f"{subject}: {cause}", *lines])) from None
 
 
-def find_module(name: str) -> ModuleSpec | None:
-    """Where a top-level module would be imported from now. Nothing is imported."""
-    return next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
-
-
 def _is_found_as(name: str, path: Path) -> bool:
-    found = find_module(name)
+    """Whether importing this name now would give that file. Nothing is imported."""
+    found = next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
     return bool(found and found.origin and Path(found.origin).resolve() == path.resolve())
 
 
@@ -129,7 +124,7 @@ def _require_own_neighbours(path: Path, tree: ast.Module) -> None:
 
 @cache
 def _import_file(path: Path, content: bytes) -> ModuleType:
-    """By content, so that a notebook sees an edit.
+    """Import a file, and again whenever its content differs, so that a notebook sees an edit.
 
     It gets its own name where that hides nothing, so that worker processes can import it too.
     """
@@ -150,7 +145,7 @@ def _import_file(path: Path, content: bytes) -> ModuleType:
 
 
 def _import(source: str) -> ModuleType:
-    make_importable(source)
+    _make_importable(source)
     if not source.endswith(".py"):
         return importlib.import_module(source)
     path = Path(source).expanduser().resolve()
@@ -162,7 +157,7 @@ def _import(source: str) -> ModuleType:
 
 
 def load(reference: str) -> Any:
-    """The object that a reference names. This runs the user's code, so only they may name it."""
+    """Return the object that a reference names. This runs code, so only the user may name it."""
     source, name = parse(reference)
     # Cached bytecode is dated to the second, so it could hide an edit that the digest has seen.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -177,6 +172,15 @@ def load(reference: str) -> Any:
         sys.dont_write_bytecode = before
 
 
+def source_file(reference: str) -> Path | None:
+    """Return the user's Python file that a reference names, or None for an installed module."""
+    source, _ = parse(reference)
+    name = source if source.endswith(".py") else getattr(load(source), "__file__", None) or ""
+    path = Path(name).expanduser().resolve()
+    is_own = source.endswith(".py") or (path.suffix == ".py" and not is_installed(path))
+    return path if is_own else None
+
+
 def takes(function: Any, name: str) -> bool:
     """Whether a callable has an argument of that name."""
     try:
@@ -186,7 +190,7 @@ def takes(function: Any, name: str) -> bool:
 
 
 def type_hints(target: Any) -> dict[str, Any]:
-    """Of a function's or a constructor's arguments; none if they cannot be evaluated."""
+    """Return the types of a function's or a constructor's arguments, if they can be evaluated."""
     is_plain_class = isinstance(target, type) and not is_dataclass(target)
     with suppress(Exception):
         return typing.get_type_hints(target.__init__ if is_plain_class else target)
@@ -194,7 +198,7 @@ def type_hints(target: Any) -> dict[str, Any]:
 
 
 def as_arguments(target: Any, params: dict[str, Any]) -> dict[str, Any]:
-    """A copy of params that the user's code may change, with the enums and paths it asks for."""
+    """Copy params for the user's code, which may change them, with the enums and paths it takes."""
     arguments, hints = deepcopy(dict(params)), type_hints(target)
     for name, value in params.items():
         kinds: list[Any] = [hints.get(name)]
@@ -208,7 +212,7 @@ def as_arguments(target: Any, params: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
-    """What a user's function returns. Failures of the call, and of the block, are blamed on it.
+    """Yield what a user's function returns. It is blamed if the call or the block fails.
 
     It gets `arguments`, its params, and those of `offered` that it takes.
     """

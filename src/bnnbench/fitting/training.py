@@ -91,6 +91,8 @@ def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Co
     started, used_before = time.monotonic(), time.process_time()
     with np.errstate(all="ignore"):  # overflow is reported once, and in plain words
         train(runner, spec, data, context)
+        if spec.is_probed and spec.runs_users_code:  # so that what `predict` reads is recorded
+            runner.predict_chunk(data.splits["train"].x[:2], 0)
         predictions = {name: _predictions(runner, spec, data, name) for name in splits}
     summary = data.target.decode_scores({k: np.array(v) for k, v in runner.summary().items()})
     return Run(

@@ -106,7 +106,7 @@ def _as_final(key: str, cell: Cell) -> Cell:
 
 
 def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
-    """Yield the model under each kind of conformal interval. No candidate sees the calibration rows."""
+    """Yield the model with each kind of interval. No candidate sees the calibration rows."""
     if "calibration_fraction" in grid.model_fields_set and set(grid.conformal) == {"none"}:
         raise ConfigError(f"{key} sets `calibration_fraction`. Add `conformal: plain` or `scaled`.")
     for kind, share in itertools.product(grid.conformal, grid.calibration_fraction):

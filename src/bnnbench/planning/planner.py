@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
 from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
 from bnnbench.planning.study import TIMES, Study, StudyModel
 from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
+from bnnbench.store.reads import Freshness
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
 _FITTING = "bnnbench.fitting.fit:fit"
@@ -33,7 +35,7 @@ _SCORING = ("bnnbench.targets.scoring:score_run", "bnnbench.targets.scoring:row_
 
 
 def _code(cell: Cell) -> Iterator[str]:
-    """The definitions from which all that decides a run's numbers can be reached."""
+    """Yield the definitions from which all that decides a run's numbers can be reached."""
     runner, spec = cell.contender.runner, cell.spec
     yield from (_FITTING, COMBINING) if cell.candidates else (_FITTING,)
     yield from code_of(spec.dataset, "build", "prepare")
@@ -64,11 +66,11 @@ class _Planner:
         self._costs: dict[RunSpec, tuple[Needs, list[str]]] = {}
         self._dataset_stems: dict[tuple[str, Dataset, int], str] = {}
         self._cells = Grids(self._entries).studies()
-        # Settings digest -> code digest -> file. The readable part of a name does not count.
-        self._stored: dict[str, dict[str, Path]] = defaultdict(dict)
+        self._freshness = Freshness(self._folder, settings.ignore_code_changes)
+        self._stored: dict[str, list[Path]] = defaultdict(list)  # by settings digest
         for path in sorted(self._folder.run("*").parent.glob("*.nc")):
             if named := RUN_STEM.fullmatch(path.stem):
-                self._stored[named["settings"]][named["code"]] = path
+                self._stored[named["settings"]].append(path)
         self._sizes: dict[RunSpec, set[int]] = defaultdict(set)
         for cell in (cell for cells in self._cells.values() for cell in cells):
             for seed in cell.seeds if (members := nested_members(cell)) else ():
@@ -79,14 +81,15 @@ class _Planner:
         seeds = [seed] if isinstance(data.spec, GeneratedDataset) else []
         if (key := (data.name, data.spec, sum(seeds))) not in self._dataset_stems:
             code = code_digest(*code_of(data.spec, "build"))
-            stem = f"{data.name[:150]}-{digest(dataset_identity(data.spec), code, *seeds)}"
+            parts = [dataset_identity(data.spec), code, *seeds]
+            stem = self._freshness.unspoilt(lambda salt: f"{data.name[:150]}-{digest(parts, salt)}")
             megabytes = dataset_megabytes(f"datasets.{data.entry}", data.spec)
             self._datasets[stem] = PlannedDataset(data.spec, sum(seeds), megabytes)
             self._dataset_stems[key] = stem
         return self._dataset_stems[key]
 
     def _cost(self, key: str, cell: Cell) -> tuple[Needs, list[str]]:
-        """What is the same for each seed: a run's needs, and its code."""
+        """Return what is the same for each seed: a run's needs, and its code."""
         if cell.spec not in self._costs:
             runner = cell.contender.runner
             if cell.candidates:
@@ -97,13 +100,25 @@ class _Planner:
             self._costs[cell.spec] = (needs, sorted(set(_code(cell))))
         return self._costs[cell.spec]
 
-    def _find(self, settings: str, code: str) -> tuple[Path | None, Path | None]:
-        """The stored run to use, or else the newest that only a change of code has outdated."""
-        versions = self._stored.get(settings, {})
-        if code in versions or not versions:
-            return versions.get(code), None
-        newest = max(versions.values(), key=lambda path: path.stat().st_mtime)
+    def _find(self, spec: RunSpec, settings: str, code: str) -> tuple[Path | None, Path | None]:
+        """Return the stored run to use, or else the newest that only our code has outdated."""
+        versions = self._stored.get(settings, [])  # the readable part of a name does not count
+        if spec.runs_users_code:
+            versions = [path for path in versions if not self._freshness.changes(path.stem)]
+        current = [path for path in versions if path.stem.endswith(code)]
+        if current or not versions:
+            return next(reversed(current), None), None
+        newest = max(versions, key=lambda path: path.stat().st_mtime)
         return (newest, None) if self._settings.ignore_code_changes else (None, newest)
+
+    def _new_stem(self, cell: Cell, seed: int, digests: str) -> str:
+        name = base_name(cell) + "-final" * bool(cell.spec.final)
+        name += "-trial" * bool(cell.spec.held_out)
+
+        def named(salt: str) -> str:
+            return "-".join(filter(None, [name, salt, f"seed{seed}", digests]))
+
+        return self._freshness.unspoilt(named) if cell.spec.runs_users_code else named("")
 
     def _containing(self, key: str, cell: Cell, seed: int) -> Cell:
         """A classifier is the first members of a larger one that is stored, or else planned."""
@@ -112,7 +127,7 @@ class _Planner:
             range(nested_members(cell) or 1, _LARGEST_REUSED + 1) if self._stored else ()
         ):
             larger = _resized(cell, members)
-            if self._find(digest(larger.spec.with_seed(seed).identity()), code)[0]:
+            if self._find(larger.spec, digest(larger.spec.with_seed(seed).identity()), code)[0]:
                 return larger
         return _resized(cell, max(self._sizes[_resized(cell, 1).spec.with_seed(seed)]))
 
@@ -121,9 +136,8 @@ class _Planner:
         settings = digest(spec.identity())
         if settings not in self._runs:
             needs, code = self._cost(key, cell)
-            found, outdated = self._find(settings, code_digest(*code))
-            name = base_name(cell) + "-final" * bool(spec.final) + "-trial" * bool(spec.held_out)
-            stem = found.stem if found else f"{name}-seed{seed}-{settings}-{code_digest(*code)}"
+            found, outdated = self._find(spec, settings, ours := code_digest(*code))
+            stem = found.stem if found else self._new_stem(cell, seed, f"{settings}-{ours}")
             trials, refits = [], []
             for candidate, held in zip(cell.candidates, cell.spec.trials, strict=True):
                 trial = replace(candidate, spec=held)
@@ -139,7 +153,7 @@ class _Planner:
         return self._runs[settings]
 
     def _probing(self, data: NamedData, stems: list[str]) -> str | None:
-        """One for all of a study's models on a dataset, so that its rows can be compared.
+        """Choose the other inputs for all of a study's models on a dataset, so that they compare.
 
         A maker's set counts if it is in `data_dir`, or if these runs were already probed with it.
         So results that are copied to a machine without the data keep their columns.
@@ -217,6 +231,7 @@ class _Planner:
         studies = {name: self._study(name, cells) for name, cells in self._cells.items()}
         theirs = {name: [*m.use.identity(), m.task] for name, m in metrics.items()}
         used = (metric.use.reference for metric in metrics.values() if not metric.use.failure)
+        scoring = code_digest(*_SCORING, *used)
         copied = ("preset", "device", "allow_missing", "threads", "jobs_per_gpu")
         options = Options(
             **{name: getattr(settings, name) for name in copied},
@@ -225,7 +240,7 @@ class _Planner:
             checkpoint_seconds=settings.checkpoint_seconds,
             max_job_minutes=settings.max_job_minutes,
             slurm=settings.slurm.stated(),
-            score_digest=digest(code_digest(*_SCORING, *used), theirs),
+            score_digest=self._freshness.unspoilt(partial(digest, scoring, theirs)),
             package_version=package_version(),
         )
         runs = {run.stem: run for run in self._runs.values()}

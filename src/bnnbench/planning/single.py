@@ -41,7 +41,7 @@ def _arguments_of(instance: Any) -> dict[str, Any] | None:
 
 
 def _given(method: Any) -> MethodEntry:
-    """Make an entry for a class of the user's, or for an instance, of which each fit gets a copy."""
+    """Make an entry for a user's class, or for an instance, of which each fit gets a copy."""
     is_instance = hasattr(method, "fit") and not inspect.isclass(method)
     if not is_instance and not callable(method):
         raise ConfigError(
@@ -55,7 +55,8 @@ def _given(method: Any) -> MethodEntry:
         return MethodEntry(name, reference, Use(reference, factory=method), Signature(method))
     arguments, factory = _arguments_of(method), partial(_copy_of, method)
     # A name alone says that nothing could make the instance again, so its model is not saved.
-    use = Use(name if arguments is None else reference, "", Params(arguments or {}), None, factory)
+    named = name if arguments is None else reference
+    use = Use(named, params=Params(arguments or {}), factory=factory)
     return MethodEntry(name, reference, use, Signature(factory))
 
 

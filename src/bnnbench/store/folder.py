@@ -77,6 +77,10 @@ class ResultsFolder:
         """The runs that a study used when one config last built it, which `clean` keeps."""
         return self.root / ".studies" / study / f"{origin}.txt"
 
+    def reads(self, name: str) -> Path:
+        """The records of which of the user's files a run, a dataset or some scores came from."""
+        return self.root / ".reads" / name
+
     def exhibits(self, study: str) -> Path:
         """Copies of a study's tables and figures, for `snakemake --report`."""
         return self.state / "exhibits" / study

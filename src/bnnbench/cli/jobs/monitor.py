@@ -25,9 +25,14 @@ _SECONDS_BETWEEN_PROGRESS = 10
 
 class JobMonitor(Monitor):
     def __init__(
-        self, folder: ResultsFolder, stem: str, checkpoint_seconds: float, unit: str
+        self,
+        folder: ResultsFolder,
+        stem: str,
+        checkpoint_seconds: float,
+        unit: str,
+        before_saving: Callable[[], object] = lambda: None,
     ) -> None:
-        self._unit = unit
+        self._unit, self._before_saving = unit, before_saving
         self._checkpoint, self._progress = folder.checkpoint(stem), folder.progress(stem)
         self._checkpoint_seconds = checkpoint_seconds
         self._started = self._saved = time.monotonic()
@@ -89,6 +94,7 @@ class JobMonitor(Monitor):
 
     def _save(self, checkpoint: Checkpoint) -> None:
         try:
+            self._before_saving()
             write_checkpoint(self._checkpoint, checkpoint)
         except StoreError as error:  # there may be room again by the end
             logger.warning("No checkpoint was saved: %s", error)
@@ -102,6 +108,6 @@ class JobMonitor(Monitor):
             )
 
     def finish(self) -> None:
-        """Once the run is stored."""
+        """Remove the checkpoint and the progress line, once the run is stored."""
         self._checkpoint.unlink(missing_ok=True)
         self._progress.unlink(missing_ok=True)

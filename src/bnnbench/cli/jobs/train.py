@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from bnnbench.cli.jobs.monitor import JobMonitor
@@ -12,7 +13,7 @@ from bnnbench.core.context import Context
 from bnnbench.core.digests import package_version
 from bnnbench.core.errors import DivergedError, UserError
 from bnnbench.core.files import locked
-from bnnbench.core.specs import RunSpec
+from bnnbench.core.specs import OwnMetric, RunSpec
 from bnnbench.core.usercode import CHANGED, require_as_planned
 from bnnbench.core.wording import duration
 from bnnbench.fitting.fit import fit
@@ -24,6 +25,7 @@ from bnnbench.planning.plan import Plan, PlannedRun
 from bnnbench.planning.study import TIMES
 from bnnbench.store.datasets import read_dataset
 from bnnbench.store.outputs import write_stamp
+from bnnbench.store.reads import KeepReads, kept_reads
 from bnnbench.store.runs import read_run, write_run
 
 logger = logging.getLogger(__name__)
@@ -54,7 +56,7 @@ class Machine:
 
     @contextmanager
     def claim(self, plan: Plan, run: PlannedRun) -> Iterator[str]:
-        """The device that the run ends up on, held for the block."""
+        """Yield the device that the run ends up on, and hold it for the block."""
         if self.jobs_per_gpu and self.device == "cuda":
             with claim_gpu(plan.folder.state / "gpus", self.jobs_per_gpu) as gpu:
                 logger.info("using GPU %s", gpu)
@@ -64,7 +66,7 @@ class Machine:
 
 
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:
-    """Both the user's and bnnbench's, whose digests are in the run's name."""
+    """Refuse any code, the user's or bnnbench's, but that whose digest is in the run's name."""
     require_as_planned(*run.spec.uses())
     if package_version() != plan.options.package_version:
         from bnnbench.core.fingerprints import code_digest
@@ -73,44 +75,53 @@ def require_planned_code(plan: Plan, run: PlannedRun) -> None:
             raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
 
 
-def _train(plan: Plan, run: PlannedRun, machine: Machine) -> None:
-    folder = plan.folder
+def _train(plan: Plan, run: PlannedRun, machine: Machine, keep_reads: KeepReads) -> None:
+    folder, seconds = plan.folder, plan.options.checkpoint_seconds
     with machine.claim(plan, run) as device:  # before the user's code can touch CUDA
         require_planned_code(plan, run)
         unit = "epoch" if "training" in runner_for(run.spec).reads else "step"
         content = read_dataset(folder.dataset(run.dataset))
         logger.info("training %s on %s", run.stem, device)
-        with JobMonitor(folder, run.stem, plan.options.checkpoint_seconds, unit) as monitor:
+        keep = partial(keep_reads, run.dataset)
+        with JobMonitor(folder, run.stem, seconds, unit, before_saving=keep) as monitor:
             try:
                 fitted = fit(run.spec, content, Context(device, machine.threads, monitor)).run
             except DivergedError as error:
                 raise DivergedError(f"{run.stem} diverged: {error}") from None
             for name in TIMES:
                 fitted.provenance[name] += monitor.earlier_seconds
+            fitted.provenance["files"] = keep()
             write_run(folder.run(run.stem), fitted)
             monitor.finish()
         logger.info("finished in %s", duration(monitor.seconds))
 
 
-def _refit(plan: Plan, run: PlannedRun, machine: Machine) -> None:
+def _chosen_by(plan: Plan, run: PlannedRun) -> dict[str, OwnMetric]:
+    """Return the user's metric by which a `select` chooses, if it has one."""
+    by = run.spec.params["by"] if run.trials else None
+    return {name: metric for name, metric in plan.metrics.items() if name == by}
+
+
+def _refit(plan: Plan, run: PlannedRun, machine: Machine, keep_reads: KeepReads) -> None:
     """What is chosen is stored as a run of its own too, which other models and studies share."""
-    placement = Placement(plan, on_cluster=lambda: not machine.jobs_per_gpu)
+    placement, used = Placement(plan, on_cluster=lambda: not machine.jobs_per_gpu), []
     planned = {plan.runs[stem].spec: plan.runs[stem] for stem in (*run.trials, *run.refits)}
 
     def stored(spec: RunSpec) -> Model:
         part = planned[spec]
         if not spec.held_out:
             logger.info("chose %s", part.stem)
-        _ensure(
-            plan, part, machine if placement.wants_gpu(part) else replace(machine, device="cpu")
-        )
+        own = machine if placement.wants_gpu(part) else replace(machine, device="cpu")
+        _ensure(plan, part, own)
+        used.append(part.stem)
         return Model(read_run(plan.folder.run(part.stem)))
 
     require_planned_code(plan, run)
-    own = {name: metric for name, metric in plan.metrics.items() if name == run.spec.params["by"]}
+    own = _chosen_by(plan, run)
     require_as_planned(*(metric.use for metric in own.values()))
     content = read_dataset(plan.folder.dataset(run.dataset))
     model = fit(run.spec, content, fit_candidates=lambda specs: [*map(stored, specs)], metrics=own)
+    model.run.provenance["files"] = keep_reads(*used)
     write_run(plan.folder.run(run.stem), model.run)
 
 
@@ -118,7 +129,9 @@ def _ensure(plan: Plan, run: PlannedRun, machine: Machine) -> None:
     """Fit a run and store it, unless that has been done, perhaps by a job that is waited for."""
     with locked(plan.folder.run_lock(run.stem), "Waiting for another job on this run."):
         if not plan.folder.run(run.stem).exists():
-            (_refit if run.trials else _train)(plan, run, machine)
+            uses = [*run.spec.uses(), *(metric.use for metric in _chosen_by(plan, run).values())]
+            with kept_reads(plan.folder, run.stem, uses, run.spec.runs_users_code) as keep:
+                (_refit if run.trials else _train)(plan, run, machine, keep)
 
 
 def train(plan: Plan, name: str, **machine: Any) -> None:
