@@ -61,7 +61,7 @@ class Signature:
 
     @cached_property
     def _types(self) -> dict[str, TypeAdapter[Any]]:
-        """A checker for each annotation that allows one. A dataclass field's metadata gives its limits."""
+        """A checker for each annotation that allows one, with any limits in a field's metadata."""
         fields, hints = getattr(self.target, "__dataclass_fields__", {}), type_hints(self.target)
         types: dict[str, TypeAdapter[Any]] = {}
         for name in self.arguments.keys() & hints:

@@ -18,6 +18,12 @@ PARTIAL_SUFFIX = ".partial"
 _devices_without_locks: set[int] = set()
 
 
+def cache_folder() -> Path:
+    """Return where this machine keeps what bnnbench works out about its own code."""
+    root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
+    return Path(root or Path.home() / ".cache") / "bnnbench"
+
+
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
@@ -30,7 +36,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
-    """Make the folder if need be. Even after a power cut, `path` is the old file or the new."""
+    """Write a file, with its folders. Even after a power cut, it is the old file or the new."""
     partial = path.parent / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
     try:
         with _writing(path):
@@ -50,7 +56,7 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _flock(file: IO[bytes], operation: int, folder: Path) -> bool:
-    """False where the file system has no locks, as some on clusters have not."""
+    """Lock a file. Return False if its file system has no locks, as some on clusters have not."""
     try:
         fcntl.flock(file, operation)
     except BlockingIOError:
@@ -73,7 +79,7 @@ def supports_locks(folder: Path) -> bool:
 
 
 def try_lock(path: Path) -> IO[bytes] | None:
-    """The open file that holds the lock, or None if another process has it."""
+    """Return the open file that holds the lock, or None if another process has it."""
     with _writing(path):
         file = _open(path)
     try:
@@ -100,7 +106,7 @@ def locked(path: Path, waiting_message: str | None = None) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
-    """Creates nothing, and needs no right to write."""
+    """Whether a process holds the lock. This creates nothing, and needs no right to write."""
     try:
         with path.open("rb") as file:
             _flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB, path.parent)

@@ -13,6 +13,7 @@ import os
 import re
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ from bnnbench.core.definitions import (
     parsed,
     piece_of,
 )
-from bnnbench.core.digests import digest
+from bnnbench.core.digests import PACKAGE, digest, files_digest
+from bnnbench.core.errors import StoreError
+from bnnbench.core.files import cache_folder, write_atomically
 from bnnbench.core.usercode import parse, source_file
 
 # These carry numbers about, or word messages, but cannot change a result.
@@ -153,13 +156,31 @@ def _digest(references: tuple[str, ...], ours: bool, with_prose: bool = False) -
     return digest(sorted(reach.digests))
 
 
+def _source() -> str:
+    files = sorted(PACKAGE.rglob("*.py"))
+    return digest([str(file.relative_to(PACKAGE)) for file in files], files_digest(*files))
+
+
+_source_at_first_use = cache(_source)
+
+
 @cache
 def code_digest(*references: str, with_prose: bool = False) -> str:
     """Return a digest of the part of bnnbench that these definitions, or a user's, can reach.
 
     `with_prose` is for code whose sentences are part of its output.
     """
-    return _digest(references, True, with_prose)
+    if not all(reference.startswith("bnnbench.") for reference in references):
+        return _digest(references, True, with_prose)
+    # Reading the source would be much of a short job's time, so each version is read once.
+    name = f"digests/{digest(_source_at_first_use(), references, with_prose)}"
+    with suppress(OSError, RuntimeError):  # a compute node's home may be read-only, or unknown
+        return (cache_folder() / name).read_text()
+    found = _digest(references, True, with_prose)
+    if _source() == _source_at_first_use():
+        with suppress(StoreError, RuntimeError):
+            write_atomically(cache_folder() / name, found)
+    return found
 
 
 def user_digest(reference: str) -> str:

@@ -6,7 +6,6 @@ a kernel's folder is named by a digest of all the code that it can reach.
 """
 
 import logging
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -18,7 +17,7 @@ import numba
 from llvmlite import binding
 
 from bnnbench.core.digests import digest
-from bnnbench.core.files import locked
+from bnnbench.core.files import cache_folder, locked
 from bnnbench.core.fingerprints import code_digest
 
 logger = logging.getLogger(__name__)
@@ -30,8 +29,7 @@ if CPU_FEATURES is None:
 
 def _root() -> Path | None:
     try:
-        root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folder = Path(root) / "bnnbench"
+        folder = cache_folder()
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(b"0")  # a full quota may still allow an empty file
