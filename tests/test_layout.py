@@ -33,6 +33,7 @@ def test_every_public_function_has_a_docstring():
     assert bare == []
 
 
+@pytest.mark.slow
 def test_a_hyperparameter_of_a_built_in_method_is_a_change_to_one_file(tmp_path):
     project = Project(tmp_path, own_code=True)
     project.edit(
@@ -40,7 +41,7 @@ def test_a_hyperparameter_of_a_built_in_method_is_a_change_to_one_file(tmp_path)
         "    max_rows: int",
         "    widen: float = setting(1.0, gt=0)\n    max_rows: int",
     )
-    project.edit("methods/gp.py", "rows, self._sigma)", "rows, self.widen * self._sigma)")
+    project.edit("methods/gp.py", "self._sigma**2)", "(self.widen * self._sigma) ** 2)")
     project.configure(grid={"methods": "gp", "params": {"widen": [1, 4]}})
     project.run("--until", "aggregate_mine")
     noise = project.metrics()["noise_sd_mean"].sel(split="train", seed=0)

@@ -70,9 +70,10 @@ def test_a_package_that_only_an_editable_installs_finder_knows_is_read(monkeypat
     from importlib.util import spec_from_file_location
 
     class Finder:
-        def find_spec(self, name, path):
+        def find_spec(self, name, path, target=None):
             return spec_from_file_location(name, "m.py") if name == "editable" else None
 
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Finder()])
+    monkeypatch.delitem(sys.modules, "editable", raising=False)
     found = {user_digest("editable:M") for _ in digests("A = {}\n" + USES_A, 1, 2)}
     assert len(found) == 2

@@ -50,7 +50,7 @@ def test_a_split_is_standardised_by_its_training_rows(tmp_path):
     matrix = np.random.default_rng(0).normal(5, 2, (308, 7))
     np.savetxt(tmp_path / "yacht.txt", matrix)
     table = load_uci("yacht", tmp_path / "yacht.txt")
-    splits, _, _, stored, _ = prepare(table, UciDataset("yacht"), 0)
+    splits, _, _, stored, *_ = prepare(table, UciDataset("yacht"), 0)
     encoding = Encoding.restored(None, stored)
     train = matrix[standard_split(308, 0.9, 0)["train"], :6]
     expected = (matrix[[121], :6] - train.mean(axis=0)) / train.std(axis=0)

@@ -22,11 +22,13 @@ def pretend(path):
 def test_smaller_ensembles_share_the_largest_run_even_once_it_is_no_longer_asked_for(tmp_path):
     plan = plan_for(tmp_path, members=[2, 10, 5])
     (run,) = plan.pending
-    assert run.spec.members == 10 and len(plan.studies["mine"].scored) == 3
+    assert run.spec.params["members"] == 10 and len(plan.studies["mine"].scored) == 3
     pretend(plan.folder.run(run.stem))
     later = plan_for(tmp_path, members=3)
     assert not later.pending and list(later.runs) == [run.stem]
-    assert [run.spec.members for run in plan_for(tmp_path, members=[3, 12]).pending] == [12]
+    assert [run.spec.params["members"] for run in plan_for(tmp_path, members=[3, 12]).pending] == [
+        12
+    ]
 
 
 def test_other_inputs_change_the_probes_but_not_the_runs(tmp_path):

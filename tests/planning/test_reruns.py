@@ -51,6 +51,7 @@ FILES = {
     "site-packages/library/__init__.py": "class Model:\n fit = predict = lambda *_: 0\n",
     "site-packages/library-1.0.dist-info/METADATA": "Name: library\nVersion: 1.0\n",
     "site-packages/library-1.0.dist-info/top_level.txt": "library\n",
+    "patches.py": "",
     "t.csv": "x,y\n1,2\n",
 }
 NETWORK = {"architectures": "1x8", "sigmas": 1, "datasets": "small"}
@@ -91,14 +92,15 @@ assert not plan.failures(), plan.failures()
 stems = {{name: study.models[0].runs[0] for name, study in plan.studies.items()}}
 print(json.dumps(stems | {{"scores": plan.options.score_digest}}))
 """
+# test_side_files.py has the edits that only a job's record shows.
 NETWORKS = {"mfvi", "pyro", "anchored", "nuts", "own-network", "gp", "uci", "table", "generated"}
 OURS = "src/bnnbench/"
 
 
-def stems(folder):
+def stems(folder, bytecode="-B"):
     paths = os.pathsep.join(str(folder / name) for name in ("src", "site-packages"))
-    command = [sys.executable, "-B", "-P", "-c", PLAN]
-    environment = os.environ | {"PYTHONPATH": paths}
+    command = [sys.executable, bytecode, "-P", "-c", PLAN]
+    environment = os.environ | {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": ""}
     return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
 
 
@@ -111,7 +113,7 @@ def project(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    return folder, stems(folder)
+    return folder, stems(folder, bytecode="-s")  # this first call alone leaves compiled files
 
 
 def changed_by(project, edits):
@@ -131,8 +133,8 @@ def changed_by(project, edits):
 CASES = {
     "the wording of errors": (
         set(),
-        (OURS + "methods/fitting.py", "rows are not finite", "rows are infinite"),
-        (OURS + "methods/fitting.py", "Lower training", "Reduce training"),
+        (OURS + "fitting/training.py", "rows are not finite", "rows are infinite"),
+        (OURS + "fitting/training.py", "Lower training", "Reduce training"),
         (OURS + "methods/gp.py", "has no kernel in closed form", "lacks a kernel"),
     ),
     "download retries": (
@@ -166,8 +168,8 @@ CASES = {
         {"uci", "table", "generated"},
         (
             OURS + "datasets/tables/splitting.py",
-            "(encoding.target_mean, encoding.target_scale)",
-            "()",
+            "target.scaled_to(table.y[train])",
+            "target",
         ),
     ),
     "a new hyperparameter": (
@@ -187,21 +189,22 @@ CASES = {
         ("mine.py", '"""Shrinks."""', '"""Penalises."""  # a comment'),
         ("mine.py", "too few", "not enough"),
         ("mine.py", "UNUSED = 1", "UNUSED = 2\ndef later(): ..."),
-        ("helper.py", "return 7", "return 8"),
     ),
     "the user's class": (
         {"ridge", "best"},
         ("mine.py", "alpha: float = 1.0", "alpha: float = 2.0"),
     ),
     "a constant that it uses": ({"ridge", "best"}, ("mine.py", "LIMIT = 3", "LIMIT = 4")),
-    "a file beside it": ({"ridge", "best"}, ("helper.py", "2.0", "3.0")),
-    "a folder beside it": ({"mean"}, ("tools/scales.py", "0.1", "0.2")),
     "the user's dataset": ({"generated"}, ("mine.py", "rows=30", "rows=40")),
     "the user's network": ({"own-network"}, ("mine.py", "return 16", "return 32")),
     "the user's metric": ({"scores"}, ("mine.py", "return 0.5", "return 0.6")),
     "what the user's file does when imported": (
         {"ridge", "best", "mean", "generated", "own-network", "scores"},
-        ("helper.py", "def other", "import random\nrandom.gauss = min\ndef other"),
+        ("mine.py", "UNUSED = 1", "import random\nrandom.gauss = min"),
+    ),
+    "a further file of the user's that it imports": (
+        {"ridge", "best", "mean", "generated", "own-network", "scores"},
+        ("mine.py", "import helper", "import helper, patches"),
     ),
     "a package's version": (
         {"library"},

@@ -205,7 +205,7 @@ def test_format_1_table_and_its_run_open():
     assert table.features[1].levels == ("east", "west")
     run = read_run(FIXTURES / "run-table.nc")
     found = bnnbench.load(FIXTURES / "run-table.nc").predict([[4, "east"], [4, "west"]])
-    assert (run.target, len(run.notes["columns"])) == ("cost", 3)
+    assert (run.target.name, len(run.notes["columns"])) == ("cost", 3)
     np.testing.assert_allclose(found["mean"], [104, 134], atol=1)
 
 

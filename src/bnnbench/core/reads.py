@@ -66,12 +66,13 @@ class Recorder:
         return not (is_hidden or is_installed(path) or any(map(path.is_relative_to, self._ignored)))
 
     def note(self, name: str, is_written: bool) -> None:
-        with suppress(ValueError):
-            name = source_from_cache(name)
         path = Path(os.path.normpath(Path(name).absolute()))
         if is_written:
             self._written.add(path)
-        elif path not in self._first and self._is_users(path):
+            return
+        with suppress(ValueError):  # compiled code stands for its source
+            path = Path(source_from_cache(path))
+        if path not in self._first and self._is_users(path):
             self._first[path] = None  # first, since taking the digest opens the file again
             self._first[path] = _content(path)
 

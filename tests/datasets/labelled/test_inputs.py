@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bnnbench.core.specs import LabelledDataset
+from bnnbench.core.specs import LabelledDataset, class_labels
 from bnnbench.datasets.labelled import other_inputs as others
 from bnnbench.datasets.labelled.encoding import fit_vocabulary, to_text, to_tokens
 from bnnbench.datasets.labelled.splitting import build
@@ -13,7 +13,7 @@ IMAGES = np.random.default_rng(0).random((60, 3, 32, 32), np.float32)
 
 def test_held_out_classes_are_only_in_the_edge_split(tmp_path):
     spec = LabelledDataset("fashion", source_path=str(files.write_idx(tmp_path)))
-    splits, encoding = build(spec, tmp_path)
+    splits, _ = build(spec, tmp_path)
 
     def makers_labels(split):
         return (split.x.reshape(-1, 28, 28)[:, :, 0].argmax(axis=1) - 4) // 2
@@ -27,7 +27,7 @@ def test_held_out_classes_are_only_in_the_edge_split(tmp_path):
     assert set(makers_labels(splits.pop("edge"))) == {1, 7}
     for split in splits.values():
         assert_array_equal(np.array([0, 2, 3, 4, 5, 6, 8, 9])[split.y], makers_labels(split))
-    assert encoding["classes"][:2] == ["top", "pullover"]
+    assert class_labels(spec)[:2] == ("top", "pullover")
     assert not {row.tobytes() for row in splits["train"].x} & set(
         map(bytes, splits["validation"].x)
     )

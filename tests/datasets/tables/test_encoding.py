@@ -21,9 +21,6 @@ from tests.datasets.tables.samples import (
 )
 
 ENCODING = Encoding(
-    target="output",
-    target_mean=12.0,
-    target_scale=2.0,
     features=(
         Scaler("temp", "number", median=3.0, mean=4.0, scale=2.0, low=0.0, high=8.0),
         OneHot("site", ("7", "north"), (0.25, 0.75)),

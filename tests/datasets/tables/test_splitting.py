@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bnnbench.datasets.tables.splitting import prepare
 from bnnbench.datasets.tables.table import Feature, Table, TableError
 from tests.datasets.tables.samples import spec_of, split_table
 
@@ -42,14 +43,14 @@ def test_the_test_fraction_sets_the_size(fraction, test_rows):
 
 def test_inputs_are_standardised_and_the_target_is_not():
     table = make_table()
-    splits, encoding = split_table(table, SPEC, 0)
+    splits, _ = split_table(table, SPEC, 0)
     rows, temp = rows_of(splits), table.features[0].values
     train = temp[rows["train"]]
     expected = (temp[rows["in_domain"]] - train.mean()) / train.std()
     np.testing.assert_allclose(splits["in_domain"].x[:, 0], expected)
     np.testing.assert_allclose(splits["train"].x.mean(axis=0), 0, atol=1e-12)
-    assert encoding.target_mean == pytest.approx(np.mean(rows["train"]))
-    assert encoding.target_scale == pytest.approx(np.std(rows["train"]))
+    scaling = prepare(table, SPEC, 0).target.scaling
+    assert scaling == pytest.approx((np.mean(rows["train"]), np.std(rows["train"])))
 
 
 @pytest.mark.parametrize("seed", range(10))

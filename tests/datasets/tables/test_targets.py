@@ -5,6 +5,7 @@ import pytest
 
 from bnnbench.config.load import load_settings
 from bnnbench.core.errors import UserError
+from bnnbench.datasets.prepared import Withheld
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notices import notices
 from bnnbench.datasets.tables.splitting import prepare
@@ -72,7 +73,7 @@ def test_a_split_by_time_trains_on_the_past(tmp_path, times):
     assert [feature.name for feature in table.features] == ["temp", "site"]
     for seed in (0, 1):
         assert prepare(table, spec, seed).rows["in_domain"].tolist() == [2, 5]
-        trial = prepare(table, spec, seed, held_out=0.2).rows
+        trial = prepare(table, spec, seed, Withheld(validation=0.2)).rows
         assert trial["validation"].tolist() == [8, 11]
         assert not np.isin(trial["train"], [2, 5, 8, 11]).any()
 

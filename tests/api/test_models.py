@@ -65,7 +65,7 @@ def test_models_reloaded_in_a_new_process_give_the_stored_predictions(runs):
         import json, sys, bnnbench, pandas
         rows = pandas.read_csv(sys.argv[1])
         for path in sys.argv[2:]:
-            found = bnnbench.load(path).predict(rows[rows.columns[::-1]])
+            found = bnnbench.load(path).predict(rows[rows.columns[::-1]], intervals="gaussian")
             print(json.dumps({name: found[name].values.tolist() for name in found}))
     """
     test_file = runs["gp"].parents[1] / "test.csv"
@@ -135,6 +135,8 @@ def test_the_full_distribution_gives_the_stored_density_in_the_targets_units(run
     found = bnnbench.load(runs[method]).distribution(test)
     assert_allclose(found.log_density(test.y), stored["log_density"], rtol=1e-4, atol=1e-4)
     assert_allclose(found.cdf(found.quantile(0.3)), 0.3, atol=1e-6)
+    served = bnnbench.load(runs[method]).predict(test, levels=[0.9])
+    assert_allclose(found.cdf(served["upper"][:, 0].values), 0.95, atol=2e-3)
 
 
 def test_a_run_knows_which_rows_of_the_file_each_split_holds(tmp_path):

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from bnnbench.methods.fitting import calibrated
 from numpy.testing import assert_allclose, assert_equal
 
 import bnnbench
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.distributions.conformal import Conformal
 from bnnbench.distributions.storage import from_stored
+from bnnbench.fitting.conformal import calibrated
+from bnnbench.fitting.run import Run
 from bnnbench.store.runs import read_run
 from bnnbench.targets.numbers import Numbers
 from tests.cli.test_selection import GRID, RIDGE, rows, study_of
@@ -30,7 +31,7 @@ def test_90_percent_intervals_cover_within_their_finite_sample_bounds(kind, n):
     random, shares = np.random.default_rng(0), []
     for _ in range(2000):
         splits = {"calibration": misjudged(random, n), "in_domain": misjudged(random, 50)}
-        points = calibrated(Numbers(), splits, kind)["in_domain"]
+        points = calibrated(Run(None, Numbers(), predictions=splits), kind).predictions["in_domain"]
         found, y = from_stored(points), points["y"]
         lower, upper = found.quantile([0.05, 0.95])
         is_inside = (lower <= y) & (y <= upper)
@@ -88,7 +89,7 @@ def test_no_trial_and_no_refit_sees_a_calibration_row(results):
     seen = [*trials, *(part.predictions["train"] for part in parts)]
     assert len(held) == 40 and not any(held & set(points["table_row"]) for points in seen)
     trained = parts[0].predictions["train"]["y"]
-    assert parts[0].encoding["target_mean"] == pytest.approx(trained.mean())
+    assert parts[0].target.mean == pytest.approx(trained.mean())
 
 
 def test_too_few_calibration_rows_are_refused(tmp_path):
