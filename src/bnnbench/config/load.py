@@ -36,7 +36,7 @@ def merge(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _key_path(location: Sequence[str | int], settings: Any) -> str:
-    """The key as the user wrote it: without the index of a list that they left implicit."""
+    """Return the key as the user wrote it: without the index of a list that they left implicit."""
     path = ""
     for part in location:
         if isinstance(settings, list) and isinstance(part, int):
@@ -61,7 +61,7 @@ def _explain(error: Mapping[str, Any], settings: dict[str, Any]) -> str:
 
 
 def user_settings(files: Sequence[Path], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """What the user wrote: their files in order, or else the local one, and then `--config`."""
+    """Merge what the user wrote: their files, or else the local one, and then `--config`."""
     settings: dict[str, Any] = {}
     for path in files or filter(Path.exists, [LOCAL_CONFIG]):
         settings = merge(settings, read_yaml(path))
@@ -73,17 +73,16 @@ def read_shipped(path: Path) -> dict[str, Any]:
     return yaml.load(path.read_bytes(), yaml.CSafeLoader)
 
 
-def load_settings(user: Mapping[str, Any]) -> Settings:
-    """The user's settings over the defaults, the preset and the papers' studies, validated."""
+def load_settings(user: Mapping[str, Any], with_studies: bool = True) -> Settings:
+    """Return the user's settings over the defaults, the preset and the built-in studies."""
     chosen = merge(read_shipped(WORKFLOW_ROOT / "config.yaml"), user)
     if chosen["preset"] not in get_args(Preset):
         advice = choices(chosen["preset"], get_args(Preset))
         raise ConfigError(f"preset = {chosen['preset']!r}: {advice}")
     built_in = read_shipped(WORKFLOW_ROOT / "workflow" / "presets" / f"{chosen['preset']}.yaml")
-    for path in (
-        p for n in ("common", chosen["preset"]) for p in sorted(_PAPERS.glob(f"*/{n}.yaml"))
-    ):
-        built_in = merge(built_in, read_shipped(path))
+    for name in ("common", chosen["preset"]) if with_studies else ():
+        for path in sorted(_PAPERS.glob(f"*/{name}.yaml")):
+            built_in = merge(built_in, read_shipped(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
             built_in["datasets"].pop(name, None)
@@ -97,7 +96,7 @@ def load_settings(user: Mapping[str, Any]) -> Settings:
 
 
 def origin(files: Sequence[Path], config: Mapping[str, Any]) -> str:
-    """A digest of which config this is, that editing its files leaves alone.
+    """Return a digest of which config this is, which editing its files leaves alone.
 
     It covers their names, the preset, and whatever `--config` says about the studies.
     """

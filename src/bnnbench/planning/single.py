@@ -65,7 +65,7 @@ class _Config:
 
     def __init__(self, dataset: TableDataset) -> None:
         self._target = target_of(dataset)
-        self.entries = Entries(load_settings({}))
+        self.entries = Entries(load_settings({}, with_studies=False))
         self.combinations: dict[str, Any] = {}
 
     def _name(self, method: Any) -> str:
@@ -124,9 +124,8 @@ def single_run(method: Any, params: Any, dataset: TableDataset, rows: int) -> Ru
         grid = config.grid(method, params) | {"datasets": _NAME, "final": True}
         budget = defaults.budget_for(rows, defaults.USUAL_EFFORT)
         entries = config.entries
-        entries.settings = load_settings(
-            {"methods": config.combinations, "studies": {_NAME: grid}, "budget": budget}
-        )
+        settings = {"methods": config.combinations, "studies": {_NAME: grid}, "budget": budget}
+        entries.settings = load_settings(settings, with_studies=False)
         data = NamedData(_NAME, "this target", _NAME, None, dataset, None, {})
         cells = list(Grids(entries).models("params", entries.settings.studies[_NAME][0], [data]))
     except ConfigError as error:
