@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bnnbench.papers.leaderboard.fidelity import distances, fidelity_items
 from bnnbench.papers.leaderboard.record import record_sentences, record_tables
-from bnnbench.papers.leaderboard.standings import standings
+from bnnbench.papers.leaderboard.standings import standing_items
 from bnnbench.planning.study import Study
 from bnnbench.report.page.contents import Paper
 from bnnbench.report.results.study import StudyResults
@@ -24,8 +24,8 @@ class Leaderboard(Paper):
 
 LEADERBOARD = Leaderboard(
     {
-        "uci-leaderboard": lambda results: [*record_tables(results), *standings(results)],
-        "uci-gap": standings,
+        "uci-leaderboard": lambda results: [*record_tables(results), *standing_items(results)],
+        "uci-gap": standing_items,
         "fidelity": fidelity_items,
     }
 )

@@ -39,7 +39,7 @@ def nll_plot(
     return plot.with_legend()
 
 
-def standings(results: StudyResults) -> Iterator[Item]:
+def standing_items(results: StudyResults) -> Iterator[Item]:
     """Yield coverage and time. The other scores have tables in every study."""
     seconds = {model: model.mean("core_seconds") for model in results.models}
     caption = "Test NLL, with 95% intervals, against the time to fit and predict."
