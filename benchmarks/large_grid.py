@@ -11,6 +11,7 @@ from benchmarks.timing import measure_command, print_table
 from bnnbench.config.load import load_settings
 from bnnbench.launch.snakemake import snakemake_command
 from bnnbench.planning.planner import make_plan
+from bnnbench.targets.scoring import SEEDS_WITH_TERMS
 
 GRID = {
     "datasets": ["sin10-s03", "multisin10-s05", "multisin20-s05"],
@@ -33,10 +34,13 @@ def main() -> None:
         snakemake(folder, one, "--until=score")
         settings = {"results_dir": str(folder / "results"), "run": "grid"}
         plan = make_plan(load_settings(settings | {"studies": {"grid": GRID}}))
-        (run,), (scores,) = folder.glob("results/runs/*"), folder.glob("results/scores/*")
+        (run,), (scores,) = folder.glob("results/runs/*"), folder.glob("results/scores/*.json")
         for planned in plan.pending:
             plan.folder.run(planned.stem).hardlink_to(run)
-            plan.folder.scores(planned.stem, plan.options.score_digest).hardlink_to(scores)
+            copy = plan.folder.scores(planned.stem, plan.options.score_digest)
+            copy.hardlink_to(scores)
+            if planned.spec.seed < SEEDS_WITH_TERMS:  # as the score job does
+                copy.with_suffix(".npz").hardlink_to(scores.with_suffix(".npz"))
         rows["plan and aggregate"] = snakemake(folder, GRID, "--until=aggregate_grid")
     print_table([f"{len(plan.runs):,} runs", "seconds", "peak MB"], rows)
 
