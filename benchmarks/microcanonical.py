@@ -19,51 +19,51 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.timing import Contestant, print_table, race, three_digits
-from bnnbench.core.context import Context, Monitor
+from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, RunSpec, SyntheticDataset
 from bnnbench.datasets.synthetic import generate
-from bnnbench.engines.compiled.microcanonical.engine import NativeEngine
-from bnnbench.engines.microcanonical.problem import Chains, Dynamics, Problem
-from bnnbench.engines.microcanonical.stages import Budget, run_chains
-from bnnbench.engines.microcanonical.torch_engine import TorchEngine
+from bnnbench.engines.posterior import ENGINES
+from bnnbench.engines.posterior.microcanonical import Chains
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.models.likelihoods import Gaussian
+from bnnbench.models.posterior import Posterior
 
 CASES = ["927:2x16", "7372:2x32", "7372:3x64"]  # the rows of UCI's concrete and kin8nm
 INPUTS = 8  # likewise
-_METHOD = Microcanonical()
-_TUNED = Budget(1, _METHOD.start_steps, _METHOD.tuning_steps, 1, _METHOD.energy_variance, 1)
-_UNTUNED = _TUNED._replace(tuning_steps=20)
 
 
-def make_problem(rows: int, architecture: str) -> Problem:
-    """Standardised, as a table is, with σ inferred."""
+def make_posterior(rows: int, architecture: str) -> Posterior:
+    """Return one with σ inferred, whose rows are standardised as a table's are."""
     dataset = SyntheticDataset("multisin", INPUTS, rows, 3.0, 0.5, n_test=1)
     x, y = ((v - v.mean(axis=0)) / v.std(axis=0) for v in generate(dataset)["train"])
-    return Problem(x, y, RunSpec(dataset, Architecture.parse(architecture)), Gaussian(None))
+    return Posterior(x, y, RunSpec(dataset, Architecture.parse(architecture)), Gaussian(None))
 
 
-def _chain(problem: Problem, budget: Budget) -> Chains:
-    state = run_chains(problem, NativeEngine(problem, Context()), budget, Monitor())
+def _chain(posterior: Posterior, **params: int) -> Chains:
+    method = Microcanonical(chains=1, sampling_steps=1, **params)
+    _, state = method.run(posterior.x, posterior.y, FitContext(spec=posterior.spec, inputs=INPUTS))
     return Chains(*(state[name] for name in Chains._fields))
 
 
-def _ours(dynamics: Dynamics, start: Chains, steps: int) -> Contestant:
+def _ours(name: str, posterior: Posterior, start: Chains, steps: int) -> Contestant:
     """The chain goes on from turn to turn, so that no branch can be learned by heart."""
-    chain, done = Chains(*(array.copy() for array in start)), 0
+    (engine,) = (engine for engine in ENGINES if engine.name == name)
+    potential = engine.load("potential")(posterior, Context(), is_precise=True)
+    advance, chain, done = engine.load("microcanonical"), Chains(*map(potential.array, start)), 0
 
     def run() -> float:
         nonlocal done
-        dynamics.advance(chain, range(done, done := done + steps), math.inf)
+        advance(potential, chain, range(done, done := done + steps), math.inf)
         return steps
 
     return run
 
 
-def _blackjax(problem: Problem, start: Chains, steps: int, rows_last: bool) -> Contestant:
-    """In float32, with many steps in one `scan`. XLA's speed depends much on the layout."""
-    x = jnp.asarray(problem.x.T if rows_last else problem.x, jnp.float32)
-    y, shapes = jnp.asarray(problem.y, jnp.float32), problem.network.shapes
+def _blackjax(posterior: Posterior, start: Chains, steps: int, rows_last: bool) -> Contestant:
+    """Run many steps in one `scan`, in float32. XLA's speed depends much on the layout."""
+    x = jnp.asarray(posterior.x.T if rows_last else posterior.x, jnp.float32)
+    y, shapes = jnp.asarray(posterior.y, jnp.float32), posterior.network.shapes
 
     def log_density(position: jax.Array) -> jax.Array:
         h, at, t = x, 0, position[-1]
@@ -97,15 +97,15 @@ def _blackjax(problem: Problem, start: Chains, steps: int, rows_last: bool) -> C
 def measure(case: str, rounds: int) -> dict[str, str]:
     """`native` skips units that do not fire, so it is timed both before and after tuning."""
     rows, architecture = case.split(":")
-    problem = make_problem(int(rows), architecture)
-    tuned, untuned = _chain(problem, _TUNED), _chain(problem, _UNTUNED)
+    posterior = make_posterior(int(rows), architecture)
+    tuned, untuned = _chain(posterior), _chain(posterior, tuning_steps=20)
     steps = 200 if int(rows) < 2000 else 20
     contestants = {
-        "native": _ours(NativeEngine(problem, Context()), tuned, steps),
-        "native before tuning": _ours(NativeEngine(problem, Context()), untuned, steps),
-        "BlackJAX, rows first": _blackjax(problem, tuned, steps, rows_last=False),
-        "BlackJAX, rows last": _blackjax(problem, tuned, steps, rows_last=True),
-        "torch": _ours(TorchEngine(problem, Context()), tuned, steps // 4),
+        "native": _ours("native", posterior, tuned, steps),
+        "native before tuning": _ours("native", posterior, untuned, steps),
+        "BlackJAX, rows first": _blackjax(posterior, tuned, steps, rows_last=False),
+        "BlackJAX, rows last": _blackjax(posterior, tuned, steps, rows_last=True),
+        "torch": _ours("torch", posterior, tuned, steps // 4),
     }
     seconds = race(contestants, rounds)
     results = {f"{name}, ms": 1e3 * value for name, value in seconds.items()}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bnnbench.engines import ensembles, mcmc, mean_field
+from bnnbench.engines import ensembles, mean_field, posterior
 from bnnbench.engines.choice import choose
 from tests.helpers import make_spec
 from tests.methods.contract import heavy_imports
@@ -20,8 +20,8 @@ from tests.models.modules import own
         (mean_field, make_spec(training={"engine": "fused"}), "cuda", "fused"),
         (mean_field, make_spec(own("perceptron")), "cpu", "torch"),
         (ensembles, make_spec(own("perceptron")), "cpu", "torch"),
-        (mcmc, make_spec("5-70-3", activation="silu"), "cpu", "native"),
-        (mcmc, make_spec(own("perceptron")), "cpu", "torch"),
+        (posterior, make_spec("5-70-3", activation="silu"), "cpu", "native"),
+        (posterior, make_spec(own("perceptron")), "cpu", "torch"),
     ],
 )
 def test_the_first_engine_that_can_run_a_spec_does_unless_one_is_named(family, spec, device, name):
@@ -59,4 +59,4 @@ for family in ({families}):
 
 
 def test_sampling_loads_nothing_of_the_pipeline():
-    assert heavy_imports("import bnnbench.engines.mcmc.chains") == {"torch", "pyro", "numba"}
+    assert heavy_imports("import bnnbench.engines.posterior.nuts") == {"torch", "pyro", "numba"}

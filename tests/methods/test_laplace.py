@@ -8,6 +8,7 @@ from benchmarks.peers import as_sequential
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
+from bnnbench.methods.context import FitContext
 from bnnbench.methods.minibatch import network_of
 from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods.contract import fit, predict
@@ -117,8 +118,8 @@ def test_a_classifiers_logits_have_laplace_torchs_covariance(curvature):
     runner = fit(spec, train)
     theirs, x = _theirs(runner, spec, train, curvature, "classification"), train.x[:3] + 0.05
     expected = theirs._glm_predictive_distribution(torch.tensor(x))[1]
-    model, posterior = runner.method._model, runner.method._posterior
-    roots = posterior.offsets(model._jacobians(torch.tensor(x).float()).flatten(0, 1))
+    model, covariance = runner.method.gaussian(runner.state(), FitContext(spec=spec, inputs=784))
+    roots = covariance.offsets(model._jacobians(torch.tensor(x).float()).flatten(0, 1).numpy())
     roots = roots.unflatten(0, (3, 8))
     assert_allclose(roots @ roots.mT, expected, rtol=0.01, atol=1e-3 * float(expected.max()))
     logits = runner.predict_chunk(x, 0).members

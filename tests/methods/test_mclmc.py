@@ -111,8 +111,10 @@ def test_a_constant_target_is_predicted(likelihood, rows):
 def test_it_classifies_and_doubts_what_it_has_not_seen(device):
     random, labels = np.random.default_rng(0), np.arange(120) % 8
     x = (np.eye(8, 784)[labels] * 4 + 0.05 * random.normal(size=(120, 784))).astype(np.float32)
-    budget = {"chains": 2, "start_steps": 100, "tuning_steps": 150, "sampling_steps": 50}
-    spec = spec_of("linear", dataset=LabelledDataset("fashion"), **budget)
+    budget = {"chains": 6, "start_steps": 100, "tuning_steps": 150, "sampling_steps": 50}
+    spec = spec_of(
+        "linear", dataset=LabelledDataset("fashion"), evaluation=Evaluation(48), **budget
+    )
     runner = fit(spec, Split(x[:80], labels[:80]), device=device)
     seen, unseen = (runner.predict_chunk(rows, 0) for rows in (x[80:], np.roll(x[80:], 99, axis=1)))
     assert (seen.mean.argmax(axis=1) == labels[80:]).mean() > 0.9

@@ -6,9 +6,9 @@ from scipy import stats
 
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Evaluation, Sampling
-from bnnbench.engines.mcmc import chains
-from bnnbench.methods.mcmc import diagnose
-from bnnbench.models.networks import Network
+from bnnbench.methods.mixing import mixing
+from bnnbench.models.likelihoods import Gaussian
+from bnnbench.models.posterior import Posterior
 from tests.helpers import exact_linear_posterior, linear_data, make_spec
 from tests.methods import contract
 from tests.methods.contract import fit, predict
@@ -63,14 +63,22 @@ def test_mixing_is_judged_on_predictions_and_sigma_but_not_weights():
     weights, sigmas = random.normal(1, 0.1, (2, 200, 5)), random.normal(1, 0.1, (2, 200))
 
     def r_hat(sigmas):
-        draws = {"weights": weights, "sigma": sigmas}
-        return diagnose(Network.of(spec, 2), draws, TRAIN.x, Context())["r_hat"]
+        outputs = Posterior(*TRAIN, spec, Gaussian()).monitored(weights, 512, Context())
+        return mixing(np.dstack([outputs, sigmas]))["r_hat"]
 
     weights[1, :, :4] *= -1  # the same function, since tanh is odd
     assert r_hat(sigmas) < 1.05
     assert r_hat(sigmas + np.eye(2, 1)) > 1.8  # about the most that the ranks of two chains allow
     weights[1, :, 4] += 2
     assert r_hat(sigmas) > 1.8
+
+
+@each_method
+@pytest.mark.parametrize("sigma", [None, 0.5])
+def test_a_state_has_draws_of_sigma_only_if_it_is_inferred(method, sigma):
+    state = fitted(make_spec("1x3", sigma, method=method, sampling=SHORT)).state()
+    drawn = {name: values.shape[:2] for name, values in state.items() if values.ndim}
+    assert drawn == dict.fromkeys(["weights"] if sigma else ["weights", "sigma"], (2, 4))
 
 
 def test_divergences_are_counted():
@@ -88,8 +96,7 @@ def test_a_fit_follows_its_seed_and_restores(method):
 
 
 @each_method
-def test_a_fit_reports_within_chains_and_resumes_after_finished_ones(method, monkeypatch):
-    monkeypatch.setattr(chains, "_SECONDS_BETWEEN_REPORTS", 0)
+def test_a_fit_reports_within_chains_and_resumes_after_finished_ones(method):
     spec = make_spec("1x3", method=method, sampling=Sampling(2, 2, 4, max_tree_depth=2))
     assert contract.assert_resumes_exactly(spec, TRAIN) == [12] * 5 + [6] * 6 + [0]
 
@@ -99,7 +106,7 @@ def test_predicting_loads_nothing_heavy():
 import numpy as np
 from tests.helpers import make_spec
 from tests.methods.contract import predict, restore
-state = {"weights": np.ones((2, 4, 3)), "sigmas": np.ones((2, 4))}
+state = {"weights": np.ones((2, 4, 3)), "sigma": np.ones((2, 4))}
 predict(restore(make_spec("linear", method="nuts"), state, 2), np.ones((5, 2)))
 """
     assert not contract.heavy_imports(code)

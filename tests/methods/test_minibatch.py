@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from bnnbench.core.context import Context
 from bnnbench.core.errors import ConfigError, DivergedError
 from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
-from bnnbench.engines.choice import likelihood_of
-from bnnbench.engines.microcanonical.problem import Problem
-from bnnbench.engines.minibatch import ENGINES, walk
+from bnnbench.engines.posterior import walk
 from bnnbench.methods.minibatch import standard_draws
 from bnnbench.methods.registry import built_in
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
@@ -35,23 +32,10 @@ def brief(method, architecture="1x3", sigma=None, **fields):
     return make_spec(architecture, sigma, method=method, **built_in(method).brief | fields)
 
 
-@pytest.mark.parametrize("sigma", [None, 0.4])
-@pytest.mark.parametrize("device", ["cpu", on_gpu()])
-def test_the_torch_engine_has_the_compiled_potential(sigma, device):
-    spec = make_spec("2x5", sigma, prior=Prior(first=LayerPrior(3, 0), output=LayerPrior(0.2, 2)))
-    problem = Problem(*TRAIN, spec, likelihood_of(spec), temperature=0.7)
-    positions, found = 0.5 * np.random.default_rng(0).normal(size=(3, problem.dimensions)), []
-    for each in ENGINES:
-        engine = each.load("gradients")(problem, Context("cpu" if each.is_compiled else device))
-        pair = engine.potential(engine.array(positions), engine.array(np.array([4, 4, 9, 0, 17])))
-        found.append(np.column_stack([engine.numpy(part) for part in pair]))
-    assert_allclose(*found, rtol=1e-3, atol=1e-3)
-
-
 @pytest.mark.parametrize("count", [2, 15])
 def test_no_row_comes_again_before_all_have_come(count):
     pool = np.arange(100, 110)
-    rows = walk.batches(pool, 4, count, [0]).ravel()
+    rows = walk.batches(pool, 4, count, np.random.default_rng(0)).ravel()
     passes = np.split(rows, range(10, len(rows), 10))
     assert len(rows) == 4 * count and set(rows) <= set(pool)
     assert all(len(set(each)) == len(each) for each in passes)

@@ -11,9 +11,9 @@ from bnnbench.core.specs import Evaluation, LayerPrior, Prior, Sampling, SigmaPr
 from bnnbench.core.splits import Split
 from bnnbench.engines.mean_field.problem import Problem
 from bnnbench.engines.mean_field.torch_engine import TorchEngine
-from bnnbench.engines.microcanonical import problem as sampled
-from bnnbench.engines.microcanonical.torch_engine import TorchEngine as Dynamics
+from bnnbench.engines.posterior.torch_engine import TorchPotential
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, Student
+from bnnbench.models.posterior import Posterior
 from tests.helpers import exact_linear_posterior, linear_data, make_spec
 from tests.methods import contract
 from tests.methods.contract import fit, predict
@@ -70,15 +70,15 @@ def test_the_variational_loss_is_the_samplers_potential_less_the_entropy(
     state["parameters"][1] = np.log(0.3)
     losses = TorchEngine(problem, state, Context()).run(range(20)) / 2
 
-    target = sampled.Problem(*train, spec, likelihood, temperature=2)
+    target = Posterior(*train, spec, likelihood, temperature=2)
     columns = [
         *range(len(target.prior_sds)),
         *({"sigma": -1, "df": -2}[n] for n in likelihood.unknowns),
     ]
     noise = np.random.default_rng(0).normal(size=(8000, len(columns)))
-    potentials, _ = Dynamics(target, Context()).potential(
-        state["parameters"][0, columns] + 0.3 * noise
-    )
+    positions = state["parameters"][0, columns] + 0.3 * noise
+    potential = TorchPotential(target, Context(), True)
+    potentials = potential.numpy(potential.values(potential.array(positions)))
     left_out = len(target.prior_sds) * np.log(2 * np.pi) / 2
     left_out -= sum(stats.gamma.logpdf(1, a, scale=1 / b) + b for _, a, b in target.unknowns)
     expected = potentials.mean() + left_out - len(columns) * stats.norm(0, 0.3).entropy()

@@ -2,24 +2,62 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from scipy import special, stats
 
-from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic, Student
+from bnnbench.core.specs import Prior, SigmaPrior
+from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic, Likelihood, Student
 from bnnbench.models.likelihoods.base import VARIANCE_FLOOR, variance_floor
+from bnnbench.models.priors import unknown_priors
+from tests.models.likelihoods import EVERY_LIKELIHOOD, some_unknowns, targets_for
 
-UNKNOWNS = {"sigma": np.array([[0.3], [1.5]]), "df": np.array([[2.5], [40.0]])}
+
+def some_case(likelihood):
+    """Return two networks' outputs and unknowns, some targets, and their log densities."""
+    f = np.random.default_rng(0).normal(size=(2, 6, likelihood.outputs))
+    y, unknowns = targets_for(likelihood, f[0, :, 0]), some_unknowns(likelihood, 2)
+    tensors = {name: torch.tensor(values) for name, values in unknowns.items()}
+    logs = likelihood.log_density(torch.tensor(f).mT, torch.tensor(y).expand(2, -1), **tensors)
+    return f, unknowns, y, logs
+
+
+def test_the_shared_tests_cover_every_likelihood():
+    ours = {k for k in Likelihood.__subclasses__() if k.__module__.startswith("bnnbench.")}
+    assert ours <= {type(each) for each in EVERY_LIKELIHOOD}
+
+
+@pytest.mark.parametrize("likelihood", EVERY_LIKELIHOOD, ids=str)
+def test_a_likelihood_predicts_with_the_density_that_it_was_fitted_by(likelihood):
+    f, unknowns, y, logs = some_case(likelihood)
+    assert_allclose(likelihood.predictive(f, **unknowns).log_density(y), logs.exp().mean(0).log())
 
 
 @pytest.mark.parametrize(
-    "likelihood",
-    [Gaussian(None), Gaussian(2), Student(None), Student(2), Heteroscedastic(0.3), Categorical(3)],
-    ids=str,
+    ("likelihood", "theirs"),
+    [
+        (Gaussian(2), lambda f: stats.norm(f[..., 0], 2)),
+        (Gaussian(), lambda f, sigma: stats.norm(f[..., 0], sigma)),
+        (Student(2), lambda f, df: stats.t(df, f[..., 0], 2)),
+        (Student(), lambda f, sigma, df: stats.t(df, f[..., 0], sigma)),
+        (
+            Heteroscedastic(0.3),
+            lambda f: stats.norm(f[..., 0], (np.log1p(np.exp(f[..., 1])) + 0.3) ** 0.5),
+        ),
+    ],
 )
-def test_a_likelihood_predicts_with_the_density_that_it_was_fitted_by(likelihood):
-    f, y = np.random.default_rng(0).normal(size=(2, 6, likelihood.outputs)), np.arange(6) % 3
-    given = {name: UNKNOWNS[name] for name in likelihood.unknowns}
-    tensors = {name: torch.tensor(values) for name, values in given.items()}
-    each = likelihood.log_density(torch.tensor(f).mT, torch.tensor(y).expand(2, -1), **tensors)
-    assert_allclose(likelihood.predictive(f, **given).log_density(y), each.exp().mean(0).log())
+def test_a_density_is_scipys(likelihood, theirs):
+    f, unknowns, y, logs = some_case(likelihood)
+    assert_allclose(logs, theirs(f, **unknowns).logpdf(y))
+
+
+def test_a_softmax_is_scipys():
+    f, _, y, logs = some_case(Categorical(3))
+    assert_allclose(logs, special.log_softmax(f, axis=2)[:, range(len(y)), y])
+
+
+def test_the_unknowns_have_their_documented_bounds_and_priors():
+    assert unknown_priors(Gaussian(), Prior()).tolist() == [[0, 1, 1]]
+    found = unknown_priors(Student(floor=0.25), Prior(sigma=SigmaPrior(3, 7)))
+    assert found.tolist() == [[0.5, 3, 7], [2, 2, 0.1]]
 
 
 def test_a_student_ts_noise_is_its_sd_and_not_its_scale():

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, LayerPrior, Prior, Use
 from bnnbench.models import curvature, linearised
-from bnnbench.models.curvature import Posterior
+from bnnbench.models.curvature import Covariance
+from bnnbench.models.likelihoods import Categorical, Gaussian
 from bnnbench.models.linearised import DenseLinearised, Linearised, linearise
 from bnnbench.models.networks import Network
 from bnnbench.models.torch_networks import as_inputs, outputs
@@ -35,6 +36,11 @@ def weights_of(network):
     return z * np.sqrt(network.fan_in_variances())
 
 
+def model_of(network, first):
+    likelihood = Categorical(network.outputs) if network.outputs > 1 else Gaussian()
+    return linearise(network, likelihood, weights_of(network), first, Context())
+
+
 def differences(network, x, offsets):
     """(offsets, rows, outputs): central differences in float64, in the last weights' prior SDs."""
     sds, size = np.sqrt(network.prior_variances()), offsets.shape[1]
@@ -47,8 +53,8 @@ def differences(network, x, offsets):
 
 
 def covariance(model, is_full):
-    posterior = Posterior(model.curvature(X, is_full), 3.0, 0.7)
-    roots = posterior.offsets(torch.eye(model.size)).double()
+    posterior = Covariance(model.curvature(X, is_full), 3.0, 0.7)
+    roots = posterior.offsets(np.eye(model.size)).double()
     return posterior, (roots.T @ roots).numpy()
 
 
@@ -65,9 +71,9 @@ def covariance(model, is_full):
 )
 def test_a_full_curvature_is_that_of_numerical_jacobians(architecture, count):
     network = network_of(architecture, count)
-    model = linearise(network, weights_of(network), 0, Context())
+    model = model_of(network, 0)
     jacobians = differences(network, X, np.eye(model.size))
-    p = model.outputs(X).softmax(1).numpy()[:, :, None]
+    p = torch.tensor(model.outputs(X)).softmax(1).numpy()[:, :, None]
     by_outputs = p * np.eye(count) - p * p.mT if count > 1 else p
     found = np.einsum("irc,rcd,jrd->ij", jacobians, by_outputs, jacobians, optimize=True)
     expected = np.linalg.inv(3 * found + 0.7 * np.eye(model.size))
@@ -85,7 +91,7 @@ def test_a_full_curvature_is_that_of_numerical_jacobians(architecture, count):
 def test_kronecker_variances_need_no_jacobians_nor_the_rows_at_once(largest, monkeypatch):
     monkeypatch.setattr(curvature, "LARGEST_FACTOR", largest)
     network = network_of("5-3")
-    model = DenseLinearised(network, weights_of(network), 0, Context())
+    model = DenseLinearised(network, Gaussian(), weights_of(network), 0, Context())
     rows, expected = differences(network, X, np.eye(model.size))[..., 0].T, covariance(model, False)
     monkeypatch.setattr(linearised, "_CHUNK_NUMBERS", 100)
     posterior = covariance(model, False)[0]
@@ -95,14 +101,14 @@ def test_kronecker_variances_need_no_jacobians_nor_the_rows_at_once(largest, mon
 
 def test_any_networks_factors_are_exact_for_a_last_layer():
     network = network_of(own("perceptron"))
-    model = linearise(network, weights_of(network), 2, Context())
+    model = model_of(network, 2)
     assert type(model) is Linearised and model.size == 5
     assert_allclose(covariance(model, False)[1], covariance(model, True)[1], atol=1e-5)
 
 
 def test_sampled_factors_are_near_the_exact_ones(monkeypatch):
     network = network_of(own("normalised"), 3)
-    model = linearise(network, weights_of(network), 0, Context())
+    model = model_of(network, 0)
     exact = model._factors(X)
     monkeypatch.setattr(linearised, "_MOST_EXACT_NUMBERS", 0)
     monkeypatch.setattr(linearised, "_PROBES", 600)
@@ -116,7 +122,7 @@ def test_the_named_networks_change_as_their_differences_do(name, first):
     random, is_text = np.random.default_rng(0), name == "textnet"
     x = random.integers(50, size=(2, 12)) if is_text else random.random((2, 64))
     network = network_of(name, 2, (12,) if is_text else (1, 8, 8))
-    model = linearise(network, weights_of(network), first, Context())
+    model = model_of(network, first)
     offsets = random.normal(size=(1, model.size))
     expected = differences(network, x, offsets)
     assert_allclose(model.changes(x, torch.tensor(offsets).float()), expected, rtol=0.01)

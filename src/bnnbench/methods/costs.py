@@ -11,6 +11,7 @@ from bnnbench.core.specs import RunSpec, Size
 from bnnbench.models.networks import Network
 
 _SECONDS_A_STEP = {"native": 1e-4, "auto": 2e-3, "torch": 2e-3, "pyro": 2e-2, "fused": 2e-3}
+EAGER_SLOWDOWN = 5  # of an eager step on a GPU, against the graph's replay that planning assumes
 _LARGEST_STEP_BYTES = 2**30  # beyond this, an ensemble's members take turns
 
 

@@ -18,10 +18,16 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.engines.minibatch.walk import State, Step, Walk
+from bnnbench.engines.posterior.walk import State, Step, Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.minibatch import MOST_STEPS, FromDraws, sigma_state, standard_draws
+from bnnbench.methods.minibatch import (
+    MOST_STEPS,
+    Minibatch,
+    first_positions,
+    guessed_curvatures,
+    standard_draws,
+)
 from bnnbench.models.networks import Array
 
 BETA_1 = 0.9
@@ -33,7 +39,7 @@ _SHORTEST_MEMORY = 100  # steps
 def newton_step(
     state: State, gradients: Array, scaled_noise: Array, number: int, size: float, beta_2: float
 ) -> None:
-    """`gradients` is g, and `scaled_noise` is z √s."""
+    """Update m, s and ḡ in place. `gradients` is g, and `scaled_noise` is z √s."""
     state["momenta"] += (1 - BETA_1) * (gradients - state["momenta"])
     change = (1 - beta_2) * (1 + gradients * scaled_noise - state["precisions"])
     state["precisions"] += change * (1 + 0.5 * change / state["precisions"])
@@ -43,7 +49,7 @@ def newton_step(
 
 
 @dataclass
-class VariationalNewton(FromDraws):
+class VariationalNewton(Minibatch):
     start_steps: int = setting(2000, ge=0, le=MOST_STEPS)
     steps: int = setting(10_000, ge=1, le=MOST_STEPS)
     step_size: float = setting(0.03, gt=0, le=100)  # a share of Newton's step
@@ -60,7 +66,7 @@ class VariationalNewton(FromDraws):
         def step(state: State, number: int) -> None:
             means = state["positions"]
             if number == 0:
-                state["precisions"] = 1 + walk.guessed_curvatures(means, self.first_curvature)
+                state["precisions"] = 1 + guessed_curvatures(walk, means, self.first_curvature)
                 state["momenta"] = 0 * means
             z, roots = walk.noise(means), state["precisions"] ** 0.5
             drawn = means + z / roots
@@ -71,18 +77,22 @@ class VariationalNewton(FromDraws):
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         walk = self._walk(x, y, context)
-        tasks = walk.optimise(self.start_steps, self.learning_rate)
-        tasks += walk.stage(self._learner(walk), self.steps)
-        final = walk.run(walk.start(), tasks, context.monitor)
+        stages = [
+            walk.optimise(self.start_steps, self.learning_rate),
+            walk.stage(self._learner(walk), self.steps),
+        ]
+        final = walk.run({"positions": first_positions(walk.posterior)}, stages, context.monitor)
         means, sds = final["positions"][0], final["precisions"][0] ** -0.5
         state = {
-            name: (values[walk.weights] * walk.problem.prior_sds).astype(np.float32)
+            name: (values[walk.weights] * walk.posterior.prior_sds).astype(np.float32)
             for name, values in (("means", means), ("sds", sds))
         }
-        sigma = np.exp(means[-1] + sds[-1] ** 2 / 2)  # log-normal, where it is a coordinate
-        spread = sigma * np.sqrt(np.expm1(sds[-1] ** 2))
-        self.restore(state | sigma_state(context.spec, sigma, spread), context)
+        if walk.posterior.likelihood.unknowns:  # σ is then log-normal
+            sigma = math.exp(means[-1] + sds[-1] ** 2 / 2)
+            spread = sigma * math.sqrt(math.expm1(sds[-1] ** 2))
+            state |= {"sigma": np.array(sigma), "sigma_sd": np.array(spread)}
+        self.restore(state, context)
 
-    def _draws(self, state: Arrays, spec: RunSpec) -> np.ndarray:
+    def _draws(self, state: Arrays, spec: RunSpec) -> Arrays:
         z = standard_draws(spec.seed, spec.evaluation.draws, len(state["means"]))
-        return state["means"] + state["sds"] * z
+        return state | {"weights": state["means"] + state["sds"] * z}

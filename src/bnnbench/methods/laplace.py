@@ -10,31 +10,33 @@ Each round trains towards the mode, and then maximises this over α and σ. Clas
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from bnnbench.core.arrays import Arrays
+from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
-from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Task, Walk
+from bnnbench.engines.posterior.walk import State, Walk
+from bnnbench.engines.stages import Stage
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.minibatch import (
+    LEAST_SIGMA,
     MOST_STEPS,
     Minibatch,
+    first_positions,
     network_of,
-    sigma_state,
     standard_draws,
 )
-from bnnbench.models.likelihoods import Categorical
 from bnnbench.models.networks import Array, Network
 
 if TYPE_CHECKING:
-    from bnnbench.models.curvature import Block
+    from bnnbench.models.curvature import Covariance, Eigenbasis
     from bnnbench.models.linearised import Linearised
 
 _PRECISION_RANGE = (1e-6, 1e6)
@@ -53,7 +55,7 @@ class Evidence(NamedTuple):
     temperature: float
 
     def loss(self, logs: np.ndarray) -> tuple[float, np.ndarray]:
-        """Its negative logarithm and the gradient, by log α and log σ. It is convex in these."""
+        """Return −log evidence and its gradient by log α and log σ, in which it is convex."""
         precision, noise = math.exp(logs[0]), math.exp(2 * logs[1]) * self.temperature
         ratios, rows = self.eigenvalues / (noise * precision), self.rows / self.temperature
         determined = (ratios / (1 + ratios)).sum()  # MacKay's effective number of weights
@@ -62,7 +64,7 @@ class Evidence(NamedTuple):
         return loss, np.array([(penalty - determined) / 2, rows - misfit - determined])
 
     def likeliest(self, bounds: list[tuple[float, float]]) -> np.ndarray:
-        """α and σ, each within its bounds."""
+        """Return the likeliest α and σ, each within its bounds."""
         from scipy.optimize import minimize  # slow to load, and planning does without
 
         logs, options = np.log(bounds), {"ftol": 1e-13}
@@ -71,9 +73,13 @@ class Evidence(NamedTuple):
 
 
 def _full_size(network: Network, rows: int) -> tuple[int, int]:
-    """The numbers that a full curvature keeps, and the multiplications that make it."""
+    """Return how many numbers a full curvature keeps, and how many multiplications make it."""
     weights, roots = network.weight_count, rows * network.outputs
     return weights * min(weights, roots), weights * roots * min(weights, roots)
+
+
+def _noise(state: Arrays, context: FitContext) -> float:
+    return float(state.get("sigma", context.sigma or 1)) ** 2
 
 
 @dataclass
@@ -112,7 +118,7 @@ class Laplace(Minibatch):
         if self._is_full(network, size.train_rows):
             numbers, products = _full_size(network, size.train_rows)
         else:
-            layers = network.layers[self._first_tuned(network) :]
+            layers = network.layers[self._first_tuned(network, spec) :]
             numbers = sum(
                 layer.columns**2 + layer.rows**2 * (not layer.is_lookup) for layer in layers
             )
@@ -121,121 +127,107 @@ class Laplace(Minibatch):
         return cost._replace(flops=cost.flops + flops, bytes=cost.bytes + 48 * numbers)
 
     def _first_layer(self, network: Network) -> int:
-        """The first whose weights are uncertain. Lone vectors after the last matrix go with it."""
+        """Return the first uncertain layer. Lone vectors after the last matrix go with it."""
         matrices = [index for index, layer in enumerate(network.layers) if layer.rows > 1]
         return max(matrices, default=0) if self.curvature == "last-layer" else 0
 
-    def _first_tuned(self, network: Network) -> int:
-        """The first in the evidence. Left out, the others would overfit and σ would collapse."""
-        return self._first_layer(network) if network.outputs > 1 else 0
+    def _first_tuned(self, network: Network, spec: RunSpec) -> int:
+        """Return the first layer in the evidence. Layers left out overfit, and collapse any σ."""
+        return 0 if self.noise_model(spec).takes("sigma") else self._first_layer(network)
 
     def _linearised(self, weights: np.ndarray, first: int, context: FitContext) -> "Linearised":
         from bnnbench.models.linearised import linearise
 
-        return linearise(network_of(context.spec, context.inputs), weights, first, context)
+        network, likelihood = (
+            network_of(context.spec, context.inputs),
+            self.noise_model(context.spec),
+        )
+        return linearise(network, likelihood, weights, first, context)
 
     def _tune(
         self, walk: Walk, position: np.ndarray, context: FitContext, with_bases: bool
-    ) -> tuple["list[Block]", float, float]:
-        """The curvature at a position, with α and σ."""
-        from bnnbench.models.torch_tools import full_precision, to_numpy
-
-        problem, spec = walk.problem, context.spec
-        x, y = problem.x, problem.y
-        weights, first = problem.unpack(position)["weights"], self._first_tuned(problem.network)
-        model = self._linearised(weights, first, context)
-        with full_precision():
-            blocks = model.curvature(x, self._is_full(model.network, len(y)), with_bases)
-            errors = 0 if spec.classifies else np.square(to_numpy(model.outputs(x))[:, 0] - y).sum()
-        z = np.where(problem.prior_sds > 0, position[walk.weights], 0)[-model.size :].astype(float)
-        eigenvalues = np.concatenate([to_numpy(block.values).ravel() for block in blocks])
+    ) -> tuple["list[Eigenbasis]", float, float]:
+        """Return the curvature at a position, with the likeliest α and σ."""
+        posterior, spec = walk.posterior, context.spec
+        x, y, first = posterior.x, posterior.y, self._first_tuned(posterior.network, spec)
+        model = self._linearised(posterior.unpack(position)["weights"], first, context)
+        blocks = model.curvature(x, self._is_full(model.network, len(y)), with_bases)
+        errors, sigmas = 0.0, np.full(2, spec.sigma.value or 1.0)
+        if posterior.likelihood.unknowns:
+            errors = np.square(model.outputs(x)[:, 0] - y).sum()
+            sigmas = np.multiply(_SIGMA_RANGE, y.std() or 1)
+        z = (position[walk.weights] * (posterior.prior_sds > 0))[-model.size :].astype(float)
+        eigenvalues = np.concatenate([as_array(block.values).ravel() for block in blocks])
         evidence = Evidence(eigenvalues, z @ z, float(errors), len(y), self.temperature)
         given = self.prior_precision
         precisions = _PRECISION_RANGE if isinstance(given, str) else (given, given)
-        low, high = np.multiply(_SIGMA_RANGE, y.std() or 1)
-        sigmas = (low, high) if problem.likelihood.unknowns else (spec.sigma.value or 1,) * 2
-        precision, sigma = evidence.likeliest([precisions, sigmas])
+        precision, sigma = evidence.likeliest([precisions, tuple(sigmas)])
         return blocks[self._first_layer(model.network) - first :], precision, sigma
 
-    def _rounds(self, walk: Walk, context: FitContext) -> tuple[Arrays, list[Task]]:
-        """The first state, and the tasks up to the last mode."""
-        problem, engine, first = walk.problem, walk.engine, walk.start()
-        network, infers_sigma = problem.network, bool(problem.likelihood.unknowns)
-        before = sum(
-            rows * columns for rows, columns in network.shapes[: self._first_tuned(network)]
-        )
-        tuned = slice(before, network.weight_count)
-        given = self.prior_precision
-        first["precision"] = np.array([1.0 if isinstance(given, str) else given])
+    def _rounds(self, walk: Walk, context: FitContext) -> list[Stage[State]]:
+        """Return the stages up to the last mode."""
+        network = walk.posterior.network
+        fixed = network.layers[: self._first_tuned(network, context.spec)]
+        tuned = slice(sum(layer.rows * layer.columns for layer in fixed), network.weight_count)
 
         def adjust(state: State, gradients: Array) -> Array:
             gradients[:, tuned] += (state["precision"] - 1) * state["positions"][:, tuned]
             return gradients
 
         def retune(state: State) -> None:
-            position = engine.numpy(state["positions"])[0]
-            _, precision, sigma = self._tune(walk, position, context, with_bases=False)
-            state["precision"][0] = precision
+            position = walk.potential.numpy(state["positions"])[0]
+            _, state["precision"][0], sigma = self._tune(walk, position, context, with_bases=False)
             state["positions"][:, network.weight_count :] = math.log(sigma)
 
-        tasks: list[Task] = []
+        stages: list[Stage[State]] = []
         for index in range(self.rounds):
-            tasks += [retune] if index and (infers_sigma or given == "tuned") else []
+            if index and (walk.posterior.likelihood.unknowns or self.prior_precision == "tuned"):
+                stages.append(walk.once(retune))
             steps = (self.steps + index) // self.rounds
-            tasks += walk.optimise(steps, self.learning_rate, adjust=adjust)
-        return first, tasks
+            stages.append(walk.optimise(steps, self.learning_rate, adjust=adjust))
+        return stages
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        from bnnbench.models.torch_tools import to_numpy
-
         if reason := self._too_large(network_of(context.spec, context.inputs), len(y)):
             raise ConfigError(reason)
-        walk = self._walk(x, y, context)
-        position = walk.run(*self._rounds(walk, context), context.monitor)["positions"][0]
+        walk, given = self._walk(x, y, context), self.prior_precision
+        first = {
+            "positions": first_positions(walk.posterior),
+            "precision": np.array([1.0 if isinstance(given, str) else given]),
+        }
+        position = walk.run(first, self._rounds(walk, context), context.monitor)["positions"][0]
         blocks, precision, sigma = self._tune(walk, position, context, with_bases=True)
         state = {
-            f"{name}.{index}": to_numpy(values.float())
+            f"{name}.{index}": as_array(values.float())
             for index, block in enumerate(blocks)
             for name, values in block._asdict().items()
             if values is not None
         }
-        state["weights"] = walk.problem.unpack(position)["weights"].astype(np.float32)
+        state["weights"] = walk.posterior.unpack(position)["weights"].astype(np.float32)
         state["chosen_prior_precision"] = np.array(precision)
-        self.restore(state | sigma_state(context.spec, sigma), context)
+        if walk.posterior.likelihood.unknowns:
+            state["sigma"] = np.array(sigma)
+        self.restore(state, context)
 
-    def restore(self, state: Arrays, context: FitContext) -> None:
-        import torch
+    def gaussian(self, state: Arrays, context: FitContext) -> "tuple[Linearised, Covariance]":
+        """Return the network linearised at a state's mode, and the covariance of its weights."""
+        from bnnbench.models.curvature import Covariance, Eigenbasis
 
-        from bnnbench.models.curvature import Block, Posterior
-
-        super().restore(state, context)
-        spec, first = context.spec, self._first_layer(network_of(context.spec, context.inputs))
+        first = self._first_layer(network_of(context.spec, context.inputs))
         model = self._linearised(state["weights"], first, context)
-
-        def tensor(name: str) -> Array:
-            return (
-                torch.tensor(state[name], device=model.device).double() if name in state else None
-            )
-
         count = sum(name.startswith("values.") for name in state)
-        blocks = [Block(*(tensor(f"{n}.{index}") for n in Block._fields)) for index in range(count)]
-        self._noise = float(state.get("sigma", 1)) ** 2
-        weight, precision = 1 / (self._noise * self.temperature), state["chosen_prior_precision"]
-        self._model, self._posterior = model, Posterior(blocks, weight, float(precision))
-        self._offsets = None
-        if spec.classifies:
-            normals = torch.tensor(standard_draws(spec.seed, spec.evaluation.draws, model.size))
-            each = (self._posterior.offsets(z.to(model.device)) for z in normals.split(8))
-            self._offsets = torch.cat(list(each))
+        stored = ([state.get(f"{n}.{index}") for n in Eigenbasis._fields] for index in range(count))
+        blocks = [Eigenbasis.of_arrays(arrays, model.device) for arrays in stored]
+        weight = 1 / (_noise(state, context) * self.temperature)
+        return model, Covariance(blocks, weight, float(state["chosen_prior_precision"]))
 
-    def predict(self, x: np.ndarray) -> Predictive:
-        """Regression has its variance exactly. Classes have draws of the linearised logits."""
-        from bnnbench.models.torch_tools import full_precision, to_numpy
-
-        with full_precision():
-            f = self._model.outputs(x)
-            if self._offsets is not None:
-                logits = to_numpy(f + self._model.changes(x, self._offsets))
-                return Categorical(f.shape[1]).predictive(logits)
-            variances = self._model.variances(x, self._posterior)
-        return Draws(to_numpy(f[:, 0].double()), to_numpy(variances), self._noise)
+    def _predictor(self, state: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
+        """Least squares has its variance exactly. Any other likelihood gets linearised draws."""
+        (model, covariance), noise = self.gaussian(state, context), _noise(state, context)
+        if model.likelihood.is_least_squares:
+            return lambda x: Draws(
+                model.outputs(x)[:, 0].astype(float), model.variances(x, covariance), noise
+            )
+        normals = standard_draws(context.seed, context.spec.evaluation.draws, model.size)
+        offsets = covariance.offsets(normals)
+        return lambda x: model.likelihood.predictive(model.outputs(x) + model.changes(x, offsets))

@@ -1,55 +1,47 @@
-"""Markov chain Monte Carlo over the weights and σ. Predicting loads neither Pyro nor Numba."""
+"""Markov chain Monte Carlo over the weights and σ. Predicting loads neither Pyro nor Numba.
+
+A state has the `weights` and each unknown by chain and sample, and the diagnostics.
+"""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Sampling, Size
-from bnnbench.distributions.base import Predictive
-from bnnbench.engines.choice import choose
-from bnnbench.engines.mcmc import ENGINES
-from bnnbench.engines.microcanonical.problem import Problem
+from bnnbench.engines.posterior import Potential
+from bnnbench.engines.stages import Progress, Stage, run_stages
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.mixing import mixing
-from bnnbench.methods.posterior import PosteriorSettings, sampled_summary
-from bnnbench.models.networks import Network
-
-if TYPE_CHECKING:
-    from bnnbench.engines.mcmc.potential import Potential
+from bnnbench.methods.posterior import Approximation, PosteriorSettings
 
 _JUDGED_ROWS = 512  # ranking the draws of each takes several milliseconds
+_PROPOSALS = 3  # their stream of the seed's random numbers
+_FIRST_STEP_SIZE, _BEST_ACCEPTANCE = 0.1, 0.234  # of a random walk in many dimensions
+_FASTEST_ADAPTATION, _SLOWEST_ADAPTATION = 0.1, 0.001
 
-
-def diagnose(
-    network: Network, draws: Arrays, x: np.ndarray, context: FitContext
-) -> dict[str, float]:
-    """The worst R-hat and sample sizes, over the unknowns and the outputs at evenly spaced rows.
-
-    Weights are not judged: chains that predict alike may number their hidden units differently.
-    """
-    weights, *unknowns = draws.values()
-    f = network.evaluator(np.concatenate(weights), context)(x[:: -(-len(x) // _JUDGED_ROWS)])
-    return mixing(np.dstack([f.reshape(*weights.shape[:2], -1), *unknowns]))
+Transitions = Iterator[tuple[np.ndarray, float, int]]  # a position, U, and the divergences so far
 
 
 @dataclass
-class _Chains(PosteriorSettings, ABC):
+class _MarkovChains(PosteriorSettings, Approximation, ABC):
     reads = ("architecture", "sigma", "prior", "sampling", "evaluation")
     tasks = ("regression",)
-    engines = ENGINES
+    uses_gpu = False
 
     @abstractmethod
-    def kernel(self, potential: "Potential", sampling: Sampling) -> Any:
-        """A new one of Pyro's, for one chain."""
+    def transitions(
+        self, potential: Potential, start: np.ndarray, sampling: Sampling, chain: int
+    ) -> Transitions:
+        """Run one chain without end. Its random numbers depend on the seed and `chain` alone."""
 
     def gradients(self, sampling: Sampling) -> int:
-        """The most that one transition takes."""
+        """Return the most gradients that one transition takes."""
         return 1
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
@@ -61,73 +53,77 @@ class _Chains(PosteriorSettings, ABC):
         return cost._replace(bytes=cost.bytes + kept, steps=0)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        """A checkpoint holds the chains that have finished."""
-        from bnnbench.engines.mcmc.chains import run_chain
+        sampling = context.spec.sampling or Sampling()
+        potential = self._potential(x, y, replace(context, device="cpu"), is_precise=True)
+        posterior, chains = potential.posterior, sampling.chains
+        starts = posterior.start(chains, from_prior=True)  # which spreads the chains
 
-        spec, sampling = context.spec, context.spec.sampling or Sampling()
-        floor = self.floor_for(y)
-        problem = Problem(x, y, spec, self.noise_model(spec, floor), self.temperature)
-        potential = choose(ENGINES, spec, "cpu").load("potential")(problem)
-        length, finished = sampling.transitions, context.monitor.resume() or {}
+        def run_chain(chain: int, state: Arrays, done: int) -> Progress:
+            """A chain that was stopped starts again, since its adaptation is not saved."""
+            every = self.transitions(potential, starts[chain], sampling, chain)
+            for done in range(1, sampling.transitions + 1):
+                position, value, state["divergences"][chain] = next(every)
+                kept, skipped = divmod(done - sampling.warmup, sampling.thinning)
+                if kept > 0 and not skipped:
+                    state["positions"][chain, kept - 1] = position
+                yield done, value
 
-        def report(chain: int, done: int, position: np.ndarray) -> None:
-            progress = (chain * length + done, sampling.chains * length)
-            context.monitor.report(*progress, potential.value(position), finished.copy)
+        def load(saved: Arrays | None) -> Arrays:
+            room = np.zeros((chains, sampling.samples, posterior.dimensions))
+            return saved or {"positions": room, "divergences": np.zeros(chains)}
 
-        for chain in range(len(finished.get("positions", ())), sampling.chains):
-            kernel = self.kernel(potential, sampling)
-            result = run_chain(kernel, potential, sampling, chain, partial(report, chain))
-            finished |= {name: np.stack([*finished.get(name, ()), result[name]]) for name in result}
-            report(chain, length, result["positions"][-1])
-        draws = potential.unpack(finished["positions"])
-        diagnostics = diagnose(potential.network, draws, x, context)
-        diagnostics["divergences"] = float(finished["divergences"].sum())
-        if (
-            self.likelihood != "heteroscedastic"
-        ):  # format 1's name, under which a fixed σ is kept too
-            draws["sigmas"] = draws.pop("sigma", np.full(draws["weights"].shape[:2], context.sigma))
-        self.restore(draws | floor | {n: np.array(v) for n, v in diagnostics.items()}, context)
+        stages = [Stage(sampling.transitions, partial(run_chain, each)) for each in range(chains)]
+        final = run_stages(stages, load, dict.copy, context.monitor)
+        draws = posterior.unpack(final["positions"])
+        weights, *unknowns = draws.values()
+        found = mixing(np.dstack([posterior.monitored(weights, _JUDGED_ROWS, context), *unknowns]))
+        found["divergences"] = final["divergences"].sum()
+        diagnostics = {name: np.array(value) for name, value in found.items()}
+        self.restore(draws | self.floor_for(y) | diagnostics, context)
 
-    def restore(self, state: Arrays, context: FitContext) -> None:
-        """Predictions use draws that are evenly spaced through the chains."""
-        self._state, self._fixed_sigma, shape = state, context.sigma, state["weights"].shape[:2]
-        self._draws = {"sigma" if name == "sigmas" else name: v for name, v in state.items()}
-        count = min(context.spec.evaluation.draws, math.prod(shape))
+    def _draws(self, state: Arrays, spec: RunSpec) -> Arrays:
+        """Take draws that are evenly spaced through the chains."""
+        shape = state["weights"].shape[:2]
+        count = min(spec.evaluation.draws, math.prod(shape))
         chosen = np.unravel_index(np.arange(count) * math.prod(shape) // count, shape)
-        used = {
-            name: values[chosen] if values.ndim else values for name, values in self._draws.items()
-        }
-        self._predict = self.predictor(used, context)
-
-    def predict(self, x: np.ndarray) -> Predictive:
-        return self._predict(x)
-
-    def state(self) -> Arrays:
-        """`weights`, and any `sigmas` and `df`, by chain and sample; and the diagnostics."""
-        return self._state
-
-    def summary(self) -> dict[str, float]:
-        return sampled_summary(self._draws, self._fixed_sigma)
+        return {name: values[chosen] if values.ndim else values for name, values in state.items()}
 
 
 @dataclass
-class Nuts(_Chains):
+class Nuts(_MarkovChains):
     """The No-U-Turn sampler (Hoffman and Gelman 2014)."""
 
     def gradients(self, sampling: Sampling) -> int:
         return 2**sampling.max_tree_depth
 
-    def kernel(self, potential: "Potential", sampling: Sampling) -> Any:
-        from bnnbench.engines.mcmc.chains import NutsKernel
+    def transitions(
+        self, potential: Potential, start: np.ndarray, sampling: Sampling, chain: int
+    ) -> Transitions:
+        from bnnbench.engines.posterior import nuts
 
-        return NutsKernel(potential, sampling.max_tree_depth)
+        return nuts.transitions(potential, start, sampling, chain)
 
 
 @dataclass
-class Metropolis(_Chains):
-    """A random walk."""
+class Metropolis(_MarkovChains):
+    """A random walk, whose step size adapts during the warm-up."""
 
-    def kernel(self, potential: "Potential", sampling: Sampling) -> Any:
-        from bnnbench.engines.mcmc.chains import MetropolisKernel
+    def transitions(
+        self, potential: Potential, start: np.ndarray, sampling: Sampling, chain: int
+    ) -> Transitions:
+        def value_at(position: np.ndarray) -> float:
+            return float(potential.values(potential.xp.asarray(position[None]))[0])
 
-        return MetropolisKernel(potential)
+        random = np.random.default_rng([potential.posterior.spec.seed, _PROPOSALS, chain])
+        position, value, size = start, value_at(start), _FIRST_STEP_SIZE
+        for number in range(sampling.transitions):
+            proposal = random.normal(position, size)
+            proposed = value_at(proposal)
+            chance = math.exp(value - proposed) if proposed > value else 1.0
+            if random.random() < chance:
+                position, value = proposal, proposed
+            if number < sampling.warmup:
+                # If the adaptation slowed from the start, it would not reach a narrow posterior.
+                speed = _FASTEST_ADAPTATION / math.sqrt(1 + max(number - sampling.warmup // 2, 0))
+                size *= math.exp(max(speed, _SLOWEST_ADAPTATION) * (chance - _BEST_ACCEPTANCE))
+            yield position, value, 0

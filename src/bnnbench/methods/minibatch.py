@@ -1,35 +1,32 @@
-"""What `laplace`, `sghmc`, `swag` and `ivon` share: settings, costs, and predicting from draws."""
+"""What `laplace`, `sghmc`, `swag` and `ivon` share: their settings, start and costs."""
 
-from abc import ABC, abstractmethod
+import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 
-from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.distributions.base import Predictive
 from bnnbench.engines.choice import choose, likelihood_of
-from bnnbench.engines.microcanonical.problem import Problem
-from bnnbench.engines.minibatch import ENGINES
-from bnnbench.engines.minibatch.walk import Walk
+from bnnbench.engines.posterior.walk import Walk
 from bnnbench.methods.context import FitContext, setting
-from bnnbench.methods.costs import Cost
-from bnnbench.models.networks import Network
+from bnnbench.methods.costs import EAGER_SLOWDOWN, Cost
+from bnnbench.methods.posterior import Approximation
+from bnnbench.models.networks import Array, Network
+from bnnbench.models.posterior import Posterior
 
 MOST_STEPS = 10**8
+_FIRST_SIGMA, LEAST_SIGMA = 0.3, 1e-4  # in SDs of the target
 _SECONDS_A_STEP = {True: 3e-4, False: 3e-3}  # beside its arithmetic, by whether it is compiled
-_EAGER_SLOWDOWN = 5  # of a step on a GPU, against the replay of a graph that planning assumes
-_DRAWS = 13  # the seed's stream
+_DRAWS = 13  # their stream of the seed's random numbers
 
 
 def network_of(spec: RunSpec, inputs: int) -> Network:
-    """With the outputs that the run's likelihood takes."""
+    """Return a run's network, with the outputs that its likelihood takes."""
     return Network.of(spec, inputs, likelihood_of(spec).outputs)
 
 
 def standard_draws(seed: int, count: int, size: int) -> np.ndarray:
-    """(count, size) standard normals, whose sample mean is exactly 0 and variance exactly 1.
+    """Return (count, size) standard normals, with a sample mean of exactly 0 and variance of 1.
 
     Where the draws outnumber the coordinates, these are exactly uncorrelated too. That takes much
     of the sampling error out of a predicted mean and SD.
@@ -44,34 +41,33 @@ def standard_draws(seed: int, count: int, size: int) -> np.ndarray:
     return z
 
 
+def first_positions(posterior: Posterior, chains: int = 1) -> np.ndarray:
+    """Return random weights of the usual size, with a first guess at any σ."""
+    positions = posterior.start(chains)
+    positions[:, len(posterior.prior_sds) :] = math.log(_FIRST_SIGMA * (posterior.y.std() or 1))
+    return positions
+
+
+def guessed_curvatures(walk: Walk, positions: Array, of_a_row: float = 1.0) -> Array:
+    """Guess the likelihood's part of U's curvatures, from a row's by any weight at σ = 1."""
+    posterior = walk.posterior
+    found = posterior.unpack(walk.potential.numpy(positions))
+    sigma = found["sigma"][:, None] if "sigma" in found else posterior.spec.sigma.value or 1
+    curvatures = np.full(positions.shape, 2.0)  # a row's, by log σ
+    curvatures[:, walk.weights] = of_a_row * (posterior.prior_sds / sigma) ** 2
+    return walk.potential.array(len(posterior.y) / posterior.temperature * curvatures)
+
+
 @dataclass
-class Minibatch(ABC):
-    """Approximates prior × likelihood^(1 / temperature). Predictions have the untempered noise."""
+class Minibatch(Approximation):
+    """These methods take the target's own likelihood, whose only unknown can be σ."""
 
     temperature: float = setting(1.0, gt=0, le=1e6)
     learning_rate: float = setting(0.01, gt=0, le=10)  # Adam's
     batch_size: int = setting(128, ge=1, le=10**6)
 
-    reads: ClassVar[tuple[str, ...]] = ("architecture", "sigma", "prior", "evaluation")
-    tasks = ("regression", "classes")
-    engines = ENGINES
-    uses_gpu = True
-
-    @abstractmethod
-    def restore(self, state: Arrays, context: FitContext) -> None:
-        self._state = state
-
-    def state(self) -> Arrays:
-        return self._state
-
-    def summary(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self._state.items() if not value.ndim}
-
     def _walk(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> Walk:
-        spec = context.spec
-        problem = Problem(x, y, spec, likelihood_of(spec), self.temperature)
-        engine = choose(ENGINES, spec, context.device).load("gradients")(problem, context)
-        return Walk(problem, engine, self.batch_size)
+        return Walk(self._potential(x, y, context, is_precise=False), min(self.batch_size, len(y)))
 
     def _cost(self, spec: RunSpec, size: Size, steps: int, chains: int = 1) -> Cost:
         network, batch = network_of(spec, size.inputs).for_estimates, self.batch_size
@@ -79,41 +75,12 @@ class Minibatch(ABC):
         parameters, activations = chains * network.weight_count, batch * network.unit_count
         products = batch * network.multiplication_count
         return Cost(
-            seconds=steps * _SECONDS_A_STEP[choose(ENGINES, spec, "cpu").is_compiled],
+            seconds=steps * _SECONDS_A_STEP[choose(self.engines, spec, "cpu").is_compiled],
             bytes=200 * parameters
             + 64 * activations
             + 20 * spec.evaluation.draws * network.weight_count,
             flops=steps * (6 * products + 200 * parameters),
             parameters=parameters,
             step_activations=activations,
-            step_multiplications=products // _EAGER_SLOWDOWN,
+            step_multiplications=products // EAGER_SLOWDOWN,
         )
-
-
-def sigma_state(spec: RunSpec, mean: Any, sd: Any = 0.0) -> Arrays:
-    """What a state and a summary say of σ. `mean` and `sd` count only where it is inferred."""
-    if spec.classifies:
-        return {}
-    mean, sd = (spec.sigma.value, 0) if spec.sigma.value else (mean, sd)
-    return {"sigma": np.array(mean, float).reshape(()), "sigma_sd": np.array(sd, float).reshape(())}
-
-
-@dataclass
-class FromDraws(Minibatch):
-    """Predicts by running the network at draws of its weights."""
-
-    @abstractmethod
-    def _draws(self, state: Arrays, spec: RunSpec) -> np.ndarray:
-        """(draws, weights)."""
-
-    def restore(self, state: Arrays, context: FitContext) -> None:
-        super().restore(state, context)
-        spec = context.spec
-        self._likelihood = likelihood_of(spec)
-        draws = self._draws(state, spec).astype(np.float32, copy=False)
-        self._outputs = network_of(spec, context.inputs).evaluator(draws, context)
-
-    def predict(self, x: np.ndarray) -> Predictive:
-        sigma: Any = self._state.get("sigmas", self._state.get("sigma"))
-        unknowns = {name: np.reshape(sigma, (-1, 1)) for name in self._likelihood.unknowns}
-        return self._likelihood.predictive(self._outputs(x), **unknowns)

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
 from bnnbench.distributions.base import Predictive
-from bnnbench.engines.choice import likelihood_of
+from bnnbench.engines.choice import choose, likelihood_of
+from bnnbench.engines.posterior import ENGINES, Potential
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.models.likelihoods import DEFAULT_LIKELIHOOD, LIKELIHOODS, Likelihood, LikelihoodName
 from bnnbench.models.likelihoods.base import variance_floor
 from bnnbench.models.networks import Network
+from bnnbench.models.posterior import Posterior
 from bnnbench.targets import target_of
 
 
-@dataclass(kw_only=True)
-class LikelihoodSetting:
+class WithLikelihood:
+    """A method whose network has a likelihood, which by default is the target's own."""
+
     likelihood: LikelihoodName = DEFAULT_LIKELIHOOD
 
     def floor_for(self, y: np.ndarray) -> Arrays:
@@ -31,6 +35,21 @@ class LikelihoodSetting:
         """Return the likelihood, with the floor that a state holds."""
         floor = float((state or {}).get("least_sigma", 0)) ** 2
         return likelihood_of(spec, self.likelihood).given(floor=floor)
+
+    def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
+        """Predict from draws of the `weights`, and of each of the likelihood's unknowns."""
+        likelihood = self.noise_model(context.spec, draws)
+        network = Network.of(context.spec, context.inputs, likelihood.outputs)
+        outputs = network.evaluator(draws["weights"], context)
+        unknowns = {name: draws[name].reshape(-1, 1) for name in likelihood.unknowns}
+        return lambda x: likelihood.predictive(outputs(x), **unknowns)
+
+
+@dataclass(kw_only=True)
+class LikelihoodSetting(WithLikelihood):
+    """Makes the likelihood a param."""
+
+    likelihood: LikelihoodName = DEFAULT_LIKELIHOOD
 
     def objection(self, spec: RunSpec) -> str | None:
         name, target = self.likelihood, target_of(spec.dataset)
@@ -52,19 +71,53 @@ class PosteriorSettings(LikelihoodSetting):
 
     takes_any_prior = True
 
-    def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
-        """From `weights`, and each of the likelihood's unknowns, by draw."""
-        likelihood = self.noise_model(context.spec, draws)
-        network = Network.of(context.spec, context.inputs, likelihood.outputs)
-        outputs = network.evaluator(draws["weights"], context)
-        unknowns = {name: draws[name][:, None] for name in likelihood.unknowns}
-        return lambda x: likelihood.predictive(outputs(x), **unknowns)
-
 
 def sampled_summary(draws: Arrays, fixed_sigma: float | None) -> dict[str, float]:
-    """A state's single numbers, and the posterior means of the unknowns that it has draws of."""
-    found = {name: float(value) for name, value in draws.items() if not value.ndim}
-    found |= {name: float(draws[name].mean()) for name in ("sigma", "df") if name in draws}
-    if fixed_sigma:
-        return found | {"sigma": fixed_sigma, "sigma_sd": 0.0}
-    return found | ({"sigma_sd": float(draws["sigma"].std(ddof=1))} if "sigma" in draws else {})
+    """Return the posterior mean of each unknown, the SD of σ, and a state's single numbers."""
+    names = {name for kind in LIKELIHOODS.values() for name in kind().unknowns}
+    found = {name: float(values.mean()) for name, values in draws.items() if name in names}
+    if "sigma" in draws:
+        found["sigma_sd"] = float(draws["sigma"].std(ddof=1)) if draws["sigma"].size > 1 else 0.0
+    found |= {name: float(value) for name, value in draws.items() if not value.ndim}
+    return found | ({"sigma": fixed_sigma, "sigma_sd": 0.0} if fixed_sigma else {})
+
+
+class Approximation(WithLikelihood):
+    """A method that approximates a `Posterior`, by an algorithm over its potential."""
+
+    temperature: float
+
+    reads: ClassVar[tuple[str, ...]] = ("architecture", "sigma", "prior", "evaluation")
+    tasks: ClassVar[tuple[str, ...]] = ("regression", "classes")
+    engines = ENGINES
+    uses_gpu = True
+
+    def _potential(
+        self, x: np.ndarray, y: np.ndarray, context: FitContext, is_precise: bool
+    ) -> Potential:
+        spec = context.spec
+        posterior = Posterior(
+            x, y, spec, self.noise_model(spec, self.floor_for(y)), self.temperature
+        )
+        engine = choose(ENGINES, spec, context.device).load("potential")
+        return engine(posterior, context, is_precise)
+
+    def _draws(self, state: Arrays, spec: RunSpec) -> Arrays:
+        """Return the draws that predict: the `weights`, and the likelihood's unknowns."""
+        return state
+
+    def _predictor(self, state: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
+        return self.predictor(self._draws(state, context.spec), context)
+
+    def restore(self, state: Arrays, context: FitContext) -> None:
+        self._state, self._fixed_sigma = state, context.sigma
+        self._predict = self._predictor(state, context)
+
+    def predict(self, x: np.ndarray) -> Predictive:
+        return self._predict(x)
+
+    def state(self) -> Arrays:
+        return self._state
+
+    def summary(self) -> dict[str, float]:
+        return sampled_summary(self._state, self._fixed_sigma)

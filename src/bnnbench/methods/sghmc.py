@@ -17,12 +17,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Step, Walk
+from bnnbench.engines.posterior.walk import State, Step, Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.minibatch import MOST_STEPS, FromDraws, sigma_state
+from bnnbench.methods.minibatch import (
+    LEAST_SIGMA,
+    MOST_STEPS,
+    Minibatch,
+    first_positions,
+    guessed_curvatures,
+)
 from bnnbench.models.networks import Array
 
 _STABLE_FRICTION = 0.05  # more would allow steps that are no hotter, but unstable
@@ -37,14 +42,14 @@ _SQUARE_VARIANCE = 8  # of a standardised error's square: 2 if it is Gaussian, w
 def langevin_step(
     state: State, gradients: Array, noise: Array, root: Array, friction: float
 ) -> None:
-    """`root` is √η."""
+    """Move the positions and their momenta in place. `root` is √η."""
     state["momenta"] *= 1 - friction
     state["momenta"] += math.sqrt(2 * friction) * noise - root * gradients
     state["positions"] += root * state["momenta"]
 
 
 def kept_steps(cycles: int, length: int, wanted: int) -> list[int]:
-    """Up to so many steps: the ends of the last cycles, then ever more of their second halves."""
+    """Choose the steps to keep: the last cycles' ends, then ever more of their second halves."""
     each = min(math.ceil(wanted / cycles), math.ceil(length / 2))
     backs = [index * math.ceil(length / 2) // each for index in range(each)]
     ends = range(cycles * length - 1, 0, -length)
@@ -52,7 +57,7 @@ def kept_steps(cycles: int, length: int, wanted: int) -> list[int]:
 
 
 @dataclass
-class CyclicalSampler(FromDraws):
+class CyclicalSampler(Minibatch):
     chains: int = setting(4, ge=1, le=1000)
     start_steps: int = setting(2000, ge=1, le=MOST_STEPS)
     cycles: int = setting(25, ge=1, le=10**4)  # whose draws are kept
@@ -84,26 +89,26 @@ class CyclicalSampler(FromDraws):
         return self._cost(spec, size, self.start_steps + self._steps, self.chains)
 
     def _sampler(self, walk: Walk, kept: list[int]) -> Step:
-        warmup, weights = self.warmup_cycles * self.cycle_steps, walk.weights
+        warmup, weights, xp = self.warmup_cycles * self.cycle_steps, walk.weights, walk.potential.xp
         slots = {warmup + step: slot for slot, step in enumerate(kept)}
         largest = 2 * min(self.friction, _STABLE_FRICTION) * self.step_size
-        rows, sigma = len(walk.problem.y) / self.temperature, slice(weights.stop, None)
-        infers_sigma = bool(walk.problem.likelihood.unknowns)
-        least = math.log(LEAST_SIGMA * (walk.problem.y.std() or 1))
+        rows, sigma = len(walk.posterior.y) / self.temperature, slice(weights.stop, None)
+        infers_sigma = bool(walk.posterior.likelihood.unknowns)
+        least = math.log(LEAST_SIGMA * (walk.posterior.y.std() or 1))
         # Stated, since a mean of its g² would keep log σ from a distant value.
         of_sigma = _SQUARE_VARIANCE * rows * (1 + rows / walk.batch_size)
 
         def refit_sigma(state: State) -> None:
-            """To the last cycle's errors. On a long table, steps would get there too late."""
+            """Fit σ to the last cycle's errors. On a long table, steps would get there too late."""
             ratios = (1 - state["slopes"] / rows).clip(1 / _LARGEST_REFIT**2, _LARGEST_REFIT**2)
-            state["positions"][:, sigma] += walk.engine.array(np.log(walk.engine.numpy(ratios)) / 2)
+            state["positions"][:, sigma] += xp.log(ratios) / 2
             state["squares"] /= ratios.clip(max=1)
 
         def variances(state: State, gradients: Array, number: int) -> Array:
-            """V. Its mean is kept in units of 1 / σ², so that steps follow σ at once."""
-            noise = math.e ** (2 * state["positions"][:, sigma]) if infers_sigma else 1
+            """Return V. Its mean is kept in units of 1 / σ², so that steps follow σ at once."""
+            noise = xp.exp(2 * state["positions"][:, sigma]) if infers_sigma else 1
             if number == 0:  # at the mode Adam saw only the batches' noise, which may be none
-                state["squares"] += walk.guessed_curvatures(state["positions"])
+                state["squares"] += guessed_curvatures(walk, state["positions"])
                 state["squares"] *= noise
             # After the warm-up the mean forgets nothing, or a chain would linger where g is large.
             share = 1 / (min(number + 2, _MEMORY) + max(number - warmup, 0))
@@ -128,7 +133,7 @@ class CyclicalSampler(FromDraws):
             if infers_sigma:  # a target without noise would take it to 0
                 positions[:, sigma] = positions[:, sigma].clip(min=least)
             if number in slots:
-                state["draws"][:, slots[number]] = positions
+                state["draws"][:, slots[number]] = walk.potential.numpy(positions)
 
         return step
 
@@ -136,14 +141,11 @@ class CyclicalSampler(FromDraws):
         spec, walk = context.spec, self._walk(x, y, context)
         wanted = spec.evaluation.draws
         kept = kept_steps(self.cycles, self.cycle_steps, math.ceil(wanted / self.chains))
-        room = np.zeros((self.chains, len(kept), walk.problem.dimensions), np.float32)
-        tasks = walk.optimise(self.start_steps, self.learning_rate)
-        tasks += walk.stage(self._sampler(walk, kept), self._steps)
-        final = walk.run(walk.start(self.chains) | {"draws": room}, tasks, context.monitor)
-        draws = walk.problem.unpack(np.concatenate(final["draws"])[-wanted:].astype(np.float32))
-        state, sigmas = {"weights": draws["weights"]}, draws.get("sigma", np.zeros(1))
-        state |= {"sigmas": sigmas} if "sigma" in draws else {}
-        self.restore(state | sigma_state(spec, sigmas.mean(), sigmas.std()), context)
-
-    def _draws(self, state: Arrays, spec: RunSpec) -> np.ndarray:
-        return state["weights"]
+        room = np.zeros((self.chains, len(kept), walk.posterior.dimensions), np.float32)
+        first = {"positions": first_positions(walk.posterior, self.chains), "draws": room}
+        stages = [
+            walk.optimise(self.start_steps, self.learning_rate),
+            walk.stage(self._sampler(walk, kept), self._steps),
+        ]
+        draws = np.concatenate(walk.run(first, stages, context.monitor)["draws"])
+        self.restore(walk.posterior.unpack(draws[-wanted:]), context)

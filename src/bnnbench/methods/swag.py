@@ -17,10 +17,17 @@ import numpy as np
 
 from bnnbench.core.arrays import TINY, Arrays
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.engines.minibatch.walk import LEAST_SIGMA, State, Task, Walk
+from bnnbench.engines.posterior.walk import State, Walk
+from bnnbench.engines.stages import Stage
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.minibatch import MOST_STEPS, FromDraws, sigma_state, standard_draws
+from bnnbench.methods.minibatch import (
+    LEAST_SIGMA,
+    MOST_STEPS,
+    Minibatch,
+    first_positions,
+    standard_draws,
+)
 from bnnbench.methods.runner import CHUNK_ROWS
 
 _MOMENTUM = 0.9
@@ -28,11 +35,10 @@ _STABLE = 0.5  # rate × curvature. Without the batches' noise, the limit would 
 _PROBES, _NUDGE = 50, 0.01  # batches, and a length in prior SDs
 _HELD_SHARE, _MOST_HELD = 0.2, 4 * CHUNK_ROWS
 _HELD_DRAWS = 30
-_HOLDING_OUT = 14  # the seed's stream
 
 
 def collect(state: State, count: int) -> None:
-    """Take in the `count`th snapshot. Welford's sums, since a spread can be far below a weight."""
+    """Take in the `count`th snapshot, by Welford's sums: a spread can be far below a weight."""
     position = state["positions"][0]
     if count == 1:
         state["means"], state["sums"] = 1 * position, 0 * position
@@ -44,7 +50,7 @@ def collect(state: State, count: int) -> None:
 
 
 @dataclass
-class GaussianOfIterates(FromDraws):
+class GaussianOfIterates(Minibatch):
     batch_size: int = setting(32, ge=1, le=10**6)
     start_steps: int = setting(4000, ge=1, le=MOST_STEPS)
     snapshots: int = setting(40, ge=2, le=10**4)
@@ -57,20 +63,20 @@ class GaussianOfIterates(FromDraws):
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         steps = self.start_steps + self.snapshots * self.snapshot_steps
-        cost = self._cost(spec, size, steps * (1 if spec.classifies or spec.sigma.value else 2))
+        cost = self._cost(spec, size, steps * (2 if self.noise_model(spec).unknowns else 1))
         return cost._replace(bytes=cost.bytes + 24 * self.rank * cost.parameters)
 
-    def _tasks(self, walk: Walk, pool: np.ndarray | None = None) -> list[Task]:
-        """One whole fit, with the σ that an earlier one has left, if any."""
-        engine, weights = walk.engine, walk.weights
+    def _stages(self, walk: Walk, pool: np.ndarray | None = None) -> list[Stage[State]]:
+        """Return one whole fit, which takes any σ that an earlier one has left."""
+        potential, weights = walk.potential, walk.weights
 
         def restart(state: State) -> None:
-            state["positions"] = engine.array(walk.start()["positions"])
+            state["positions"] = potential.array(first_positions(walk.posterior))
             if "sigma" in state:
-                state["positions"][0, -1] = math.log(state["sigma"][0])
+                state["positions"][0, -1] = math.log(state["sigma"])
 
         def probe(state: State, number: int) -> None:
-            """A step of the power method, by a difference of gradients."""
+            """Take a step of the power method, by a difference of gradients."""
             positions = state["positions"]
             if number == 0:
                 state["direction"], state["sharpness"] = walk.noise(positions), 0 * positions[0, :1]
@@ -87,48 +93,49 @@ class GaussianOfIterates(FromDraws):
             if number == 0:
                 noise = float(state["squares"][:, weights].mean()) / (2 * (1 - _MOMENTUM))
                 rate = self.step_size / max(noise, float(state["sharpness"][0]) / _STABLE, 1)
-                state["rate"], state["momenta"] = engine.array(np.array([rate])), 0 * gradients
+                state["rate"], state["momenta"] = potential.array(np.array([rate])), 0 * gradients
             state["momenta"] = _MOMENTUM * state["momenta"] + gradients
             state["positions"][:, weights] -= state["rate"] * state["momenta"]
             if (number + 1) % self.snapshot_steps == 0:
                 collect(state, (number + 1) // self.snapshot_steps)
 
         return [
-            restart,
-            *walk.optimise(self.start_steps, self.learning_rate, pool),
-            *walk.stage(probe, min(_PROBES, self.start_steps), pool),
-            *walk.stage(step, self.snapshots * self.snapshot_steps, pool),
+            walk.once(restart),
+            walk.optimise(self.start_steps, self.learning_rate, pool),
+            walk.stage(probe, min(_PROBES, self.start_steps), pool),
+            walk.stage(step, self.snapshots * self.snapshot_steps, pool),
         ]
 
     def _gaussian(self, walk: Walk, final: Arrays) -> Arrays:
         found = {name: final[name] for name in ("means", "deviations")}
         found["sds"] = np.sqrt(np.maximum(final["sums"], 0) / self.snapshots)
         return {
-            name: walk.problem.unpack(v)["weights"].astype(np.float32) for name, v in found.items()
+            name: walk.posterior.unpack(v)["weights"].astype(np.float32)
+            for name, v in found.items()
         }
 
-    def _trial(self, walk: Walk, context: FitContext) -> list[Task]:
-        """A first fit, whose error on rows that it did not see is σ. Residuals are too small."""
-        x, y = walk.problem.x, walk.problem.y
-        order = np.random.default_rng([context.seed, _HOLDING_OUT]).permutation(len(y))
-        held, rest = np.split(order, [min(math.ceil(_HELD_SHARE * len(y)), _MOST_HELD)])
+    def _trial(self, walk: Walk, context: FitContext) -> list[Stage[State]]:
+        """Return a first fit, whose error on unseen rows is σ. Residuals would be too small."""
+        x, y = walk.posterior.x, walk.posterior.y
+        kept, held = context.hold_out(min(_HELD_SHARE, _MOST_HELD / len(y)))
 
         def choose_sigma(state: State) -> None:
-            gaussian = self._gaussian(walk, {n: walk.engine.numpy(v) for n, v in state.items()})
-            draws = self._sample(gaussian, context.seed, _HELD_DRAWS)
-            means = walk.problem.network.evaluator(draws, context)(x[held])[..., 0].mean(axis=0)
-            error = math.sqrt(np.mean((y[held] - means) ** 2))
-            state["sigma"] = walk.engine.array(np.array([max(error, LEAST_SIGMA * (y.std() or 1))]))
+            draws = self._sample(
+                self._gaussian(walk, walk.arrays(state)), context.seed, _HELD_DRAWS
+            )
+            means = walk.posterior.network.evaluator(draws, context)(x[held])[..., 0].mean(axis=0)
+            error = max(math.sqrt(np.mean((y[held] - means) ** 2)), LEAST_SIGMA * (y.std() or 1))
+            state["sigma"] = walk.potential.array(np.array(error))
 
-        return [*self._tasks(walk, rest if len(rest) else held), choose_sigma]
+        return [*self._stages(walk, kept), walk.once(choose_sigma)]
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         walk = self._walk(x, y, context)
         walk.batch_size = min(walk.batch_size, math.ceil(len(y) / 4))  # else SGD has no noise
-        tasks = self._trial(walk, context) if walk.problem.likelihood.unknowns else []
-        room = np.zeros((min(self.rank, self.snapshots), walk.problem.dimensions), np.float32)
-        final = walk.run({"deviations": room}, tasks + self._tasks(walk), context.monitor)
-        sigma = sigma_state(context.spec, final.get("sigma"))
+        trial = self._trial(walk, context) if walk.posterior.likelihood.unknowns else []
+        room = np.zeros((min(self.rank, self.snapshots), walk.posterior.dimensions), np.float32)
+        final = walk.run({"deviations": room}, trial + self._stages(walk), context.monitor)
+        sigma = {"sigma": final["sigma"].astype(float)} if trial else {}
         self.restore(self._gaussian(walk, final) | sigma, context)
 
     def _sample(self, state: Arrays, seed: int, count: int) -> np.ndarray:
@@ -137,5 +144,5 @@ class GaussianOfIterates(FromDraws):
         offsets = state["sds"] * own + shared @ state["deviations"] / math.sqrt(rank - 1)
         return state["means"] + math.sqrt(self.scale) * offsets
 
-    def _draws(self, state: Arrays, spec: RunSpec) -> np.ndarray:
-        return self._sample(state, spec.seed, spec.evaluation.draws)
+    def _draws(self, state: Arrays, spec: RunSpec) -> Arrays:
+        return state | {"weights": self._sample(state, spec.seed, spec.evaluation.draws)}

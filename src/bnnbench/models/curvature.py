@@ -1,21 +1,23 @@
-"""A curvature in its eigenbasis, and the Gaussian whose precision it is, beside a prior's.
+"""A curvature in its eigenbasis, and the covariance that it gives together with a prior.
 
-It is block-diagonal. A block acts on a (rows, columns) matrix of weights as the Kronecker product
-of a left and a right factor. A full curvature is one block of one column.
+The curvature is block-diagonal. A block acts on a (rows, columns) matrix of weights as the
+Kronecker product of a left and a right factor. A full curvature is one block of one column.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 LARGEST_FACTOR = 5000  # of a longer side, such as a vocabulary, only the diagonal is kept
 _NEGLIGIBLE = 1e-12  # of the largest eigenvalue
+_DRAWS_AT_ONCE = 8
 
 
 def gram(vectors: Tensor) -> Tensor:
-    """Σ v vᵀ over the leading dimensions; only its diagonal if it would be too large."""
+    """Return Σ v vᵀ over the leading dimensions, or its diagonal if it would be too large."""
     flat = vectors.flatten(0, -2)
     return (flat.square().sum(0) if flat.shape[1] > LARGEST_FACTOR else flat.T @ flat).double()
 
@@ -29,8 +31,8 @@ def _eigen(matrix: Tensor, with_basis: bool) -> tuple[Tensor, Tensor | None]:
     return values.clamp_min(0), basis
 
 
-class Block(NamedTuple):
-    """A basis of None is the identity. `left` may leave out directions that have no curvature."""
+class Eigenbasis(NamedTuple):
+    """One block. A basis of None is the identity, and `left` may leave out flat directions."""
 
     values: Tensor  # (left's directions, columns)
     left: Tensor | None = None
@@ -43,7 +45,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of_roots(cls, roots: Iterable[Tensor], is_wide: bool, with_bases: bool) -> Self:
-        """Of RᵀR, from R a few rows at a time. If R is wide, R Rᵀ is the smaller problem."""
+        """Decompose RᵀR, given R a few rows at a time. If R is wide, R Rᵀ is the smaller task."""
         if not is_wide:
             values, basis = _eigen(sum(part.T @ part for part in roots), with_bases)  # type: ignore[arg-type]
             return cls(values[:, None], basis)
@@ -55,12 +57,18 @@ class Block(NamedTuple):
             basis = torch.nn.functional.normalize(root.T @ basis[:, counts], dim=0)
         return cls(values[counts, None], basis)
 
+    @classmethod
+    def of_arrays(cls, arrays: list[Any], device: torch.device) -> Self:
+        return cls._make(
+            a if a is None else torch.tensor(a, device=device).double() for a in arrays
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.values if self.left is None else self.left), self.values.shape[1]
 
     def rotated(self, matrices: Tensor, back: bool = False) -> Tensor:
-        """Into the eigenbasis, or out of it."""
+        """Rotate matrices of weights into the eigenbasis, or back out of it."""
         if self.left is not None:
             # Transposed, so that all the matrices are one product.
             matrices = (matrices.mT.contiguous() @ (self.left.T if back else self.left)).mT
@@ -69,24 +77,24 @@ class Block(NamedTuple):
         return matrices
 
 
-class Posterior(NamedTuple):
-    """The precision is `weight` × the curvature + `prior_precision`."""
+class Covariance(NamedTuple):
+    """The inverse Σ of `weight` × the curvature + `prior_precision`."""
 
-    blocks: list[Block]
+    blocks: list[Eigenbasis]
     weight: float
     prior_precision: float
 
-    def variances(self, block: Block) -> Tensor:
-        """Along each of a block's eigenvectors."""
+    def variances(self, block: Eigenbasis) -> Tensor:
+        """Return the variance along each of a block's eigenvectors."""
         return 1 / (self.weight * block.values + self.prior_precision)
 
-    def _pieces(self, vectors: Tensor) -> Iterator[tuple[Block, Tensor]]:
+    def _pieces(self, vectors: Tensor) -> Iterator[tuple[Eigenbasis, Tensor]]:
         pieces = vectors.split([block.shape[0] * block.shape[1] for block in self.blocks], dim=1)
         for block, piece in zip(self.blocks, pieces, strict=True):
             yield block, piece.unflatten(1, block.shape).to(block.values.dtype)
 
     def variance_along(self, vectors: Tensor) -> Tensor:
-        """vᵀ Σ v for each of (vectors, weights)."""
+        """Return vᵀ Σ v for each of (vectors, weights)."""
         total = vectors.new_zeros(len(vectors), dtype=torch.float64)
         for block, piece in self._pieces(vectors):
             inside = block.rotated(piece)
@@ -96,10 +104,13 @@ class Posterior(NamedTuple):
                 total += outside.square().sum((1, 2)) / self.prior_precision
         return total
 
-    def offsets(self, normals: Tensor) -> Tensor:
-        """Σ^½ z for each of (draws, weights)."""
+    def _root_times(self, normals: Tensor) -> Tensor:
         prior_sd, parts = self.prior_precision**-0.5, []
-        for block, z in self._pieces(normals):
+        for block, z in self._pieces(normals.to(self.blocks[0].values.device)):
             shrinking = (self.variances(block).sqrt() - prior_sd) * block.rotated(z)
             parts.append((prior_sd * z + block.rotated(shrinking, back=True)).flatten(1).float())
         return torch.cat(parts, dim=1)
+
+    def offsets(self, normals: np.ndarray) -> Tensor:
+        """Return Σ^½ z for each of (draws, weights)."""
+        return torch.cat([self._root_times(z) for z in torch.tensor(normals).split(_DRAWS_AT_ONCE)])

@@ -1,7 +1,7 @@
 """A network to first order around one set of weights, and its Gauss-Newton curvature Σ Jᵀ Λ J.
 
-J is a row's Jacobian by the weights in units of their prior SDs, and Λ is the curvature of its loss
-by the outputs: 1 for regression, and diag(p) − p pᵀ for classes.
+J is a row's Jacobian by the weights in units of their prior SDs, and Λ is the likelihood's Fisher
+information about the outputs, such as 1 for least squares.
 """
 
 import math
@@ -13,24 +13,17 @@ from torch import Tensor
 
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserCodeError
-from bnnbench.models.curvature import Block, Posterior, gram
+from bnnbench.models.curvature import Covariance, Eigenbasis, gram
+from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network, affine
 from bnnbench.models.torch_networks import as_inputs, outputs
-from bnnbench.models.torch_tools import derived_seed, open_device
+from bnnbench.models.torch_tools import derived_seed, full_precision, open_device, to_numpy
 
 _CHUNK_NUMBERS = 2**22
 _MOST_EXACT_NUMBERS = 2**30  # in the Jacobians of all rows. Beyond, Kronecker factors are sampled
 _PROBES = 2048
 
 Factors = list[tuple[Tensor, Tensor]]
-
-
-def _output_roots(f: Tensor) -> Tensor:
-    """For each row, an L with LᵀL = Λ."""
-    if f.shape[1] == 1:
-        return torch.ones_like(f)[:, None]
-    p = f.softmax(1)
-    return p.sqrt()[:, :, None] * (torch.eye(f.shape[1], device=f.device) - p[:, None])
 
 
 def _summed(parts: Iterator[Factors]) -> Factors:
@@ -43,8 +36,15 @@ def _summed(parts: Iterator[Factors]) -> Factors:
 class Linearised:
     """Any network, in the weights of its layers from `first` on."""
 
-    def __init__(self, network: Network, weights: np.ndarray, first: int, context: Context) -> None:
-        self.network, self.device = network, open_device(context)
+    def __init__(
+        self,
+        network: Network,
+        likelihood: Likelihood,
+        weights: np.ndarray,
+        first: int,
+        context: Context,
+    ) -> None:
+        self.network, self.likelihood, self.device = network, likelihood, open_device(context)
         self.shapes = network.shapes[first:]
         self.size = sum(rows * columns for rows, columns in self.shapes)
         self._weights = torch.tensor(weights, dtype=torch.float32, device=self.device)
@@ -66,12 +66,13 @@ class Linearised:
     def _at(self, weights: Tensor, x: Tensor) -> Tensor:
         return outputs(self.network, weights[None], x[None])[0].T
 
-    def outputs(self, x: np.ndarray) -> Tensor:
-        """(rows, outputs)."""
-        return torch.cat([self._at(self._weights, chunk) for chunk in self._chunks(x)])
+    @full_precision()
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """Return the network's own (rows, outputs)."""
+        return to_numpy(torch.cat([self._at(self._weights, chunk) for chunk in self._chunks(x)]))
 
     def _jacobians(self, x: Tensor) -> Tensor:
-        """(rows, outputs, weights)."""
+        """Return J as (rows, outputs, weights)."""
 
         def one(weights: Tensor, row: Tensor) -> Tensor:
             return self._at(weights, row[None])[0]
@@ -87,13 +88,15 @@ class Linearised:
         return torch.stack(each)[..., -self.size :] * self._sds
 
     def _roots(self, x: np.ndarray) -> Iterator[Tensor]:
-        """Pieces of an R with RᵀR = the curvature."""
+        """Yield the pieces of an R for which RᵀR is the curvature."""
         for chunk in self._chunks(x, self.network.outputs * self.network.weight_count):
-            roots = _output_roots(self._at(self._weights, chunk)) @ self._jacobians(chunk)
+            roots = self.likelihood.curvature_roots(
+                self._at(self._weights, chunk)
+            ) @ self._jacobians(chunk)
             yield roots.flatten(0, 1).double()
 
     def _sampled_roots(self, x: np.ndarray) -> Iterator[Tensor]:
-        """Likewise in expectation: each is a batch's rows of R, summed with random signs."""
+        """Yield a batch's rows of R summed with random signs, which is right in expectation."""
         generator = torch.Generator(self.device).manual_seed(derived_seed(self.network.seed))
         passes, weights = math.ceil(_PROBES / len(x)), self._weights.clone().requires_grad_()
         for batch in np.array_split(x, min(_PROBES, len(x))) * passes:
@@ -101,28 +104,33 @@ class Linearised:
             for chunk in self._chunks(batch):
                 f = self._at(weights, chunk)
                 signs = torch.empty_like(f).bernoulli_(generator=generator) * 2 - 1
-                directions = (signs[:, None] @ _output_roots(f.detach()))[:, 0]
+                directions = (signs[:, None] @ self.likelihood.curvature_roots(f.detach()))[:, 0]
                 total += torch.autograd.grad(f, weights, directions)[0]
             yield total[None, -self.size :] * self._sds / math.sqrt(passes)
 
     def _factors(self, x: np.ndarray) -> Factors:
-        """For each layer, the Kronecker product that has the two partial traces of its block."""
+        """Return, for each layer, the Kronecker product with the partial traces of its block."""
         numbers = len(x) * self.network.outputs * self.network.weight_count
         roots = self._roots(x) if numbers <= _MOST_EXACT_NUMBERS else self._sampled_roots(x)
         sums = _summed([(gram(m.mT), gram(m)) for m in self._matrices(root)] for root in roots)
         return [(a, g / (float(g.trace() if g.ndim == 2 else g.sum()) or 1)) for a, g in sums]
 
-    def curvature(self, x: np.ndarray, is_full: bool, with_bases: bool = True) -> list[Block]:
-        """The eigenvalues alone take a fraction of the time."""
+    @full_precision()
+    def curvature(self, x: np.ndarray, is_full: bool, with_bases: bool = True) -> list[Eigenbasis]:
+        """Return the curvature's blocks. Their eigenvalues alone take a fraction of the time."""
         if is_full:
             is_wide = len(x) * self.network.outputs < self.size
-            return [Block.of_roots(self._roots(x), is_wide, with_bases)]
-        return [Block.of_factors(*pair, with_bases) for pair in self._factors(x)]
+            return [Eigenbasis.of_roots(self._roots(x), is_wide, with_bases)]
+        return [Eigenbasis.of_factors(*pair, with_bases) for pair in self._factors(x)]
 
-    def variances(self, x: np.ndarray, posterior: Posterior) -> Tensor:
-        """Of each row's only output."""
-        chunks = self._chunks(x, self.network.weight_count)
-        return torch.cat([posterior.variance_along(self._jacobians(c)[:, 0]) for c in chunks])
+    def _variances(self, x: np.ndarray, covariance: Covariance) -> Iterator[Tensor]:
+        for chunk in self._chunks(x, self.network.weight_count):
+            yield covariance.variance_along(self._jacobians(chunk)[:, 0])
+
+    @full_precision()
+    def variances(self, x: np.ndarray, covariance: Covariance) -> np.ndarray:
+        """Return the variance of each row's only output."""
+        return to_numpy(torch.cat(list(self._variances(x, covariance))))
 
     def _changes(self, x: Tensor, offsets: Tensor) -> Tensor:
         """J times an offset is the gradient of u ↦ offset · Jᵀu. Forward mode has more gaps."""
@@ -134,9 +142,10 @@ class Linearised:
             [torch.autograd.grad(pulled, u, o, retain_graph=True)[0] for o in offsets]
         )
 
-    def changes(self, x: np.ndarray, offsets: Tensor) -> Tensor:
-        """In the outputs, as (draws, rows, outputs), for offsets as (draws, weights)."""
-        return torch.cat([self._changes(chunk, offsets) for chunk in self._chunks(x)], dim=1)
+    @full_precision()
+    def changes(self, x: np.ndarray, offsets: Tensor) -> np.ndarray:
+        """Return how offsets of (draws, weights) change the outputs, as (draws, rows, outputs)."""
+        return to_numpy(torch.cat([self._changes(c, offsets) for c in self._chunks(x)], dim=1))
 
 
 class DenseLinearised(Linearised):
@@ -147,7 +156,7 @@ class DenseLinearised(Linearised):
     """
 
     def _pairs(self, x: Tensor) -> tuple[Tensor, Factors]:
-        """The outputs, and each layer's a as (rows, fan-in + 1) and g as (rows, outputs, units)."""
+        """Return f, and each layer's a as (rows, fan-in + 1) and g as (rows, outputs, units)."""
         inputs, sums, count = [x], list[Tensor](), self.network.outputs
 
         def seen(h: Tensor, index: int) -> Tensor:
@@ -181,26 +190,23 @@ class DenseLinearised(Linearised):
 
     def _factors(self, x: np.ndarray) -> Factors:
         def of_chunk(f: Tensor, pairs: Factors) -> Factors:
-            roots = _output_roots(f)
+            roots = self.likelihood.curvature_roots(f)
             return [(gram(a.double()) / len(x), gram((roots @ g).double())) for a, g in pairs]
 
         return _summed(of_chunk(*self._pairs(chunk)) for chunk in self._chunks(x))
 
-    def variances(self, x: np.ndarray, posterior: Posterior) -> Tensor:
-        blocks = posterior.blocks
-        if [block.values.shape for block in blocks] != self.shapes:
-            return super().variances(x, posterior)
+    def _variances(self, x: np.ndarray, covariance: Covariance) -> Iterator[Tensor]:
+        if [block.values.shape for block in covariance.blocks] != self.shapes:
+            return super()._variances(x, covariance)
 
-        def part(block: Block, a: Tensor, g: Tensor) -> Tensor:
+        def part(block: Eigenbasis, pair: tuple[Tensor, Tensor]) -> Tensor:
+            a, g = pair[0].double(), pair[1][:, 0].double()
             a = a if block.left is None else a @ block.left
             g = g if block.right is None else g @ block.right
-            return ((a.square() @ posterior.variances(block)) * g.square()).sum(1)
+            return ((a.square() @ covariance.variances(block)) * g.square()).sum(1)
 
-        def of_chunk(pairs: Factors) -> Tensor:
-            each = zip(blocks, pairs, strict=True)
-            return torch.stack([part(b, a.double(), g[:, 0].double()) for b, (a, g) in each]).sum(0)
-
-        return torch.cat([of_chunk(self._pairs(chunk)[1]) for chunk in self._chunks(x)])
+        parts = (map(part, covariance.blocks, self._pairs(chunk)[1]) for chunk in self._chunks(x))
+        return (torch.stack(list(each)).sum(0) for each in parts)
 
     def _changes(self, x: Tensor, offsets: Tensor) -> Tensor:
         pairs = self._pairs(x)[1]
@@ -212,8 +218,10 @@ class DenseLinearised(Linearised):
         return torch.stack([of_draw(offset) for offset in offsets])
 
 
-def linearise(network: Network, weights: np.ndarray, first: int, context: Context) -> Linearised:
-    """By the faster way where that applies."""
+def linearise(
+    network: Network, likelihood: Likelihood, weights: np.ndarray, first: int, context: Context
+) -> Linearised:
+    """Linearise a network in its layers from `first` on, by the faster way where that applies."""
     is_last = first == len(network.layers) - 1 and not network.architecture.use
     kind = DenseLinearised if is_last or not network.architecture.name else Linearised
-    return kind(network, weights, first, context)
+    return kind(network, likelihood, weights, first, context)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import TOP_LEVEL_PARAMS
 from bnnbench.store.netcdf import Contents
 
@@ -20,6 +21,16 @@ def _settings(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _state(old: Arrays, settings: dict[str, Any]) -> Arrays:
+    """Three samplers kept their draws of σ as `sigmas`, also where they were part of a stack."""
+    parts = {f"{index}.": each for index, each in enumerate(settings["candidates"] or ())}
+    state = dict(old)
+    for prefix, own in (parts or {"": settings}).items():
+        if not own.get("use") and f"{prefix}sigmas" in state:
+            state[f"{prefix}sigma"] = state.pop(f"{prefix}sigmas")
+    return state
+
+
 def upgraded(old: Contents) -> Contents:
     """Return the same run in format 3, where the target is apart from the inputs' encoding."""
     attributes, encoding = dict(old.attributes), dict(old.attributes["encoding"] or {})
@@ -30,4 +41,5 @@ def upgraded(old: Contents) -> Contents:
     }
     attributes |= {"settings": _settings(attributes["settings"]), "encoding": encoding or None}
     attributes["provenance"].setdefault("core_seconds", attributes["provenance"].get("seconds"))
-    return Contents(attributes, old.groups)
+    state = _state(old.groups.get("posterior", {}), attributes["settings"])
+    return Contents(attributes, old.groups | {"posterior": state})

@@ -4,7 +4,8 @@ from numba.core.dispatcher import Dispatcher
 
 import bnnbench.engines.compiled.ensembles.engine
 import bnnbench.engines.compiled.mean_field.engine
-import bnnbench.engines.mcmc.potential
+import bnnbench.engines.compiled.posterior.microcanonical
+import bnnbench.engines.compiled.posterior.subtree
 
 
 def test_no_two_kernels_share_a_name():

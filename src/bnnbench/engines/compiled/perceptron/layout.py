@@ -15,10 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import aligned
-from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
 from bnnbench.engines.compiled.perceptron.tiles import TILE
 from bnnbench.engines.compiled.simd import LANES
-from bnnbench.models.networks import Network
+from bnnbench.models.networks import ACTIVATIONS, Network
 
 ROWS = 64
 TILES = ROWS // TILE
@@ -90,7 +89,7 @@ def make_net(network: Network, drops: bool = False) -> Net:
     activations_at = _offsets([0, *(PANEL * each for each in panels[1:])])
     columns = (activations_at[:-1], _offsets([len(m) for m in masks])[:-1], weights_at[:-1])
     return Net(
-        activation=ACTIVATIONS.index(network.activation),
+        activation=[*ACTIVATIONS].index(network.activation),
         outputs=network.outputs,
         levels=np.column_stack([units, panels, *columns, transposed_at]),
         slots=np.concatenate(slots).astype(np.uint32),

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
-from bnnbench.engines.compiled.mcmc.energy import ACTIVATIONS
 from bnnbench.engines.compiled.perceptron.layout import (
     ACTIVATIONS_AT,
     MASKS_AT,
@@ -47,9 +46,10 @@ from bnnbench.engines.compiled.simd import (
     where,
 )
 from bnnbench.engines.compiled.special import clip, exp, normal_tail
+from bnnbench.models.networks import ACTIVATIONS
 
 _RELU, _ERF, _TANH, _SIGMOID, _GELU = map(
-    ACTIVATIONS.index, ("relu", "erf", "tanh", "sigmoid", "gelu")
+    [*ACTIVATIONS].index, ("relu", "erf", "tanh", "sigmoid", "gelu")
 )
 _ROOT_2 = math.sqrt(2)
 

@@ -1,4 +1,4 @@
-"""The compiled loops that Python calls."""
+"""The steps of `engines.posterior.microcanonical`, a whole stretch at a time in compiled code."""
 
 import math
 
@@ -6,20 +6,22 @@ import numpy as np
 
 from bnnbench.engines.compiled.compiler import (
     FLUSH_DENORMALS,
+    aligned,
     entry_point,
     kernel,
     swap_denormal_mode,
 )
-from bnnbench.engines.compiled.mcmc.energy import add, assign, dot
-from bnnbench.engines.compiled.microcanonical.potential import Noise, Penalty, potential
-from bnnbench.engines.compiled.perceptron.layout import Net, Rows
-from bnnbench.engines.compiled.random import TRAINING, fill_normal
-from bnnbench.engines.microcanonical.problem import OUTER_KICK, Chains
+from bnnbench.engines.compiled.perceptron.layout import Rows
+from bnnbench.engines.compiled.posterior.engine import NativePotential
+from bnnbench.engines.compiled.posterior.potential import CompiledPosterior, potential
+from bnnbench.engines.compiled.posterior.vectors import add, assign, dot
+from bnnbench.engines.compiled.random import BLOCK, TRAINING, fill_normal
+from bnnbench.engines.posterior.microcanonical import OUTER_KICK, Chains
 
 
 @entry_point
 def refreshment(normals: np.ndarray, seed: int, chain: int, step: int, half: int) -> None:
-    """The standard normal numbers of one half of a step. Their count is a whole BLOCK."""
+    """Draw the standard normal numbers for one half of a step. Their count is a whole BLOCK."""
     fill_normal(normals, len(normals), (seed, TRAINING, step, chain), half)
 
 
@@ -33,7 +35,7 @@ def _refresh(velocity: np.ndarray, normals: np.ndarray, sd: float) -> None:
 
 @kernel
 def _kick(velocity: np.ndarray, gradient: np.ndarray, time: float) -> float:
-    """Returns the change in kinetic energy. The new length is known, which spares a pass."""
+    """Return the change in kinetic energy. The new length is known, which spares a pass."""
     freedom, size = len(velocity) - 1, max(math.sqrt(dot(gradient, gradient)), 1e-300)
     delta, c = time * size / freedom, -dot(velocity, gradient) / size
     zeta = math.exp(-delta)
@@ -45,11 +47,9 @@ def _kick(velocity: np.ndarray, gradient: np.ndarray, time: float) -> float:
 
 
 @entry_point
-def run_steps(
-    net: Net,
+def _run_steps(
+    model: CompiledPosterior,
     rows: Rows,
-    noise: Noise,
-    penalty: Penalty,
     chains: Chains,
     before: np.ndarray,
     normals: np.ndarray,
@@ -73,7 +73,7 @@ def run_steps(
             error, value = _kick(velocity, gradient, OUTER_KICK * size), 0.0
             for share in (1 - 2 * OUTER_KICK, OUTER_KICK):
                 add(position, size / 2, velocity)
-                value = potential(net, rows, noise, penalty, position, gradient)
+                value = potential(model, rows, position, gradient, np.bool_(True))
                 error += _kick(velocity, gradient, share * size)
             error += value - chains.potentials[chain]
             if abs(error) <= limit:
@@ -88,18 +88,10 @@ def run_steps(
     swap_denormal_mode(mode)
 
 
-@entry_point
-def evaluate(
-    net: Net,
-    rows: Rows,
-    noise: Noise,
-    penalty: Penalty,
-    positions: np.ndarray,
-    values: np.ndarray,
-    gradients: np.ndarray,
-) -> None:
-    """U and its gradient, for each position."""
-    mode = swap_denormal_mode(FLUSH_DENORMALS)
-    for chain in range(len(positions)):
-        values[chain] = potential(net, rows, noise, penalty, positions[chain], gradients[chain])
-    swap_denormal_mode(mode)
+def advance(native: NativePotential, chains: Chains, steps: range, limit: float) -> np.ndarray:
+    """Move the chains in place, and return the errors in energy as (chains, steps)."""
+    (count, dimensions), seed = chains.positions.shape, native.posterior.spec.seed
+    room = np.empty((3, dimensions)), aligned(math.ceil(dimensions / BLOCK) * BLOCK)
+    errors = np.empty((count, len(steps)))
+    _run_steps(native.model, native.rows, chains, *room, seed, steps.start, float(limit), errors)
+    return errors

@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import entry_point, kernel
-from bnnbench.engines.compiled.mcmc.energy import Model, add, assign, dot, energy, multiply
+from bnnbench.engines.compiled.perceptron.layout import Rows
+from bnnbench.engines.compiled.posterior.potential import CompiledPosterior, potential
+from bnnbench.engines.compiled.posterior.vectors import add, assign, dot
 
 # The rows of a subtree's `vectors`. The first four are those of the moving end.
 POSITION, MOMENTUM, GRADIENT, WHITE, WHITE_SUM, PROPOSAL, PROPOSAL_GRADIENT = range(7)
 VECTOR_COUNT = 7
 
 
-class Outcome(NamedTuple):
+class Subtree(NamedTuple):
     proposal_energy: float
     log_weight: float
     turning: bool
@@ -28,31 +30,34 @@ class Outcome(NamedTuple):
 
 
 @kernel
-def _whiten(root: np.ndarray, momentum: np.ndarray, white: np.ndarray) -> None:
+def _multiply(root: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Set `out` to R times the values. With a diagonal R, that may be in place."""
     if len(root) == 1:
-        assign(white, 1.0, momentum)
-        multiply(white, root[0])
+        for i in range(len(out)):
+            out[i] = root[0, i] * values[i]
     else:
         for i in range(len(root)):
-            white[i] = dot(root[i], momentum)
+            out[i] = dot(root[i], values)
 
 
 @kernel
-def _leapfrog(model: Model, vectors: np.ndarray, root: np.ndarray, size: float) -> float:
+def _leapfrog(
+    model: CompiledPosterior, rows: Rows, vectors: np.ndarray, root: np.ndarray, size: float
+) -> float:
     """Move the end one step, and return its potential energy."""
     position, momentum, white = vectors[POSITION], vectors[MOMENTUM], vectors[WHITE]
     add(momentum, -0.5 * size, vectors[GRADIENT])
-    _whiten(root, momentum, white)
+    _multiply(root, momentum, white)
     if len(root) == 1:
-        multiply(white, root[0])
+        _multiply(root, white, white)
         add(position, size, white)
     else:
         for i in range(len(root)):
             add(position, size * white[i], root[i])
-    potential = energy(model, position, vectors[GRADIENT])
+    value = potential(model, rows, position, vectors[GRADIENT], np.bool_(True))
     add(momentum, -0.5 * size, vectors[GRADIENT])
-    _whiten(root, momentum, white)
-    return potential
+    _multiply(root, momentum, white)
+    return value
 
 
 @kernel
@@ -67,7 +72,8 @@ def _is_turning(first: np.ndarray, sum_before: np.ndarray, vectors: np.ndarray) 
 
 @entry_point
 def build_subtree(
-    model: Model,
+    model: CompiledPosterior,
+    rows: Rows,
     vectors: np.ndarray,
     marks: np.ndarray,
     root: np.ndarray,
@@ -75,7 +81,7 @@ def build_subtree(
     first_energy: float,
     largest_error: float,
     uniforms: np.ndarray,
-) -> Outcome:
+) -> Subtree:
     """Take a step for each of the 2^depth `uniforms`, or stop at a U-turn or a divergence.
 
     `root` is R, or its diagonal as one row. `marks` is (depth, 2, parameters): for the open subtree
@@ -85,8 +91,8 @@ def build_subtree(
     turning = diverging = False
     steps = 0
     while steps < len(uniforms) and not (turning or diverging):
-        potential = _leapfrog(model, vectors, root, size)
-        error = potential + 0.5 * dot(vectors[WHITE], vectors[WHITE]) - first_energy
+        value = _leapfrog(model, rows, vectors, root, size)
+        error = value + 0.5 * dot(vectors[WHITE], vectors[WHITE]) - first_energy
         diverging = not error <= largest_error
         for level in range(len(marks)):
             if steps % (2 << level) == 0:
@@ -97,11 +103,11 @@ def build_subtree(
             acceptance += math.exp(-max(error, 0.0))
             log_weight = np.logaddexp(log_weight, -error)
             if uniforms[steps] < math.exp(-error - log_weight):
-                proposal_energy = potential
+                proposal_energy = value
                 assign(vectors[PROPOSAL], 1.0, vectors[POSITION])
                 assign(vectors[PROPOSAL_GRADIENT], 1.0, vectors[GRADIENT])
         steps += 1
         for level in range(len(marks)):
             if steps % (2 << level) == 0:
                 turning |= _is_turning(marks[level, 0], marks[level, 1], vectors)
-    return Outcome(proposal_energy, log_weight, turning, diverging, acceptance, steps)
+    return Subtree(proposal_energy, log_weight, turning, diverging, acceptance, steps)

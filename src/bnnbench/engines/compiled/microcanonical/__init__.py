@@ -1,1 +1,0 @@
-"""Microcanonical Langevin chains on a perceptron, in compiled code."""

@@ -1,0 +1,1 @@
+"""A perceptron's potential and the samplers' inner loops, in compiled code."""
