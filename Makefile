@@ -19,6 +19,7 @@ lint: .venv/installed
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/import_cycles.py
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[bench]'

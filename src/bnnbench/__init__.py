@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bnnbench.core.version import __version__
+
 if TYPE_CHECKING:
     from bnnbench.api.classification import TrainedClassifier
     from bnnbench.api.estimators import Classifier, Regressor
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from bnnbench.methods.context import FitContext
     from bnnbench.methods.costs import Cost
 
-__version__ = "0.2.0"
 # Every job imports this package, so each public name is imported only when it is asked for.
 _HOMES = {
     "api.classification": ("TrainedClassifier",),

@@ -42,7 +42,7 @@ def test_each_target_gets_a_ranking_a_verdict_and_a_model_of_all_rows(found):
     assert found.verdict.count("linear” has the best test NLL") == 2
     for model in found.models.values():
         assert list(model.encoding.kinds) == ["x", "site"]
-    assert found.models["heat"].encoding.target_mean == pytest.approx(plant(500, 0).heat.mean())
+    assert found.models["heat"].run.target.mean == pytest.approx(plant(500, 0).heat.mean())
     with pytest.raises(UserError, match="heat or state"):
         _ = found.model
 

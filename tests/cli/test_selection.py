@@ -77,7 +77,7 @@ def test_candidates_train_on_four_fifths_and_are_scored_on_the_rest_alone(result
     frame, held = rows(200, 0), trials[0].predictions["validation"]["table_row"]
     assert len(held) == 40 and all(list(trial.predictions) == ["validation"] for trial in trials)
     kept = frame.drop(index=held)
-    assert trials[0].encoding["target_mean"] == pytest.approx(kept.y.mean())
+    assert trials[0].target.mean == pytest.approx(kept.y.mean())
     listed = selection_of(results).query("method == 'best' and seed == 0")
     assert list(listed) == ["dataset", "method", "seed", "candidate", "score", "weight"]
     assert list(listed.candidate) == [f"ridge-alpha={alpha}" for alpha in (0.1, 30.0, 10000.0)]

@@ -25,14 +25,14 @@ from threadpoolctl import threadpool_limits
 from bnnbench.api.loading import MODEL_BY_TASK
 from bnnbench.config.values import LARGEST_SEED
 from bnnbench.core.context import Context
-from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.core.errors import ConfigError, TableError, UserError
 from bnnbench.core.specs import RunSpec, TableDataset
+from bnnbench.datasets.tables.encoding import inputs_of
 from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.datasets.tables.given import SOURCE, given_features, given_groups
 from bnnbench.datasets.tables.names import positional_name
 from bnnbench.datasets.tables.sheet import check_size
-from bnnbench.datasets.tables.splitting import inputs_of
-from bnnbench.datasets.tables.table import Table, TableError
+from bnnbench.datasets.tables.table import Table
 from bnnbench.datasets.tables.targets import MOST_CLASSES
 from bnnbench.distributions.base import Predictive
 from bnnbench.fitting.fit import fit

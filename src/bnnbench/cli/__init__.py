@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bnnbench import __version__
 from bnnbench.core.errors import UserError
+from bnnbench.core.version import __version__
 from bnnbench.store.folder import COMPARISON
 
 _ON_A_DEVICE = {"plan": Path, "name": str, "device": str, "jobs-per-gpu": int, "threads": int}

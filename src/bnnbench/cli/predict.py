@@ -20,7 +20,7 @@ from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints
 from bnnbench.datasets.tables.names import name_rows
-from bnnbench.datasets.tables.rows import read_features, usable_features
+from bnnbench.datasets.tables.rows import read_features
 from bnnbench.datasets.tables.sheet import Sheet
 from bnnbench.datasets.tables.table import Feature
 
@@ -97,7 +97,7 @@ def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Shee
         sheet = read_sheet(path, replace(hints, expected=kinds, missing_codes=codes))
         if not sheet.has_header and len(sheet.names) == len(kinds):
             sheet = replace(sheet, cells=sheet.cells.set_axis(list(kinds), axis="columns"))
-        features = usable_features(sheet, encoding)
+        features = encoding.read(sheet)
     return sheet, pd.DataFrame({f.name: _as_column(f) for f in features}, sheet.cells.index)
 
 

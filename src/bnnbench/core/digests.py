@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +31,3 @@ def file_digest(path: Path) -> str:
 def files_digest(*paths: str | Path) -> str:
     """Return a digest of these files' contents, in this order, whatever their names."""
     return digest(*(file_digest(Path(path)) for path in paths))
-
-
-def package_version() -> str:
-    """Return a digest of the sizes and times of bnnbench's files, to see quickly any change."""
-    files = (
-        f"{home}/{n}" for home, _, names in os.walk(PACKAGE) for n in names if n.endswith(".py")
-    )
-    return digest(sorted((status.st_size, status.st_mtime_ns) for status in map(os.stat, files)))

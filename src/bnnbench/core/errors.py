@@ -9,6 +9,10 @@ class ConfigError(UserError):
     """The settings are wrong."""
 
 
+class TableError(UserError):
+    """A table is wrong or ambiguous."""
+
+
 class StoreError(UserError):
     """A file could not be read or written."""
 

@@ -26,9 +26,10 @@ from bnnbench.core.definitions import (
     piece_of,
 )
 from bnnbench.core.digests import PACKAGE, digest, files_digest
-from bnnbench.core.errors import StoreError
+from bnnbench.core.errors import StoreError, UserCodeError
 from bnnbench.core.files import cache_folder, write_atomically
-from bnnbench.core.usercode import parse, source_file
+from bnnbench.core.specs import Use
+from bnnbench.core.usercode import load, parse, source_file
 
 # These carry numbers about, or word messages, but cannot change a result.
 _NEUTRAL = re.compile(
@@ -36,6 +37,10 @@ _NEUTRAL = re.compile(
 )
 # A user's code leans on these as bnnbench's does, and their versions differ between machines.
 _STACK = {"bnnbench", "numba", "numpy", "pandas", "pyro", "scipy", "torch", "xarray"}
+CHANGED = (
+    "has changed since this command made its plan, so this job did not run. Give the same command "
+    "again, to plan for what is there now."
+)
 _LOOKS_AROUND = re.compile(rb"__file__|import_module|__import__|importlib")
 
 
@@ -210,3 +215,13 @@ def surroundings_digest(reference: str) -> str | None:
         return None
     imports, looks_around = _other_imports(file), _LOOKS_AROUND.search(file.read_bytes())
     return digest(os.path.relpath(file), imports) if imports or looks_around else None
+
+
+def require_as_planned(*uses: Use) -> None:
+    """A result is stored under the digest of the planned code, so no other code may make it."""
+    for use in uses:
+        if use.failure:
+            raise UserCodeError(use.failure)
+        load(use.reference)  # first, so that an edit in between is noticed
+        if user_digest(use.reference) != use.code:
+            raise UserCodeError(f"{use.reference}, or something that it uses, {CHANGED}")

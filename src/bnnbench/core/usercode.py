@@ -24,10 +24,6 @@ from bnnbench.core.specs import Use
 from bnnbench.core.wording import choices
 
 _MOST_FRAMES = 8
-CHANGED = (
-    "has changed since this command made its plan, so this job did not run. Give the same command "
-    "again, to plan for what is there now."
-)
 _names_taken: set[str] = set()  # in sys.modules, by files that were loaded here
 
 
@@ -220,15 +216,3 @@ def calling(use: Use, *arguments: Any, **offered: Any) -> Iterator[Any]:
     wanted = {name: value for name, value in offered.items() if takes(function, name)}
     with blamed(f"{use.reference} failed", function):
         yield function(*arguments, **wanted | as_arguments(function, use.params))
-
-
-def require_as_planned(*uses: Use) -> None:
-    """A result is stored under the digest of the planned code, so no other code may make it."""
-    for use in uses:
-        from bnnbench.core.fingerprints import user_digest  # built-in runs do without
-
-        if use.failure:
-            raise UserCodeError(use.failure)
-        load(use.reference)  # first, so that an edit in between is noticed
-        if user_digest(use.reference) != use.code:
-            raise UserCodeError(f"{use.reference}, or something that it uses, {CHANGED}")

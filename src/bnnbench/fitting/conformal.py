@@ -1,5 +1,7 @@
 """Split conformal calibration of a run, from rows that its method never saw."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -39,3 +41,14 @@ def calibrated(run: Run, kind: str) -> Run:
 
     splits = {name: stored for name, stored in run.predictions.items() if name != "calibration"}
     return replace(run, predictions={name: with_intervals(splits[name]) for name in splits})
+
+
+def with_scores_of(run: Run, tested: Sequence[Arrays]) -> Run:
+    """Let a run on all rows be conformal, by its method's test rows in other runs, each once."""
+    target, trained = run.target, run.predictions["train"]
+    first = np.unique(np.concatenate([rows["table_row"] for rows in tested]), return_index=True)[1]
+    with suppress(UserError):  # a method without a finite SD has no scaled scores
+        kind = target.conformal_kinds[-1]
+        scores = [target.conformal_scores(from_stored(rows), rows["y"], kind) for rows in tested]
+        trained = trained | {_SCORES: np.sort(np.concatenate(scores)[first])[None]}
+    return replace(run, predictions={"train": trained})

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench import __version__
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
 from bnnbench.core.specs import RunSpec, Sigma
 from bnnbench.core.splits import Split
+from bnnbench.core.version import __version__
 from bnnbench.datasets.prepared import Prepared
 from bnnbench.distributions.storage import join
 from bnnbench.fitting.run import Run

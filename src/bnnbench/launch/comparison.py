@@ -1,22 +1,19 @@
 """A comparison from start to end: rank a field of models, and refit each winner on all rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bnnbench.config.load import load_settings
 from bnnbench.config.yaml_files import save_config
-from bnnbench.core.arrays import Arrays
 from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import locked
 from bnnbench.core.specs import Size
 from bnnbench.core.wording import count, duration
 from bnnbench.datasets.tables.notes import describe
-from bnnbench.distributions.base import stored_sd
+from bnnbench.fitting.conformal import with_scores_of
 from bnnbench.launch import messages
 from bnnbench.launch.field import Field, TargetColumn
 from bnnbench.launch.snakemake import count_cores, run_watched
@@ -51,7 +48,7 @@ def _seconds(run: PlannedRun, size: Size) -> float:
 
 
 def expected_time(plan: Plan, targets: Sequence[TargetColumn], cores: int) -> str:
-    """From the declared costs, since measuring would take a good part of a short comparison."""
+    """Estimate from the declared costs, as measuring would be much of a short comparison."""
     (study,), sizes = plan.studies.values(), {target.dataset: target.size for target in targets}
     work, refits = 0.0, dict.fromkeys(sizes, 0.0)
     for model in study.models:
@@ -66,23 +63,10 @@ def expected_time(plan: Plan, targets: Sequence[TargetColumn], cores: int) -> st
     return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"
 
 
-def _unseen_rows(model: ModelResults) -> Arrays:
-    """What its splits predicted for their test rows, each row once."""
-    seeds = list(model.predictions())
-    if model.spec.classifies:
-        names = ["y", "log_probabilities"]
-    else:
-        names, seeds = ["y", "mean", "total_sd"], [s | {"total_sd": stored_sd(s)} for s in seeds]
-    first = np.unique(np.concatenate([s["table_row"] for s in seeds]), return_index=True)[1]
-    return {name: np.concatenate([points[name] for points in seeds])[first] for name in names}
-
-
 def _model_file(winner: ModelResults, final: str) -> bytes:
-    """It was trained on all rows, so its conformal scores are those of its splits."""
+    """The winner was trained on all rows, so its conformal scores come from its test rows."""
     run = read_run(winner.plan.folder.run(final), ["posterior", "train"])
-    trained = {"y": run.predictions["train"]["y"]}
-    kept = {"train": trained, "calibration": _unseen_rows(winner)}
-    return bytes(run_file(replace(run, predictions=kept)))
+    return bytes(run_file(with_scores_of(run, list(winner.predictions()))))
 
 
 def _planned(config: dict[str, Any]) -> Plan:
@@ -100,7 +84,7 @@ def carry_out(
     cores: int | str,
     **settings: Any,
 ) -> Outcome:
-    """It prints what it does. `settings` are further keys of the config."""
+    """Run a comparison, and print what it does. `settings` are further keys of the config."""
     if name in load_settings({}).studies:
         raise ConfigError(f"name = {name!r}: That is a built-in study. Choose another.")
     available, config = count_cores(cores), settings | field.config(name, targets, splits)

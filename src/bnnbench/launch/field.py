@@ -11,9 +11,9 @@ from bnnbench.core import usercode
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.usercode import load
+from bnnbench.datasets.tables.encoding import inputs_of
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notes import Notes
-from bnnbench.datasets.tables.splitting import inputs_of
 from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.registry import METHODS, built_in
 from bnnbench.methods.runner import Runner

@@ -33,7 +33,6 @@ class Options:
     max_job_minutes: int
     slurm: dict[str, str]
     score_digest: str  # of the code of every metric
-    package_version: str  # of bnnbench's source when the plan was made
 
 
 class Needs(NamedTuple):
@@ -151,24 +150,24 @@ class Plan:
         return [run for run in self.wanted if not run.finished]
 
     def failures(self) -> list[str]:
-        """Why some of the user's code could not be loaded. The jobs that need it fail with this."""
+        """Say why any of the user's code could not be loaded, as the jobs that need it will."""
         uses = [use for run in self.wanted for use in run.spec.uses()]
         uses += [getattr(dataset.spec, "use", None) for dataset in self.datasets.values()]  # type: ignore[misc]
         uses += [metric.use for metric in self.metrics.values()]
         return list(dict.fromkeys(use.failure for use in uses if use and use.failure))
 
     def receipts(self, *stems: str) -> list[Path]:
-        """Of the unfinished runs among these: nothing can make Snakemake train a finished one."""
+        """Return the receipts of the unfinished runs, so that Snakemake never trains another."""
         runs = (self.runs[stem] for stem in stems)
         return [self.folder.receipt(run.stem, run.rule) for run in runs if not run.finished]
 
     def awaited(self, stem: str) -> list[Path]:
-        """What a `refit` job waits for: its trials, and the parts that other jobs train."""
+        """Return what a `refit` job waits for: its trials, and the parts that other jobs train."""
         run = self.runs[stem]
         return self.receipts(*run.trials, *(s for s in run.refits if self.runs[s].is_wanted))
 
     def write(self, path: Path) -> None:
-        """The options as JSON, and then a line for each entry: its kind, its name and its JSON."""
+        """Write the options as JSON, then a line for each entry: its kind, name and JSON."""
         lines = [json.dumps(asdict(self.options))]
         for kind in _PARSERS:
             for name, entry in getattr(self, kind).items():

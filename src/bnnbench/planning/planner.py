@@ -10,7 +10,7 @@ from typing import Any
 
 from bnnbench.config.dataset_schema import LabelledSettings
 from bnnbench.config.schema import Settings
-from bnnbench.core.digests import digest, package_version
+from bnnbench.core.digests import digest
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.fingerprints import code_digest
 from bnnbench.core.specs import Dataset, GeneratedDataset, Params, RunSpec, dataset_identity
@@ -241,7 +241,6 @@ class _Planner:
             max_job_minutes=settings.max_job_minutes,
             slurm=settings.slurm.stated(),
             score_digest=self._freshness.unspoilt(partial(digest, scoring, theirs)),
-            package_version=package_version(),
         )
         runs = {run.stem: run for run in self._runs.values()}
         return Plan(options, self._datasets, runs, self._probings, studies, metrics)

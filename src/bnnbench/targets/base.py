@@ -66,6 +66,14 @@ class Target(ABC):
         return None
 
     @abstractmethod
+    def shown(self, value: Any) -> str:
+        """Write one value for a message."""
+
+    @abstractmethod
+    def described(self, y: np.ndarray) -> str:
+        """Say in a few words what these values are, for the notes on a table."""
+
+    @abstractmethod
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         """Return the values as columns of numbers, on which a category can have an effect."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UserCodeError
+from bnnbench.core.wording import listing
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.models.likelihoods import Categorical
@@ -16,6 +17,8 @@ from bnnbench.targets.base import Target
 
 if TYPE_CHECKING:
     from bnnbench.metrics.metric import Metric
+
+_CLASSES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class Classes(Target):
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def shown(self, value: int) -> str:
+        return repr(self.classes[value])
+
+    def described(self, y: np.ndarray) -> str:
+        sizes = np.bincount(y, minlength=len(self.classes))
+        shown = [f"{label!r} ({size:,})" for label, size in zip(self.classes, sizes, strict=True)]
+        hidden = [f"{len(shown) - _CLASSES_SHOWN} more"] * (len(shown) > _CLASSES_SHOWN)
+        return f"classes {listing(shown[:_CLASSES_SHOWN] + hidden)}"
 
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         """An indicator of each class, or of only the second of two."""

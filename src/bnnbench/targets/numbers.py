@@ -73,6 +73,12 @@ class Numbers(Target):
 
         return {name: convert(name, value) for name, value in scores.items()}
 
+    def shown(self, value: float) -> str:
+        return f"{value:g}"
+
+    def described(self, y: np.ndarray) -> str:
+        return f"numbers from {y.min():.6g} to {y.max():.6g}"
+
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
 

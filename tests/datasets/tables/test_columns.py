@@ -1,7 +1,7 @@
 import pytest
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables import loading
-from bnnbench.datasets.tables.table import TableError
 from tests.datasets.tables.samples import (
     CLEAN,
     SITE,

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow
 import pytest
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables import sheet
 from bnnbench.datasets.tables.loading import load_table
-from bnnbench.datasets.tables.table import TableError
 from tests.datasets.tables.samples import (
     CLEAN,
     FAULTS,

@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notes import describe
-from bnnbench.datasets.tables.table import TableError
 from tests.datasets.tables.samples import (
     CLEAN,
     OUTPUT,

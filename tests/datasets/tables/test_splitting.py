@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.splitting import prepare
-from bnnbench.datasets.tables.table import Feature, Table, TableError
+from bnnbench.datasets.tables.table import Feature, Table
 from tests.datasets.tables.samples import spec_of, split_table
 
 ROWS = 60

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
+from bnnbench.core.fingerprints import require_as_planned
 from bnnbench.core.specs import GeneratedDataset, TableDataset
-from bnnbench.core.usercode import require_as_planned
 from bnnbench.datasets import kinds
 from bnnbench.datasets.tables.notes import describe
 from bnnbench.datasets.tables.table import Table

@@ -14,9 +14,9 @@ import numpy as np
 from bnnbench.cli.jobs.train import Machine
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError
+from bnnbench.core.fingerprints import require_as_planned
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.splits import ReadySplits
-from bnnbench.core.usercode import require_as_planned
 from bnnbench.datasets.kinds import copy_digest, files_in_copy, unchanged
 from bnnbench.datasets.labelled.encoding import network_inputs
 from bnnbench.datasets.labelled.other_inputs import other_inputs

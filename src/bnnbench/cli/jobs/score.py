@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from bnnbench.core.usercode import require_as_planned
+from bnnbench.core.fingerprints import require_as_planned
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import TIMES
 from bnnbench.store.reads import kept_reads

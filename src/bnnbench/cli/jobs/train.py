@@ -10,11 +10,10 @@ from typing import Any
 
 from bnnbench.cli.jobs.monitor import JobMonitor
 from bnnbench.core.context import Context
-from bnnbench.core.digests import package_version
 from bnnbench.core.errors import DivergedError, UserError
 from bnnbench.core.files import locked
+from bnnbench.core.fingerprints import CHANGED, code_digest, require_as_planned
 from bnnbench.core.specs import OwnMetric, RunSpec
-from bnnbench.core.usercode import CHANGED, require_as_planned
 from bnnbench.core.wording import duration
 from bnnbench.fitting.fit import fit
 from bnnbench.fitting.model import Model
@@ -68,11 +67,8 @@ class Machine:
 def require_planned_code(plan: Plan, run: PlannedRun) -> None:
     """Refuse any code, the user's or bnnbench's, but that whose digest is in the run's name."""
     require_as_planned(*run.spec.uses())
-    if package_version() != plan.options.package_version:
-        from bnnbench.core.fingerprints import code_digest
-
-        if not run.stem.endswith(code_digest(*run.code)):
-            raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
+    if not run.stem.endswith(code_digest(*run.code)):
+        raise UserError(f"The code of bnnbench that {run.stem} uses {CHANGED}")
 
 
 def _train(plan: Plan, run: PlannedRun, machine: Machine, keep_reads: KeepReads) -> None:

@@ -10,9 +10,9 @@ from itertools import islice
 
 import pandas as pd
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.layout import Hints, find_table
 from bnnbench.datasets.tables.sheet import TEXT, Sheet, check_size
-from bnnbench.datasets.tables.table import TableError
 
 # The first wins a tie: commas and spaces also occur inside cells, and the others rarely do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import Column
 from bnnbench.datasets.tables.effects import fit_effects, has_many_levels
 from bnnbench.datasets.tables.names import fold_level
@@ -194,19 +195,35 @@ class Encoding:
         pairs = zip(self.features, features, strict=True)
         return np.hstack([encoder.encode(feature) for encoder, feature in pairs])
 
-    def transform(self, rows: Any) -> np.ndarray:
-        """The model's inputs for a DataFrame's columns by name, or an array's in order."""
+    def read(self, rows: Any) -> list[Feature]:
+        """Return the features of a sheet, a frame or an array, if every row can be predicted."""
         # Imported here, so that training does not wait for pandas.
-        from bnnbench.datasets.tables.rows import as_sheet, usable_features
+        from bnnbench.datasets.tables.rows import as_sheet, read_features
+        from bnnbench.datasets.tables.sheet import each_column
 
-        return self.encode(usable_features(as_sheet(rows, self), self))
+        sheet = as_sheet(rows, self.kinds, self.missing_codes)
+        features = read_features(sheet, self.kinds, self.fills_missing)
+        far = {
+            sheet.find(feature.name): np.abs(encoder.encode(feature)[:, 0]) == FARTHEST_INPUT
+            for encoder, feature in zip(self.features, features, strict=True)
+            if feature.kind != "category"
+        }
+        problem = (
+            "is too far from the training values to predict from. Correct it, or empty the cell."
+        )
+        each_column(lambda name: sheet.refuse(name, far[name], problem), far)
+        return features
+
+    def transform(self, rows: Any) -> np.ndarray:
+        """Return the model's inputs for a frame's columns by name, or an array's in order."""
+        return self.encode(self.read(rows))
 
     def column_flags(self, rows: Any) -> list[np.ndarray]:
-        """`flags`, with an array for each feature."""
+        """Return what `flags` joins: an array of texts for each feature."""
         from bnnbench.datasets.tables.rows import as_sheet, read_features
 
-        pairs = zip(self.features, read_features(as_sheet(rows, self), self.kinds), strict=True)
-        return [encoder.flags(feature) for encoder, feature in pairs]
+        features = read_features(as_sheet(rows, self.kinds, self.missing_codes), self.kinds)
+        return [each.flags(feature) for each, feature in zip(self.features, features, strict=True)]
 
     def flags(self, rows: Any) -> np.ndarray:
         """Each row's unseen categories, filled cells and inputs out of range, or ''."""
@@ -230,3 +247,12 @@ def _encoder(stored: dict[str, Any]) -> Scaler | OneHot:
         return Scaler(**stored)
     lists: dict[str, Any] = {name: tuple(stored[name]) for name in ("levels", "shares")}
     return (ByEffect if "inputs" in stored else OneHot)(**stored | lists)
+
+
+def inputs_of(table: Table, spec: TableDataset) -> int:
+    """Count a model's inputs, leaving out any category for missing values."""
+    by_effect = table.unscaled_target.as_columns(table.y[:1]).shape[1] + 1
+    return sum(
+        by_effect if has_many_levels(feature, spec.one_hot_up_to) else len(feature.levels) or 1
+        for feature in table.features
+    )

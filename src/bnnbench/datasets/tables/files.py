@@ -17,6 +17,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 from pyarrow import CompressedInputStream, parquet
 
+from bnnbench.core.errors import TableError
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.delimited import read_delimited
 from bnnbench.datasets.tables.frames import as_pandas, declared_labels
@@ -24,7 +25,6 @@ from bnnbench.datasets.tables.layout import Hints, find_table, refuse_duplicates
 from bnnbench.datasets.tables.names import find, fold
 from bnnbench.datasets.tables.numbers import ANY_NUMBER
 from bnnbench.datasets.tables.sheet import DATA_ROW, Sheet, check_size, matches, text_of
-from bnnbench.datasets.tables.table import TableError
 
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -6,8 +6,8 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.sheet import matches, text_of
-from bnnbench.datasets.tables.table import TableError
 
 
 def as_pandas(given: Any) -> pd.DataFrame | None:

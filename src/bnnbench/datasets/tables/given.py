@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.columns import looks_like_dates, read_feature
 from bnnbench.datasets.tables.frames import declared_labels, holds_codes
 from bnnbench.datasets.tables.layout import refuse_duplicates
 from bnnbench.datasets.tables.loading import choose_features
 from bnnbench.datasets.tables.numbers import looks_numeric
 from bnnbench.datasets.tables.sheet import Sheet, check_size
-from bnnbench.datasets.tables.table import Feature, TableError
+from bnnbench.datasets.tables.table import Feature
 
 SOURCE = "X"
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bnnbench.core.errors import TableError
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.names import fold, positional_name
 from bnnbench.datasets.tables.numbers import ANY_NUMBER, MISSING_NUMBER
 from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, matches, text_of
-from bnnbench.datasets.tables.table import TableError
 
 _TOP_ROWS = 100
 _NUMBER = re.compile(ANY_NUMBER)
@@ -184,8 +184,8 @@ def refuse_labelled_totals(sheet: Sheet) -> None:
 
 def refuse_sum(sheet: Sheet, name: str, values: np.ndarray) -> None:
     """Stop at a last value that is the sum of those above it."""
-    above, last = values[:-1], values[-1]
-    if len(above) < FEWEST_ROWS or abs(last) <= np.abs(above).max():
+    above = values[:-1]
+    if len(above) < FEWEST_ROWS or abs(values[-1]) <= np.abs(above).max():
         return
-    if np.isclose(last, above.sum(), rtol=1e-6, atol=0):
+    if np.isclose(values[-1], above.sum(), rtol=1e-6, atol=0):
         sheet.refuse(name, np.arange(len(values)) == len(above), _SUMMARY)

@@ -8,7 +8,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from bnnbench.core.specs import TableDataset
+from bnnbench.core.errors import TableError
+from bnnbench.core.specs import TableDataset, class_labels
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import (
     infer_feature,
@@ -18,15 +19,17 @@ from bnnbench.datasets.tables.columns import (
     refuse_near_duplicates,
 )
 from bnnbench.datasets.tables.effects import has_many_levels
+from bnnbench.datasets.tables.encoding import inputs_of
 from bnnbench.datasets.tables.files import read_sheet
-from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals, refuse_sum
+from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.notes import ColumnNote, FileNote, Notes, RowCounts
 from bnnbench.datasets.tables.rows import read_features
 from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, check_size, each_column
-from bnnbench.datasets.tables.splitting import inputs_of, middle_third
-from bnnbench.datasets.tables.table import Feature, Table, TableError
-from bnnbench.datasets.tables.targets import classes_in, describe_classes, holds_labels, read_target
+from bnnbench.datasets.tables.table import Feature, Table, middle_third
+from bnnbench.datasets.tables.targets import classes_in, holds_labels, read_target
+from bnnbench.targets import Target, make_target
+from bnnbench.targets.numbers import Numbers
 
 _MOST_LEVELS = 1000
 _LEVELS_SHOWN = 8
@@ -58,11 +61,11 @@ class _Rows:
     positions: np.ndarray  # among the file's data rows
     read: int
     with_target: int
-    classes: tuple[str, ...]
+    target: Target
     features: tuple[Feature, ...] = ()
 
     def note(self, path: str) -> FileNote:
-        """How the file was read, and where its data start if that places every row."""
+        """Note how the file was read, and where its data start if that places every row."""
         index, used, reading = self.sheet.cells.index, len(self.y), list(self.sheet.reading)
         starts = np.unique(index - self.positions)
         first = int(starts[0]) if len(starts) == 1 and not index.name else None
@@ -83,7 +86,7 @@ def _open(spec: TableDataset) -> tuple[Sheet, _Roles, Hints]:
 
 @cache
 def find_classes(spec: TableDataset, is_stated: bool) -> tuple[str, ...] | None:
-    """The target's labels, if it has labels or is stated to. A plan needs them before any job."""
+    """Return the target's labels, if it has any or is stated to. A plan needs them at once."""
     try:
         sheet, roles, _ = _open(spec)
     except TableError:
@@ -95,19 +98,19 @@ def find_classes(spec: TableDataset, is_stated: bool) -> tuple[str, ...] | None:
 
 
 def load_table(spec: TableDataset) -> Table:
-    """All usable rows of `path`, then those of the test file. Anything doubtful is refused."""
+    """Read the usable rows of `path`, then of the test file. Anything doubtful is refused."""
     sheet, roles, hints = _open(spec)
     labelled = {*roles.named["categorical"], *sheet.labelled}
     columns = labelled, {*roles.named["features"], roles.gap}, roles.candidates
     try:
-        rows = _with_target(sheet, roles.target, spec.classes or ())
+        rows = _with_target(sheet, roles.target, classes := class_labels(spec))
     except TableError as error:
         choose_features(sheet, np.arange(len(sheet.cells)), *columns, [error])  # adds problems
         raise
-    _check_learnable(rows, roles.target)
+    _check_learnable(rows)
     features, reasons = choose_features(rows.sheet, rows.positions, *columns)
     rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
-    _check_learnable(rows, roles.target)
+    _check_learnable(rows)
 
     notes: Notes = {
         "files": [rows.note(spec.path)],
@@ -116,11 +119,10 @@ def load_table(spec: TableDataset) -> Table:
     if spec.missing_codes:
         notes["missing_codes"] = list(spec.missing_codes)
     groups = None if roles.group is None else _read_groups(rows.sheet, roles.group, roles)
-    table = Table(roles.target, rows.y, rows.features, notes, groups, positions=rows.positions)
-    if roles.time is not None:
-        table = replace(table, times=_read_times(rows.sheet, roles.time))
-    if rows.classes:
-        table = replace(table, y=rows.y.astype(np.int64), classes=rows.classes)
+    times = None if roles.time is None else _read_times(rows.sheet, roles.time)
+    table = Table(
+        roles.target, rows.y, rows.features, notes, groups, None, rows.positions, times, classes
+    )
     if roles.gap is not None:
         _check_gap(table, rows.sheet, roles.gap)
     if spec.test_path is not None:
@@ -151,18 +153,15 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
     return _Roles(named["target"][0], group, gap, time, candidates, named)
 
 
-def _with_target(sheet: Sheet, target: str, classes: tuple[str, ...]) -> _Rows:
-    y = read_target(sheet, target, classes)
-    present = ~np.isnan(y)
-    if not (kept := np.flatnonzero(present)).size:
-        raise sheet.error(target, "the target is empty in every row.")
-    rows = _Rows(sheet.take(present), y[present], kept, len(y), len(kept), classes)
-    if not classes:
-        refuse_sum(rows.sheet, target, rows.y)
-    return rows
+def _with_target(sheet: Sheet, name: str, classes: tuple[str, ...]) -> _Rows:
+    present, y = read_target(sheet, name, classes)
+    if not y.size:
+        raise sheet.error(name, "the target is empty in every row.")
+    kept, target = np.flatnonzero(present), make_target(name, classes)
+    return _Rows(sheet.take(present), y, kept, len(present), len(y), target)
 
 
-def _check_learnable(rows: _Rows, target: str) -> None:
+def _check_learnable(rows: _Rows) -> None:
     if len(rows.y) < FEWEST_ROWS:
         dropped = rows.read - len(rows.y)
         cause = f" after {dropped:,} with missing values are dropped" if dropped else ""
@@ -171,9 +170,9 @@ def _check_learnable(rows: _Rows, target: str) -> None:
             f"{FEWEST_ROWS} are needed."
         )
     if rows.y.min() == rows.y.max():
-        value = repr(rows.classes[int(rows.y[0])]) if rows.classes else f"{rows.y[0]:g}"
+        value = rows.target.shown(rows.y[0])
         problem = f"the target is {value} in every row, so there is nothing to learn."
-        raise rows.sheet.error(target, f"{problem} Set `target` to another column.")
+        raise rows.sheet.error(rows.target.name, f"{problem} Set `target` to another column.")
 
 
 def choose_features(
@@ -250,7 +249,7 @@ def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
 
 
 def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Table:
-    """Its columns are read as the kinds that the training file gave them, so it decides nothing."""
+    """Add a test file's rows. Its columns keep the kinds that the training file gave them."""
     sheet = read_sheet(Path(path), hints)
     refuse_labelled_totals(sheet)
     rows = _with_target(sheet, sheet.find(table.target), table.classes)
@@ -261,7 +260,7 @@ def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Ta
         raise TableError(f"{sheet.source}: every row lacks a feature. Set `missing` to median.")
     return Table(
         table.target,
-        np.append(table.y, rows.y).astype(table.y.dtype),
+        np.append(table.y, rows.y),
         tuple(map(_concatenate, table.features, rows.features)),
         table.notes | {"files": [*table.notes["files"], rows.note(path)]},
         is_test=np.repeat([False, True], [len(table.y), len(rows.y)]),
@@ -289,13 +288,8 @@ def _describe(
     if roles.time is not None:
         notes[roles.time] = ("time", "the latest rows are the test rows")
     notes |= {feature.name: ("feature", _action(feature, most)) for feature in rows.features}
-    target = describe_classes(rows.y, rows.classes) if rows.classes else _span(rows.y)
-    notes[roles.target] = ("target", target)
+    notes[roles.target] = ("target", rows.target.described(rows.y))
     return [ColumnNote(name=n, role=cast(Any, r), action=a) for n, (r, a) in notes.items()]
-
-
-def _span(values: np.ndarray) -> str:
-    return f"numbers from {values.min():.6g} to {values.max():.6g}"
 
 
 def _action(feature: Feature, one_hot_up_to: int | None) -> str:
@@ -309,6 +303,8 @@ def _action(feature: Feature, one_hot_up_to: int | None) -> str:
         return f"{action}; {missing:,} missing, a category of their own" if missing else action
     if present.min() == present.max():
         return "constant, so it has no effect"
-    read_as = "dates, as days since 1970" if feature.kind == "date" else _span(present)
+    read_as = (
+        "dates, as days since 1970" if feature.kind == "date" else Numbers().described(present)
+    )
     filled = f"; {missing:,} missing, filled with the training median" if missing else ""
     return f"{read_as}, standardised{filled}"

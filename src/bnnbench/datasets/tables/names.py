@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bnnbench.core.errors import TableError
 from bnnbench.core.wording import choices, listing
-from bnnbench.datasets.tables.table import TableError
 
 
 def fold(name: str) -> str:

@@ -10,8 +10,7 @@ from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import Splits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.tables.names import name_rows
-from bnnbench.datasets.tables.splitting import middle_third
-from bnnbench.datasets.tables.table import Feature, Table
+from bnnbench.datasets.tables.table import Feature, Table, middle_third
 
 _FEW_REPEATS = 0.01  # of the rows that can be tested: fewer hardly move a score
 _SAMPLE = 5000

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnnbench.core.errors import TableError
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import read_feature
-from bnnbench.datasets.tables.encoding import FARTHEST_INPUT, Encoding
 from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.datasets.tables.layout import refuse_duplicates
 from bnnbench.datasets.tables.names import fold
 from bnnbench.datasets.tables.sheet import Sheet, each_column
-from bnnbench.datasets.tables.table import Feature, Kind, TableError
+from bnnbench.datasets.tables.table import Feature, Kind
 
 _SOURCE = "the input"
 
 
-def as_sheet(rows: Any, encoding: Encoding) -> Sheet:
-    """Messages then give a row by its index in the DataFrame or the array."""
-    kinds = encoding.kinds
+def as_sheet(rows: Any, kinds: Mapping[str, Kind], missing_codes: tuple[str, ...]) -> Sheet:
+    """Return a frame's or an array's cells. Messages then give a row by its index there."""
+    if isinstance(rows, Sheet):
+        return rows
     if (cells := as_pandas(rows)) is not None:
         needed = set(map(fold, kinds))
         refuse_duplicates(_SOURCE, [name for name in cells.columns if fold(name) in needed])
@@ -34,26 +35,13 @@ def as_sheet(rows: Any, encoding: Encoding) -> Sheet:
                 f"{count(len(kinds), 'column')}: {listing(map(repr, kinds))}."
             )
         cells = pd.DataFrame(array, columns=list(kinds))
-    return Sheet(_SOURCE, cells, usually_points=True, missing_codes=encoding.missing_codes)
-
-
-def usable_features(sheet: Sheet, encoding: Encoding) -> list[Feature]:
-    """The features, if the model can give an honest prediction for every row."""
-    features = read_features(sheet, encoding.kinds, encoding.fills_missing)
-    far = {
-        sheet.find(feature.name): np.abs(encoder.encode(feature)[:, 0]) == FARTHEST_INPUT
-        for encoder, feature in zip(encoding.features, features, strict=True)
-        if feature.kind != "category"
-    }
-    problem = "is too far from the training values to predict from. Correct it, or empty the cell."
-    each_column(lambda name: sheet.refuse(name, far[name], problem), far)
-    return features
+    return Sheet(_SOURCE, cells, usually_points=True, missing_codes=missing_codes)
 
 
 def read_features(
     sheet: Sheet, kinds: Mapping[str, Kind], allow_missing: bool = True
 ) -> list[Feature]:
-    """The columns that `kinds` names, in its order and under its spelling."""
+    """Return the columns that `kinds` names, in its order and under its spelling."""
 
     def read(name: str) -> Feature:
         feature = read_feature(sheet, sheet.find(name), kinds[name])

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pyarrow import array, compute
 
+from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.names import find
-from bnnbench.datasets.tables.table import TableError
 
 FEWEST_ROWS = 10
 LIMITS = {"bytes": 2_000_000_000, "rows": 5_000_000, "columns": 10_000, "cells": 100_000_000}

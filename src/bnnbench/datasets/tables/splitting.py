@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.errors import TableError
 from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.splits import Split
 from bnnbench.datasets.prepared import Prepared, Withheld, withhold
-from bnnbench.datasets.tables.effects import has_many_levels
 from bnnbench.datasets.tables.encoding import Encoding
-from bnnbench.datasets.tables.names import find
-from bnnbench.datasets.tables.table import Table, TableError
+from bnnbench.datasets.tables.table import Table, middle_third
 
 # A table's shape is guessed from its size on disk, erring on the large side.
 _GUESSED_INPUTS, _BYTES_A_NUMBER = 20, 2
@@ -22,15 +21,6 @@ def size(spec: TableDataset) -> Size:
     """A guess, from the size of the file."""
     rows = 1 + Path(spec.path).stat().st_size // (_BYTES_A_NUMBER * _GUESSED_INPUTS)
     return Size(rows, rows, _GUESSED_INPUTS)
-
-
-def inputs_of(table: Table, spec: TableDataset) -> int:
-    """Count a model's inputs, leaving out any category for missing values."""
-    by_effect = table.unscaled_target.as_columns(table.y[:1]).shape[1] + 1
-    return sum(
-        by_effect if has_many_levels(feature, spec.one_hot_up_to) else len(feature.levels) or 1
-        for feature in table.features
-    )
 
 
 def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
@@ -113,17 +103,3 @@ def standardised(
         encoding.columns,
         ties.take(train),
     )
-
-
-def middle_third(table: Table, feature: str, source: str) -> np.ndarray:
-    """The gap of Foong et al. (2019), widened so that equal values stay on one side of its edge."""
-    features = {candidate.name: candidate for candidate in table.features}
-    values = features[find(feature, list(features), source)].values
-    ordered, third = np.sort(values), len(values) // 3
-    low, high = ordered[third], ordered[-third - 1]
-    if low == ordered[0] or high == ordered[-1]:
-        raise TableError(
-            f"{source}, column {feature!r}: so many values are equal that its middle third does "
-            "not have rows on both sides. Set `gap` to another feature."
-        )
-    return (low <= values) & (values <= high)

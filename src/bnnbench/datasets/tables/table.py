@@ -5,17 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from bnnbench.core.errors import UserError
+from bnnbench.core.errors import TableError
+from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.notes import Notes
 from bnnbench.targets import Target, make_target
 
 Kind = Literal["number", "date", "category"]
 
 MISSING_CODE = -1
-
-
-class TableError(UserError):
-    """A table is wrong or ambiguous."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +56,17 @@ class Table:
     def file_rows(self) -> np.ndarray:
         """`positions`, or 0, 1, 2, … for a table that has none."""
         return np.arange(len(self.y)) if self.positions is None else self.positions
+
+
+def middle_third(table: Table, feature: str, source: str) -> np.ndarray:
+    """Mark the gap of Foong et al. (2019), widened so that equal values stay on one side."""
+    features = {candidate.name: candidate for candidate in table.features}
+    values = features[find(feature, list(features), source)].values
+    ordered, third = np.sort(values), len(values) // 3
+    low, high = ordered[third], ordered[-third - 1]
+    if low == ordered[0] or high == ordered[-1]:
+        raise TableError(
+            f"{source}, column {feature!r}: so many values are equal that its middle third does "
+            "not have rows on both sides. Set `gap` to another feature."
+        )
+    return (low <= values) & (values <= high)

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from bnnbench.core.wording import listing
 from bnnbench.datasets.tables.columns import (
     looks_like_dates,
     read_feature,
     recode,
     refuse_near_duplicates,
 )
+from bnnbench.datasets.tables.layout import refuse_sum
 from bnnbench.datasets.tables.numbers import looks_numeric, read_numbers
 from bnnbench.datasets.tables.sheet import Sheet, matches, text_of
 
 MOST_CLASSES = 100
-_CLASSES_SHOWN = 8
 _OTHER_COLUMN = "If this column is not the one to predict, set `target`."
 
 
@@ -24,7 +23,7 @@ def holds_labels(sheet: Sheet, target: str) -> bool:
 
 
 def classes_in(sheet: Sheet, target: str) -> tuple[str, ...]:
-    """Its labels in order: by value if all are numbers, so that 10 comes after 9."""
+    """Return a target's labels in order: by value if all are numbers, so that 10 comes after 9."""
     feature = read_feature(sheet, target, "category")
     labels, rows = feature.levels, int((~feature.missing).sum())
     if len(labels) > min(MOST_CLASSES, max(2, rows / 2)):
@@ -43,21 +42,17 @@ def classes_in(sheet: Sheet, target: str) -> tuple[str, ...]:
     return tuple(sorted(labels, key=float)) if are_numbers else labels
 
 
-def read_target(sheet: Sheet, target: str, classes: tuple[str, ...]) -> np.ndarray:
-    """Numbers, or positions in `classes`, with NaN for a missing value."""
+def read_target(
+    sheet: Sheet, target: str, classes: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the rows that have a target, and return their numbers or positions in `classes`."""
     if not classes:
         fix = f"If it holds labels, set `task` to classes. {_OTHER_COLUMN}"
-        return read_numbers(sheet, target, fix)
+        present = ~np.isnan(numbers := read_numbers(sheet, target, fix))
+        refuse_sum(sheet.take(present), target, numbers[present])
+        return present, numbers[present]
     feature = read_feature(sheet, target, "category")
     positions = recode([*feature.levels, ""], classes)[feature.values]
     problem = "is not a class of the training file. Correct it, or delete the row."
     sheet.refuse(target, (positions < 0) & ~feature.missing, problem)
-    return np.where(feature.missing, np.nan, positions)
-
-
-def describe_classes(y: np.ndarray, classes: tuple[str, ...]) -> str:
-    """With the rows of each."""
-    sizes = np.bincount(y.astype(int), minlength=len(classes))
-    shown = [f"{label!r} ({size:,})" for label, size in zip(classes, sizes, strict=True)]
-    hidden = [f"{len(classes) - _CLASSES_SHOWN} more"] * (len(classes) > _CLASSES_SHOWN)
-    return f"classes {listing(shown[:_CLASSES_SHOWN] + hidden)}"
+    return ~feature.missing, positions[~feature.missing].astype(np.int64)

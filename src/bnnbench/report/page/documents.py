@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bnnbench import __version__
+from bnnbench.core.version import __version__
 
 _FOLDER = Path(__file__).with_name("templates")
 _TEMPLATES = jinja2.Environment(
