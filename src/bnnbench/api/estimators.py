@@ -106,7 +106,7 @@ class _Estimator(BaseEstimator):
         return int(self.random_state if is_number else random.randint(LARGEST_SEED))  # type: ignore[arg-type]
 
     def _from_array(self, x: Any, is_training: bool) -> pd.DataFrame:
-        """An array's columns are matched by position."""
+        """Give an array's columns their names, by position."""
         if isinstance(x, list | tuple):  # NumPy would make numbers into text, if any cell is text
             x = np.array(x, object)
         limits = {"ensure_all_finite": False, "ensure_min_samples": 2 if is_training else 1}

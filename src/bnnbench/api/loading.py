@@ -68,7 +68,7 @@ def _as_named(needed: Use, named: list[str]) -> Use:
 
 
 def _with_code(run: Run, use: Any) -> Run:
-    """A run file names the user's code, but only what the user names is ever imported."""
+    """Point a run at the user's code. Only what the user names is ever imported."""
     given = use if isinstance(use, list | tuple) else [use] if use else []
     named = [str(g) if isinstance(g, str | Path) else f"{g.__module__}:{g.__name__}" for g in given]
     run = replace(run, spec=run.spec.with_uses(lambda needed: _as_named(needed, named)))

@@ -77,7 +77,7 @@ class TrainedModel(ServedModel):
         return columns
 
     def overflowed(self, result: xr.Dataset) -> np.ndarray:
-        """Heavy tails have no SD, and too few scores no conformal bound, and neither is a fault."""
+        """Mark a mean that is not finite. Heavy tails or too few scores may leave the rest so."""
         names = ["mean", "total_sd"] if result.attrs["intervals"] == "gaussian" else ["mean"]
         return np.any([~np.isfinite(result[name].values) for name in names], axis=0)
 

@@ -32,7 +32,7 @@ _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 def collect_rarely() -> None:
-    """Imported modules and a large DAG are millions of objects, which all stay until the end."""
+    """Collect garbage rarely: modules and a large DAG are millions of objects that all stay."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
@@ -46,7 +46,7 @@ def _add_command(
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
-    """The same options as `snakemake` has."""
+    """Add the options for settings that `snakemake` has."""
     parser.add_argument("--configfile", type=Path, metavar="FILE", help="settings files", **_MANY)
     parser.add_argument("--config", metavar="KEY=VALUE", help="settings, over the files'", **_MANY)
 
@@ -140,7 +140,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """A failure that the user can act on ends with its message alone."""
+    """Run a subcommand. A failure that the user can act on ends with its message alone."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:  # its options are Snakemake's to parse
         options: dict[str, Any] = {"function": "run:main", "options": arguments[1:]}

@@ -61,7 +61,7 @@ class _Recorder(Monitor):
 
 
 def _problem(spec: RunSpec) -> tuple[ReadySplits, np.ndarray]:
-    """Made-up rows for a spec's dataset, and a few more inputs as the method sees them."""
+    """Make up rows for a spec's dataset, and a few more inputs as the method sees them."""
     random, rows = np.random.default_rng(0), _TRAIN_ROWS + _TEST_ROWS
     x: np.ndarray
     y: np.ndarray
@@ -89,7 +89,7 @@ def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:
 
 
 def clauses(spec: RunSpec) -> Iterator[str]:
-    """Each clause of the contract as it is found to hold. The first that does not raises."""
+    """Yield each clause of the contract that holds, and raise at the first that does not."""
     content, x = _problem(spec)
 
     def fitted(monitor: Monitor) -> Model:
@@ -130,7 +130,7 @@ def clauses(spec: RunSpec) -> Iterator[str]:
 
 
 def spec_to_check(method: str, params: dict[str, Any], classes: bool = False) -> RunSpec:
-    """A brief run of a method, with params that are read as a config's are."""
+    """Return the settings of a brief run of a method, with params read as a config's are."""
     entries = Entries(load_settings({"methods": {"checked": {"use": method}}}))
     entry = entries.method("checked")
     if entry.signature:

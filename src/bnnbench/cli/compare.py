@@ -47,7 +47,7 @@ def main(
     device: str,
     **keys: Any,
 ) -> None:
-    """`keys` are those of a table dataset."""
+    """Run a comparison and print its ranking. `keys` are those of a table dataset."""
     count_cores(cores)
     if path is None:  # as in `compare --target y data.csv`
         if len(target) < 2:

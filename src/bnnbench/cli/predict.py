@@ -163,7 +163,7 @@ def _as_written(cells: pd.Series) -> pd.Series:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and _FORMULA.match(cell)
     return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
 

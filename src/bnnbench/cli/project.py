@@ -23,7 +23,7 @@ from bnnbench.planning.planner import make_plan
 
 
 def key_values(flag: str, words: list[str]) -> dict[str, Any]:
-    """KEY=VALUE words, read as Snakemake reads those of --config."""
+    """Read KEY=VALUE words as Snakemake reads those of --config."""
     if not words:
         return {}
     from snakemake.cli import parse_config  # slow to import
@@ -35,12 +35,12 @@ def key_values(flag: str, words: list[str]) -> dict[str, Any]:
 
 
 def read_settings(configfile: list[Path], config: list[str]) -> Settings:
-    """Those that `snakemake` would have from the same options."""
+    """Return the settings that `snakemake` would have from the same options."""
     return load_settings(user_settings(configfile, key_values("--config", config)))
 
 
 def whole_plan(configfile: list[Path], config: list[str]) -> Plan:
-    """The plan, unless some of the user's code cannot be loaded, which leaves its runs unknown."""
+    """Make the plan, and refuse it if some of the user's code cannot be loaded."""
     found = make_plan(read_settings(configfile, config))
     if failures := found.failures():
         raise UserError("\n".join(failures))
@@ -48,7 +48,7 @@ def whole_plan(configfile: list[Path], config: list[str]) -> Plan:
 
 
 def print_columns(rows: Sequence[Sequence[str]], text_columns: int) -> None:
-    """The first `text_columns` are flush left, and the rest flush right."""
+    """Print a table, with the first `text_columns` flush left and the rest flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (

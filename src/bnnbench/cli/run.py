@@ -26,7 +26,7 @@ Any other option goes to Snakemake: see `snakemake --help`.
 
 
 def main(options: list[str]) -> None:
-    """`bnnbench run` becomes Snakemake, so that signals reach it."""
+    """Replace this process with Snakemake, so that signals reach it."""
     is_config = False
     for option in options:  # Snakemake answers a dotted key with a traceback
         is_config = option in ("--config", "-C") or (is_config and not option.startswith("-"))

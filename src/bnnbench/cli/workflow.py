@@ -52,7 +52,7 @@ class Scoring(NamedTuple):
 
 @contextmanager
 def _as_a_message() -> Iterator[None]:
-    """Snakemake would print a traceback for any other exception."""
+    """End with a user's error as one message, where Snakemake would print a traceback."""
     try:
         yield
     except UserError as error:
@@ -79,7 +79,7 @@ def _translate_slurm_states(folder: Path) -> None:
 
 
 def command() -> str:
-    """For a rule's shell: jobs run the very code that was hashed, whatever is installed."""
+    """Return the command for a rule's shell. It runs this very code, whatever is installed."""
     path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
     words = f"PYTHONPATH={shlex.quote(path)} {shlex.quote(sys.executable)} -P -m bnnbench"
     return words.replace("{", "{{").replace("}", "}}")
@@ -147,7 +147,7 @@ class Invocation:
         os.environ[PLAN_VARIABLE] = str(self.plan_file)
 
     def _claim_outputs(self) -> None:
-        """Snakemake deletes a rule's declared outputs, so none may be a file of the user's."""
+        """Refuse an output that is a file of the user's, since Snakemake would delete it."""
         folder = self.plan.folder
         claim(folder, ".document", [folder.document, folder.page] if self.summaries else [])
         for study, home, *_ in self.summaries:
@@ -190,7 +190,7 @@ class Invocation:
             )
 
     def targets(self) -> list[Path]:
-        """Missing runs and stamps are listed too, or an existing document would hide them."""
+        """Return the files to build. Runs are listed too, or an existing document would hide them."""
         if not self._is_users:
             return []
         pending = [] if self.plan.options.allow_missing else self.plan.pending
@@ -199,7 +199,7 @@ class Invocation:
         return [*stamps, *self.plan.receipts(*(run.stem for run in pending))]
 
     def missing_downloads(self, dataset: str) -> list[Path]:
-        """Not those that are there, which --forceall would delete though they may be the user's."""
+        """Return the files to fetch, and not those that are there, which --forceall would delete."""
         files = downloads(self.plan.datasets[dataset].spec, self.plan.data_dir)
         return [file for file in files if not file.exists()]
 
@@ -211,7 +211,7 @@ class Invocation:
         }
 
     def scoring(self, name: str) -> Scoring:
-        """A classifier is scored from its probe, and anything else from its run."""
+        """Return a `score` job's files: a probe for images or text, and otherwise the run."""
         (model, stem), folder = self._scored[name], self.plan.folder
         probes = [folder.probe(model.probe(stem))] if model.probing else []
         source = probes[0] if probes else folder.run(stem)
@@ -223,7 +223,7 @@ class Invocation:
         ]
 
     def probes(self, study: Study) -> list[Path]:
-        """Those that its figures are drawn from."""
+        """Return the probe files that a study's figures are drawn from."""
         return [probe for name in study.scored for probe in self.scoring(name).probes]
 
     def on_start(self) -> None:
@@ -241,5 +241,5 @@ class Invocation:
         self._screen.end(messages.success(self.plan, self._files))
 
     def on_error(self) -> None:
-        """The plan stays, so that a failed job's command can be given by hand."""
+        """Explain the failure. The plan stays, so that a job's command can be given by hand."""
         self._screen.end(messages.failure(self.plan, self._started, self._screen.cause()))

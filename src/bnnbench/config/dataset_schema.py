@@ -43,7 +43,7 @@ class _Entry(Section):
     short_name: Name | None = None  # in the names of models
 
     def fields(self) -> dict[str, Any]:
-        """The stated keys that describe the data."""
+        """Return the stated keys that describe the data."""
         return {k: v for k, v in self.stated().items() if k not in _Entry.model_fields}
 
 
@@ -189,7 +189,7 @@ class LabelledSettings(_Entry):
         return self
 
     def resolve(self, key: str) -> LabelledDataset:
-        """The other inputs are no part of it, since they do not affect training."""
+        """Return the dataset without its other inputs, which do not affect training."""
         source = _copy(f"{key}.source", self.source) if self.source else ()
         return LabelledDataset(self.benchmark, self.train_rows, *source)
 
@@ -213,7 +213,7 @@ KINDS: dict[str, type[Section]] = {
 
 
 def _dataset(given: Any) -> Section:
-    """Without a telling key, the kind with the most keys in common gives the best message."""
+    """Validate an entry as the kind that its keys suggest, which gives the best message."""
     if not isinstance(given, dict):
         raise ValueError("It must be a mapping, such as {path: data.csv, target: y}.")
     key = max(KINDS, key=lambda key: (key in given, len(KINDS[key].model_fields.keys() & given)))

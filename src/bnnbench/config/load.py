@@ -25,7 +25,7 @@ LOCAL_CONFIG = Path("bnnbench.yaml")  # read when no other file is given
 
 
 def merge(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge, an empty entry leaves a mapping alone, and anything else is replaced."""
+    """Merge mappings in depth. An empty entry leaves a mapping alone, and others are replaced."""
     merged = dict(base)
     for key, value in update.items():
         if isinstance(merged.get(key), Mapping) and isinstance(value, Mapping | None):

@@ -91,7 +91,7 @@ class PriorSettings(Section):
         return self
 
     def resolve(self) -> Prior | None:
-        """Defaults are left out, so that stating one makes no other run."""
+        """Return the prior without its defaults, so that stating one makes no other run."""
         stated = self.model_dump()
         stated["family"] = None if self.family == "gaussian" else self.family
         stated["sigma"] = None if self.sigma.model_dump() == vars(SigmaPrior()) else stated["sigma"]
@@ -141,7 +141,7 @@ class Candidates(Sections):
     params: ParamSweep = [Variant({})]
 
     def own_keys(self, key: str) -> list[Variant[Any]]:
-        """Each combination of the params that are written as keys of the grid."""
+        """Return each combination of the params that are written as keys of the grid."""
         try:
             return TypeAdapter(ParamSweep).validate_python(self.model_extra or {})
         except ValidationError as errors:
@@ -169,7 +169,7 @@ class MethodSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _lift_options(cls, given: Any) -> Any:
-        """A single grid of candidates may hold the options itself."""
+        """Move the options that a single grid of candidates holds up to its entry."""
         for kind in ("select", "stack") if isinstance(given, dict) else ():
             if isinstance(grid := given.get(kind), dict):
                 options = {k: v for k, v in grid.items() if k in ("by", *_KEYS_BY_KIND["stack"])}

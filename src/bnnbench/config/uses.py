@@ -24,7 +24,7 @@ SCALARS = (bool, int, float, str, type(None))
 
 
 def _as_number(value: Any) -> Any:
-    """YAML reads 1e-3 as text, and --config passes every value as text."""
+    """Convert text that is a number: YAML reads 1e-3 as text, and --config reads all so."""
     if isinstance(value, list):
         return [_as_number(item) for item in value]
     if isinstance(value, dict):

@@ -31,7 +31,7 @@ _WHOLE = "[1-9][0-9]*"
 
 
 def not_boolean(value: Any) -> Any:
-    """YAML's `yes` and `true` would pass for 1."""
+    """Refuse YAML's `yes` and `true`, which would pass for 1."""
     if isinstance(value, bool):
         raise ValueError("It must be a number.")
     return value
@@ -52,7 +52,7 @@ def is_built_in_network(name: Any) -> bool:
 
 
 def _architecture(value: Any, info: ValidationInfo) -> Architecture | str:
-    """A name under `architectures` stays as it is, until the grid is expanded."""
+    """Parse a network's name. One of the user's stays text until the grid is expanded."""
     own = [str(name) for name in (info.context or {}).get("architectures", ())]
     if str(value) in own:
         return str(value)
@@ -113,7 +113,7 @@ def _name(value: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    """YAML reads a column named 2020 as a number, which is safe to undo. `no` and 1.10 are not."""
+    """Require text. A name such as 2020 can be restored from a number, but `no` and 1.10 not."""
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
         raise ValueError("It must be text. Put it in quotes.")
     return str(value)
@@ -178,7 +178,7 @@ class UnknownKeyError(ValueError):
 
 
 def advice_for(error: Mapping[str, Any]) -> str:
-    """One of Pydantic's errors as a sentence."""
+    """Word one of Pydantic's errors as a sentence."""
     context = error.get("ctx", {})
     if error["type"] == "literal_error":
         return choices(
@@ -235,7 +235,7 @@ def _combinations(given: Any, whole: Collection[str], path: tuple[str, ...]) -> 
 
 
 def swept(validate: Callable[[Any], Any], whole: Collection[str] = ()) -> PlainValidator:
-    """Every list in a mapping is an axis, except under the keys in `whole`.
+    """Return a validator for which each list in a mapping is an axis, but for those in `whole`.
 
     A list within a list is one value. Each combination is validated, and becomes a `Variant`.
     """

@@ -43,7 +43,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """A mapping, or an error with the line and the fix."""
+    """Read a file of settings, or raise an error with the line and the fix."""
     try:
         text = path.read_bytes()
         content = yaml.load(text, _StrictLoader)
@@ -61,7 +61,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def as_plain(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings from Python as a file would have them, with no paths, tuples or NumPy values."""
+    """Return settings as a file would have them, with no paths, tuples or NumPy values."""
 
     def convert(value: Any) -> Any:
         if not isinstance(value, Path) and not hasattr(value, "tolist"):
@@ -72,5 +72,5 @@ def as_plain(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def save_config(path: Path, settings: Mapping[str, Any]) -> None:
-    """Without anchors, so that each part can be edited alone."""
+    """Write settings as YAML without anchors, so that each part can be edited alone."""
     write_atomically(path, yaml.safe_dump(as_plain(settings), sort_keys=False, allow_unicode=True))

@@ -17,7 +17,7 @@ class Monitor:
     """Watches a long fit, and may keep checkpoints. This one does nothing."""
 
     def resume(self) -> Arrays | None:
-        """The last snapshot that was kept."""
+        """Return the last snapshot that was kept."""
         return None
 
     def report(

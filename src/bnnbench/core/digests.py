@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _without_none(value: Any) -> Any:
-    """A setting that is added later, and left unset, keeps the digests of stored runs."""
+    """Drop unset values, so that adding a setting keeps the digests of stored runs."""
     if isinstance(value, dict):
         return {key: _without_none(item) for key, item in value.items() if item is not None}
     return value

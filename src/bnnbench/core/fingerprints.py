@@ -218,7 +218,7 @@ def surroundings_digest(reference: str) -> str | None:
 
 
 def require_as_planned(*uses: Use) -> None:
-    """A result is stored under the digest of the planned code, so no other code may make it."""
+    """Refuse code that differs from the plan's, under whose digest the result will be stored."""
     for use in uses:
         if use.failure:
             raise UserCodeError(use.failure)

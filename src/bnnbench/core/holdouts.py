@@ -17,7 +17,7 @@ _BEYOND_CHANCE = 4  # copies count as such if they are this many times those of 
 
 
 def _hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """A 64-bit number for each row, which is the same for equal rows."""
+    """Return a 64-bit number for each row, which is the same for equal rows."""
     hashes = np.zeros(len(columns[0]), np.uint64)
     for values in columns:
         hashes ^= (values.astype(float) + 0.0).view(np.uint64)  # adding 0 makes −0 into 0
@@ -26,7 +26,7 @@ def _hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _copies(columns: Sequence[np.ndarray], y: np.ndarray) -> np.ndarray:
-    """The number of each row's first copy, which for most rows is their own.
+    """Return the number of each row's first copy, which for most rows is their own.
 
     Equal inputs with several targets are repeated measurements, and not copies.
     """
@@ -69,7 +69,7 @@ class Ties:
         return len(self._units[0])
 
     def _ordered(self, random: Random) -> tuple[np.ndarray, np.ndarray]:
-        """The rows unit by unit, and the places among them where one unit ends and the next begins.
+        """Return the rows unit by unit, and the places among them where one unit ends.
 
         The latest moments come first. Other units come in a random order, with each stratum spread
         evenly through it. Rows that are all one unit can only be taken one by one.

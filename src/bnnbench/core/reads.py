@@ -60,7 +60,7 @@ class Recorder:
         self._written: set[Path] = set()
 
     def _is_users(self, path: Path) -> bool:
-        """Hidden folders hold other programs' caches and settings."""
+        """Whether a file is the user's. Hidden folders hold other programs' caches."""
         folders = Path(os.path.relpath(path, self._home)).parts[:-1]
         is_hidden = any(name.startswith(".") and name != ".." for name in folders)
         return not (is_hidden or is_installed(path) or any(map(path.is_relative_to, self._ignored)))

@@ -286,7 +286,7 @@ def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def dataset_from_dict(stored: dict[str, Any]) -> Dataset:
-    """The kind is told by a key that only it has."""
+    """Restore a dataset's settings, telling its kind by a key that only that kind has."""
     if "use" in stored:
         return GeneratedDataset(Use.from_dict(stored["use"]))
     kinds = {"benchmark": LabelledDataset, "path": TableDataset, "function": SyntheticDataset}
@@ -419,7 +419,7 @@ class RunSpec:
         return cls(**stored)
 
     def uses(self) -> Iterator[Use]:
-        """The user's methods and networks that this run needs."""
+        """Yield the user's methods and networks that this run needs."""
         yield from filter(None, (self.use, self.architecture.use))
         for candidate in self.candidates or ():
             yield from candidate.uses()

@@ -104,7 +104,7 @@ def _is_found_as(name: str, path: Path) -> bool:
 
 
 def _require_own_neighbours(path: Path, tree: ast.Module) -> None:
-    """A file beside this one that it imports must not be hidden by another module of that name."""
+    """Refuse a file that imports a neighbour which another module of that name would hide."""
     names = [a.name for n in ast.walk(tree) if isinstance(n, ast.Import) for a in n.names]
     names += [n.module or "" for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
     for name in {name.partition(".")[0] for name in names} - {path.stem, ""}:

@@ -17,7 +17,7 @@ class DownloadError(UserError):
 
 
 def uci_path(name: str, data_dir: Path) -> Path:
-    """Where a UCI set's file belongs, whether or not it is there."""
+    """Return where a UCI set's file belongs, whether or not it is there."""
     return data_dir / UCI_FOLDER / f"{name}.txt"
 
 

@@ -23,7 +23,7 @@ _REQUIRED = {"train", "in_domain"}
 
 
 def size(spec: GeneratedDataset) -> Size:
-    """A guess: planning does not call the function."""
+    """Return a guess, since planning does not call the function."""
     return Size(20_000, 30_000, 20)
 
 
@@ -63,7 +63,7 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """Rows are numbered within their own split."""
+    """Standardise the splits, and number the rows within each."""
     splits = content.splits
     x, y = (np.concatenate(values) for values in zip(*splits.values(), strict=True))
     own = [np.arange(len(split.y)) for split in splits.values()]

@@ -73,7 +73,7 @@ def kind_of(dataset: Dataset) -> Any:
 
 
 def rows_of(spec: RunSpec, content: Content) -> Prepared:
-    """The splits of one run."""
+    """Return the splits of one run, ready for its method."""
     dataset: Any = spec.dataset
     dataset = replace(dataset, test_fraction=0) if spec.final else dataset
     shares = Withheld(spec.held_out, spec.calibration)
@@ -81,7 +81,7 @@ def rows_of(spec: RunSpec, content: Content) -> Prepared:
 
 
 def code_of(dataset: Dataset, *functions: str) -> list[str]:
-    """References to some of its kind's functions, so that one kind's code reruns no other kind."""
+    """Name some of a dataset kind's functions, so that one kind's code reruns no other kind."""
     return [f"{_MODULES[type(dataset)]}:{name}" for name in functions]
 
 
@@ -91,7 +91,7 @@ def public_files(name: str, data_dir: Path) -> list[Path]:
 
 
 def downloads(dataset: Dataset, data_dir: Path) -> list[Path]:
-    """The public files that `build` reads."""
+    """Return the public files that `build` reads."""
     if isinstance(dataset, LabelledDataset) and not dataset.source_path:
         return public_files(dataset.benchmark, data_dir)
     return public_files(dataset.name, data_dir) if isinstance(dataset, UciDataset) else []
@@ -109,7 +109,7 @@ def fetch(file: Path) -> None:
 
 
 def files_in_copy(path: str) -> list[Path]:
-    """A user's copy of images or text is an archive, a CSV file, or a folder of IDX files."""
+    """Return the files of a user's copy: an archive, a CSV file, or a folder's IDX files."""
     return sorted(Path(path).glob("*-ubyte*")) if Path(path).is_dir() else [Path(path)]
 
 

@@ -20,7 +20,7 @@ from bnnbench.targets import target_of
 
 
 def sin10(x: np.ndarray) -> np.ndarray:
-    """Inputs 0 and 9 are unused."""
+    """A sum of sines of ten inputs, of which 0 and 9 are unused."""
     angles = (x[:, 1] * x[:, 2], x[:, 3], x[:, 4] * x[:, 5], x[:, 6], x[:, 7] * x[:, 8])
     return 6 * np.sin(angles).sum(axis=0)
 
@@ -40,7 +40,7 @@ def multisin_printed(x: np.ndarray) -> np.ndarray:
 
 
 def wave(x: np.ndarray) -> np.ndarray:
-    """This project's choice for the thesis's figures in one dimension."""
+    """The function for the thesis's figures in one dimension, which is this project's choice."""
     return x[:, 0] + 2 * x[:, 0] * np.sin(3 * x[:, 0])
 
 
@@ -79,7 +79,7 @@ _NOISIEST_TO_QUIETEST = 10
 
 
 def noise_factors(spec: SyntheticDataset, x: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """What each row's Gaussian noise is multiplied by. In domain their mean square is 1."""
+    """Return a factor for each row's Gaussian noise. In domain their mean square is 1."""
     if spec.noise_shape == "heavy-tailed":  # this makes a Student-t
         return np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, len(x)))
     if spec.noise_shape == "contaminated":
@@ -93,7 +93,7 @@ def noise_factors(spec: SyntheticDataset, x: np.ndarray, random: np.random.Gener
 
 
 def generate(spec: SyntheticDataset) -> Splits:
-    """Inputs are uniform on ±`bound`; out of domain, each lies beyond it by up to as much again."""
+    """Draw the splits. Inputs are uniform on ±`bound`, and out of domain up to twice as far."""
     # The legacy generator, drawn from in this order, gives the thesis's own in-domain rows.
     random = np.random.RandomState(spec.seed)
     apart = np.random.default_rng(spec.seed)  # so that every shape of noise has the same inputs
@@ -116,7 +116,7 @@ def generate(spec: SyntheticDataset) -> Splits:
 
 
 def true_log_density(spec: SyntheticDataset, split: Split) -> np.ndarray:
-    """Of each target under the process that made it, which no method beats on average."""
+    """Return each target's log density under the true process, which no method beats on average."""
     from scipy import stats
 
     errors = split.y - FUNCTIONS[spec.function](split.x)
@@ -130,12 +130,12 @@ def true_log_density(spec: SyntheticDataset, split: Split) -> np.ndarray:
 
 
 def size(spec: SyntheticDataset) -> Size:
-    """There are three splits of `n_test` rows."""
+    """Count the training rows and the three splits of `n_test` rows."""
     return Size(spec.n_train, spec.n_train + 3 * spec.n_test, spec.dimensions)
 
 
 def build(spec: SyntheticDataset, data_dir: Path, seed: int) -> ReadySplits:
-    """From the dataset's own seed: a study's seeds vary the training alone."""
+    """Generate the rows from the dataset's own seed. A study's seeds vary the training alone."""
     return ReadySplits(generate(spec))
 
 
@@ -145,7 +145,7 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """Nothing is standardised, as in the thesis."""
+    """Return the splits without standardising them, as in the thesis."""
     return unscaled(content.splits, target_of(spec), seed, shares)
 
 

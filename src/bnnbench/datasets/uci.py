@@ -110,7 +110,7 @@ UCI_SETS = {
 
 
 def fetch_uci(name: str, data_dir: Path) -> Path:
-    """The set's file, which is downloaded unless it is already there."""
+    """Return the set's file, which is downloaded unless it is already there."""
     uci, path = UCI_SETS[name], uci_path(name, data_dir)
     if uci.url and uci.sha256:
         ensure_file(uci.url, path, uci.sha256)
@@ -123,7 +123,7 @@ def fetch_uci(name: str, data_dir: Path) -> Path:
 
 
 def load_uci(name: str, path: Path) -> Table:
-    """Every input is a number, as in the literature: the rules for users' columns do not apply."""
+    """Read a set with every input as a number, as the literature does."""
     uci = UCI_SETS[name]
     columns = np.ascontiguousarray(_read_matrix(name, path).T)
     features, column_notes = [], []
@@ -147,7 +147,7 @@ def load_uci(name: str, path: Path) -> Table:
 
 
 def standard_split(rows: int, train_fraction: float, split: int) -> dict[str, np.ndarray]:
-    """The row indices of a split: all splits are permutations drawn in turn from one generator."""
+    """Return a split's rows. The splits are permutations drawn in turn from one generator."""
     random = np.random.RandomState(1)
     for _ in range(split):
         random.permutation(rows)
@@ -156,21 +156,21 @@ def standard_split(rows: int, train_fraction: float, split: int) -> dict[str, np
 
 
 def gap_split(table: Table, split: int) -> dict[str, np.ndarray]:
-    """As in Foong et al. (2019), with ties in the file's order."""
+    """Test on one input's middle third, as Foong et al. (2019) do. Ties keep the file's order."""
     order = np.argsort(table.features[split].values, kind="stable")
     third = round(len(order) / 3)
     return {"train": np.append(order[:third], order[-third:]), "in_domain": order[third:-third]}
 
 
 def size(spec: UciDataset) -> Size:
-    """From the catalogue, so that planning downloads nothing."""
+    """Return the size that the catalogue gives, so that planning downloads nothing."""
     known = UCI_SETS[spec.name]
     share = 2 / 3 if spec.gap else spec.train_fraction
     return Size(round(share * known.rows), known.rows, known.inputs)
 
 
 def build(spec: UciDataset, data_dir: Path, seed: int) -> Table:
-    """From its file, which has been fetched and checked."""
+    """Read the set's file, which has been fetched and checked."""
     return load_uci(spec.name, uci_path(spec.name, data_dir))
 
 
@@ -180,7 +180,7 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """The seed is the number of the standard split, or of the input that has the gap."""
+    """Return the standard split that the seed numbers, or the gap split of that input."""
     rows = (
         gap_split(table, seed)
         if spec.gap

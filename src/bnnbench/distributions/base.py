@@ -49,7 +49,7 @@ class Predictive:
     known: Mapping[str, np.ndarray] = MappingProxyType({})
 
     def __init_subclass__(cls) -> None:
-        """A user's subclass that changes a built-in shape must not inherit its closed forms."""
+        """Take the built-in closed forms away from a user's subclass that changes the shape."""
         changes_shape = vars(cls).keys() & {"log_density", "cdf", "quantile"}
         if changes_shape and not cls.__module__.startswith("bnnbench."):
             for name in {"crps", "rescaled", "blended", "form"} - vars(cls).keys():
@@ -137,7 +137,7 @@ class Predictive:
         return {}
 
     def _exact(self, y: np.ndarray, form: Arrays) -> dict[str, Callable[[np.ndarray], Any]]:
-        """The functions whose values at the targets are stored beside `form`."""
+        """Return the functions whose values at the targets are stored beside `form`."""
         return {"log_density": self.log_density} | (
             {"cdf": self.cdf} if "quantiles" in form else {}
         )

@@ -35,7 +35,7 @@ class Conformal(Predictive):
         return 0.5 + np.sign(z) * below / (2 * len(self.scores) + 2)
 
     def quantile(self, p: ArrayLike) -> np.ndarray:
-        """A quantile is infinite where the scores are too few to bound so far a tail."""
+        """Return quantiles, which are infinite where the scores are too few for so far a tail."""
         side = np.asarray(p)[..., None] - 0.5
         reach = conformal_score(self.scores, 2 * np.abs(side))
         return self.mean + np.sign(side) * reach * self.scales

@@ -49,7 +49,7 @@ class Draws(Mixture):
 
     @cached_property
     def variances(self) -> np.ndarray:
-        """Of each draw's Gaussian."""
+        """The variance of each draw's Gaussian."""
         return np.broadcast_to(self.parts[1] + self.parts[2], self.shape)
 
     @cached_property
@@ -119,7 +119,7 @@ class StudentDraws(Draws):
         return super().form(_STUDENT_SLOWDOWN * total_rows)
 
     def _merged(self) -> Arrays:
-        """All merged components share one tail: that of the mean of 1 / df."""
+        """Merge the draws into components that share one tail: that of the mean of 1 / df."""
         df = 1 / np.mean(1 / self._given[1], keepdims=True)
         shrink = (df - 2) / df  # from a variance to a squared scale
         form = Draws(self.means, 0.0, self.scales**2 / shrink)._merged()

@@ -88,7 +88,7 @@ class Mixture(Predictive):
             )
 
     def _standard_cdf(self, z: np.ndarray) -> np.ndarray:
-        """Each component's distribution function, at `z` scales from its mean."""
+        """Return each component's distribution function, at `z` scales from its mean."""
         from scipy import special
 
         found = special.ndtr(z)
@@ -103,7 +103,7 @@ class Mixture(Predictive):
         return df[:, :1] if df is not None and (df == df[:, :1]).all() else df
 
     def _standard_log_density(self, z: np.ndarray) -> np.ndarray:
-        """Each component's log density at `z`, for a scale of 1."""
+        """Return each component's log density at `z`, for a scale of 1."""
         gaussian = -0.5 * (z * z + math.log(2 * math.pi))
         if (df := self._distinct_df) is None:
             return gaussian
@@ -115,7 +115,7 @@ class Mixture(Predictive):
         return np.where(np.isfinite(df), student, gaussian)
 
     def _standardised(self, y: ArrayLike) -> np.ndarray:
-        """How many scales `y` lies above each component's mean."""
+        """Return how many scales `y` lies above each component's mean."""
         return (np.asarray(y) - self.means) / self.scales
 
     def log_density(self, y: ArrayLike) -> np.ndarray:
@@ -171,7 +171,7 @@ class Mixture(Predictive):
         return self.means[chosen] + self.scales[chosen] * self._component_quantiles(p, df)
 
     def _half_spread(self) -> np.ndarray:
-        """½ E|X − X′|: in closed form for a few Gaussians, and otherwise as ∫ F (1 − F)."""
+        """Return ½ E|X − X′|: in closed form for a few Gaussians, and else as ∫ F (1 − F)."""
         means, scales, weights = self.means, self.scales, self.weights
         if self.df is None and len(means) <= _MOST_PAIRED:
             total = (weights**2 * scales).sum(axis=0) / math.sqrt(math.pi)

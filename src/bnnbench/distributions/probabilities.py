@@ -96,7 +96,7 @@ class Probabilities(Predictive):
         return {} if self.scores is None else {"scores": self.scores[:, None]}
 
     def stored(self, y: np.ndarray | None = None, total_rows: int = 0) -> Arrays:
-        """Only the members' average is kept, since they would be most of a run's file."""
+        """Keep only the members' average, since the members would be most of a run's file."""
         return super().stored(y, total_rows) | {"log_probabilities": self.logs[:, None]}
 
     def for_drawing(self, x: np.ndarray) -> Arrays:

@@ -18,7 +18,7 @@ _FAR = 40.0  # in z, stands for infinity
 
 
 def _normal(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The standard normal distribution function and density."""
+    """Return the standard normal distribution function and density."""
     from scipy.special import ndtr
 
     return ndtr(z), np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
@@ -55,7 +55,7 @@ class Quantiles(Predictive):
         self.sd = np.sqrt(np.maximum(variance, TINY**2))
 
     def _z_of(self, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Where each row's target lies in z, and the slope of the quantile there."""
+        """Return where each row's target lies in z, and the slope of the quantile there."""
         y = np.asarray(y)
         piece = (self.values[1:-1] <= y).sum(axis=0)
         at = piece, np.arange(len(self))
@@ -87,7 +87,7 @@ class Quantiles(Predictive):
         return self._at_z(np.random.default_rng(seed).standard_normal((n, len(self))))
 
     def crps(self, y: np.ndarray) -> np.ndarray:
-        """The integral of F² below the target and of (1 − F)² above it, piece by piece."""
+        """Integrate F² below the target and (1 − F)² above it, piece by piece."""
 
         def squared_cdf_up_to(z: np.ndarray) -> np.ndarray:
             below, density = _normal(z)

@@ -49,7 +49,7 @@ def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.nd
 def _weigh(
     spec: RunSpec, trials: Sequence[Run], own: Mapping[str, OwnMetric]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's score and weight. One that diverged has no score, and a weight of 0."""
+    """Return each candidate's score and weight. One that diverged has NaN and 0."""
     by = spec.params["by"]
     metric = metrics_for(trials[0].target, own)[by]
     held = {i: run.predictions["validation"] for i, run in enumerate(trials) if run.predictions}
@@ -72,7 +72,7 @@ def _weigh(
 
 
 def _blend_rows(parts: Sequence[Arrays], weights: np.ndarray, rows: slice) -> Arrays:
-    """A part's stored shape may be a summary, so the values at the targets come from its own."""
+    """Blend some rows. The values at the targets come from each part's own exact ones."""
     each, y = [from_stored(take_rows(part, rows)) for part in parts], parts[0]["y"]
     stored = blend(each, weights).stored(None, len(y))
     with suppress(UndefinedError):
@@ -92,7 +92,7 @@ def blend_stored(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
 
 
 def _summary(parts: Sequence[Run]) -> dict[str, float]:
-    """What would mark any part of a stack in a table marks the whole."""
+    """Return the worst of the parts' warning signs, so that a table marks the stack for them."""
     if len(parts) == 1:
         return parts[0].summary
     return {

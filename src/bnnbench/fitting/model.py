@@ -31,7 +31,7 @@ class Model:
         self.run, self.runners = run, runners
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A method's state is plain arrays, where the method itself may hold compiled code."""
+        """Pickle the methods' state where they have one, as they may hold compiled code."""
         is_restorable = all(runner.keeps_state for runner in self.runners)
         return type(self), (self.run, () if is_restorable else self.runners)
 

@@ -49,7 +49,7 @@ def train(runner: Runner, spec: RunSpec, data: Prepared, context: Context) -> No
 
 
 def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str) -> Arrays:
-    """A final run is never scored, so it only checks that a few training rows come out finite."""
+    """Predict a split. A final run is never scored, so it only checks a few training rows."""
     (x, y), chunks = data.splits[split], []
     is_scored = split != "train" or not spec.final
     for rows, chunk in runner.predict(x):

@@ -64,7 +64,7 @@ def expected_time(plan: Plan, targets: Sequence[TargetColumn], cores: int) -> st
 
 
 def _model_file(winner: ModelResults, final: str) -> bytes:
-    """The winner was trained on all rows, so its conformal scores come from its test rows."""
+    """Return the file of a winner on all rows, with conformal scores from its test rows."""
     run = read_run(winner.plan.folder.run(final), ["posterior", "train"])
     return bytes(run_file(with_scores_of(run, list(winner.predictions()))))
 

@@ -54,7 +54,7 @@ class Comparison:
 
 
 def _stored(frame: pd.DataFrame, folder: ResultsFolder) -> Path:
-    """As a file, which jobs can read. Its index is left out."""
+    """Write a frame, without its index, to a file that jobs can read."""
     names = [str(name) for name in frame.columns]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise UserError(
@@ -100,7 +100,7 @@ def compare(
     device: str = "cpu",
     **keys: Any,
 ) -> Comparison:
-    """`bnnbench compare`, on a DataFrame's columns or a file. `keys` are those of a table."""
+    """Do what `bnnbench compare` does, on a frame or a file. `keys` are those of a table."""
     field, folder = Field(_as_list(methods), effort), ResultsFolder(Path(results_dir).expanduser())
     if not isinstance(table, pd.DataFrame | str | Path):
         raise UserError(
@@ -123,7 +123,7 @@ def compare(
 def run(
     config: Mapping[str, Any] | str | Path | None = None, *, cores: int | str = "all"
 ) -> dict[str, xr.Dataset]:
-    """`bnnbench run`, on these settings, a file or bnnbench.yaml. It gives each study's metrics."""
+    """Run the pipeline on these settings, a file or bnnbench.yaml. Return each study's metrics."""
     count_cores(cores)
     files = [] if config is None or isinstance(config, Mapping) else [Path(config)]
     settings = as_plain(config) if isinstance(config, Mapping) else user_settings(files, {})

@@ -39,7 +39,7 @@ def _retraining(plan: Plan) -> Iterator[str]:
 
 
 def before(plan: Plan) -> Iterator[str]:
-    """What the user may want to stop for."""
+    """Yield the warnings for which the user may want to stop before anything runs."""
     for failure in plan.failures():
         yield f"{_ERROR}{failure}\nThe jobs that need it will fail, and the others go on."
     if not plan.options.allow_missing:
@@ -52,7 +52,7 @@ def _lines(plan: Plan, study: str, kind: str) -> list[str]:
 
 
 def notices(plan: Plan) -> list[str]:
-    """Those of the studies' reports, each once."""
+    """Return the notices of the studies' reports, each once."""
     lines = (line for name in plan.studies for line in _lines(plan, name, "notices"))
     return [f"Notice: {line}" for line in dict.fromkeys(lines)]
 
@@ -75,7 +75,7 @@ def _remedy(plan: Plan, name: str, dataset: str) -> str:
 
 
 def _unavailable(plan: Plan) -> dict[str, None]:
-    """A line for each optional set of inputs that some classifier was not probed with."""
+    """Return a line for each optional set of inputs that some classifier was not probed with."""
     return dict.fromkeys(
         f"{name} is not available for {model.dataset}. To add it, without training again, "
         f"{_remedy(plan, name, model.dataset)}."
@@ -88,7 +88,7 @@ def _unavailable(plan: Plan) -> dict[str, None]:
 
 
 def success(plan: Plan, files: Sequence[Path]) -> str:
-    """The verdicts, where to look, and the notices. `files` are the user's config files."""
+    """Give the verdicts, where to look, and the notices. `files` are the user's configs."""
     lines = [*_verdicts(plan), f"\nThe results are in {plan.folder.root.resolve()}"]
     for name, study in plan.studies.items():
         if study.models:
@@ -114,7 +114,7 @@ def success(plan: Plan, files: Sequence[Path]) -> str:
 
 
 def failed_runs(plan: Plan, started: float) -> list[str]:
-    """The runs that were attempted since `started` and did not finish, with each cause once."""
+    """List the runs that were tried since `started` and did not finish, with each cause once."""
     by_cause = defaultdict(list)
     for run in plan.pending:
         log = plan.folder.log(run.stem)
@@ -136,7 +136,7 @@ def failed_runs(plan: Plan, started: float) -> list[str]:
 
 
 def failure(plan: Plan, started: float, logged: str) -> str:
-    """What went wrong, and how to go on. `logged` is what a hidden log says of it."""
+    """Say what went wrong, and how to go on. `logged` is what a hidden log says of it."""
     if not (lines := failed_runs(plan, started)):
         return f"{logged}\nA job failed or was stopped; its message is above. {KEPT}"
     partial = "For tables of what has finished, add --config allow_missing=true to it."

@@ -29,7 +29,7 @@ _LAST_LINES = 15
 
 
 def _minutes(plan: Plan, run: PlannedRun) -> float:
-    """Without the margin that a scheduler is asked for. A refit costs about what its trials do."""
+    """Return a run's declared time without its margin. A refit costs what its own parts do."""
     if run.trials:
         own = (stem for stem in run.refits if not plan.runs[stem].is_wanted)
         return sum(_minutes(plan, plan.runs[stem]) for stem in own) + _JOB_MINUTES
@@ -39,7 +39,7 @@ def _minutes(plan: Plan, run: PlannedRun) -> float:
 def describe(
     plan: Plan, done: Collection[str], running: list[str], took: float, since: float = 0
 ) -> str:
-    """One line. The finished runs `took` so many seconds, and the last of them ended `since` ago.
+    """Write the progress line. The finished runs `took` so long, and the last ended `since` ago.
 
     The time left assumes that the declared costs are all wrong by the same factor.
     """
@@ -118,7 +118,7 @@ class Screen:
             self._progress.start()
 
     def _divert(self, log: Path) -> None:
-        """By descriptor, so that what the jobs themselves print goes there too."""
+        """Send standard error to a log, by descriptor, so that the jobs' output goes there too."""
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
             file = log.open("w")
@@ -131,11 +131,11 @@ class Screen:
         atexit.register(self._end_unasked)
 
     def _end_unasked(self) -> None:
-        """Snakemake calls no handler after some failures, and their cause is in the log."""
+        """Show the log's cause of a failure after which Snakemake calls no handler."""
         self.end(self.cause())
 
     def cause(self) -> str:
-        """Of a failure that no run explains: the jobs' own messages, or else the log's end."""
+        """Return why a job failed, if no run explains it: the jobs' errors, or the log's end."""
         if not self._log:
             return ""
         text = self._log.read_text(errors="replace")

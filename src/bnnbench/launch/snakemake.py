@@ -24,7 +24,7 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def snakemake_command(options: list[str]) -> list[str]:
-    """With all cores unless told otherwise. Snakemake also gets a cache that it can write."""
+    """Return Snakemake's command line, by default on all cores, and give it a writable cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     nearest = cache if os.path.lexists(cache) else cache.parent
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
@@ -40,7 +40,7 @@ def snakemake_command(options: list[str]) -> list[str]:
 
 
 def count_cores(cores: int | str) -> int:
-    """From a whole number, or `all`."""
+    """Return the number of cores that a whole number, or `all`, stands for."""
     if not re.fullmatch(r"all|[1-9][0-9]*", str(cores)):
         raise ConfigError(f"--cores {cores}: Give a whole number from 1, or `all`.")
     return (os.cpu_count() or 1) if cores == "all" else int(cores)
@@ -48,7 +48,7 @@ def count_cores(cores: int | str) -> int:
 
 @contextmanager
 def _on_a_signal(action: Callable[..., None]) -> Iterator[None]:
-    """Only the main thread may handle signals, and only it gets them."""
+    """Call `action` on a signal to stop, if this is the main thread, which alone gets signals."""
     stops = _STOPS if threading.current_thread() is threading.main_thread() else ()
     handlers = {number: signal.signal(number, action) for number in stops}
     try:
@@ -59,7 +59,7 @@ def _on_a_signal(action: Callable[..., None]) -> Iterator[None]:
 
 
 def run_watched(plan: Plan, settings: Path, cores: int | str, subject: str, *more: str) -> None:
-    """It shows the progress, and Snakemake's own lines only if nothing else explains a failure."""
+    """Run Snakemake and show the progress. Its own lines appear only to explain a failure."""
     options = [
         f"--configfile={settings}",
         f"--cores={cores}",

@@ -88,7 +88,7 @@ class SizedNetwork(LikelihoodSetting):
         return sampler.cost(sized, size)
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
-        """One far row would otherwise get a wild mean, or a σ near 0."""
+        """Scale the inputs and tame their tails, or one far row would get a wild mean or σ."""
         z = (x - self._own["centres"]) / self._own["spreads"]
         return _LINEAR_WITHIN * np.arcsinh(z / _LINEAR_WITHIN)
 
@@ -154,5 +154,5 @@ class SizedGaussianProcess:
         return self._process.state()
 
     def summary(self) -> dict[str, float]:
-        """A σ at its bound gets no notice here: the stack's weights judge it."""
+        """Leave out a σ at its bound, which needs no notice since the stack's weights judge it."""
         return {n: v for n, v in self._process.summary().items() if n != "sigma_at_bound"}

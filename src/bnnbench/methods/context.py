@@ -35,7 +35,7 @@ _READ_THROUGH = {
 
 
 def setting(default: Any, **limits: float) -> Any:
-    """A dataclass field for a param that has limits: any of `gt`, `ge`, `lt` and `le`."""
+    """Return a dataclass field for a param that has limits: any of `gt`, `ge`, `lt` and `le`."""
     return field(default=default, metadata=limits)
 
 
@@ -94,19 +94,19 @@ class FitContext(Context):
         return self.spec.training
 
     def network(self, outputs: int = 1) -> "torch.nn.Module":
-        """The grid's architecture, with new initial weights, on `device`."""
+        """Return the grid's architecture, with new initial weights, on `device`."""
         from bnnbench.models.torch_networks import as_module
 
         self._require("architecture")
         return as_module(Network.of(self.spec, self.inputs, outputs)).to(self.device)
 
     def progress(self, done: int, total: int, loss: float = float("nan")) -> None:
-        """For the run's log and `bnnbench status`."""
+        """Report progress, for the run's log and `bnnbench status`."""
         self.monitor.report(done, total, float(loss))
 
 
 def settings_read_by(*definitions: Any) -> Iterator[str]:
-    """The shared settings that the source of these classes or modules looks up."""
+    """Yield the shared settings that the source of these classes or modules looks up."""
     for definition in definitions:
         try:
             tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))

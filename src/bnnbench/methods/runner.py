@@ -89,7 +89,7 @@ class Runner:
                     )
 
     def blamed(self, culprit: Any) -> AbstractContextManager[None]:
-        """A fault in a built-in method keeps its traceback."""
+        """Put a failure down to the user's code. One in a built-in method keeps its traceback."""
         return blamed(f"{self._blame} failed", culprit) if self._blame else nullcontext()
 
     def _has(self, name: str) -> bool:
@@ -104,7 +104,7 @@ class Runner:
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        """Unless it is declared, this is what the class's source takes from `context`."""
+        """The grid's settings that the method declares, or else that its source looks up."""
         reads = getattr(self.method, "reads", None)
         if reads is None:
             looks = takes(self.method.fit, "context")
@@ -142,14 +142,14 @@ class Runner:
         return f"It cannot take {stated}. Remove that, or use a method such as mclmc or mfvi."
 
     def objection(self, spec: RunSpec) -> str | None:
-        """Why the method cannot run these settings, with the fix."""
+        """Say why the method cannot run these settings, with the fix, if it cannot."""
         reason = _network_objection(spec) if "architecture" in self.reads else None
         reason = reason or self._prior_objection(spec.prior or Prior())
         reason = reason or choice.objection(self.engines, spec)
         return reason or (self._call("objection", spec) if self._has("objection") else None)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        """A user's that fails must not stop the plan: it only sizes a request."""
+        """Return the declared cost, or a default if that fails, since it only sizes a request."""
         if not self._has("cost"):
             return UNKNOWN
         try:
@@ -171,7 +171,7 @@ class Runner:
             self._call(name, *arguments, context=context)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        """A user's method gets copies, since these rows are scored afterwards."""
+        """Fit the method. A user's gets copies of the rows, since they are scored afterwards."""
         if context.ties is None:
             context = replace(context, ties=Ties(list(x.T), y, strata=context.target.strata(y)))
         self._start("fit", context, *((x.copy(), y.copy()) if self._blame else (x, y)))
@@ -181,7 +181,7 @@ class Runner:
         return self._has("state") and self._has("restore")
 
     def state(self) -> Arrays:
-        """Empty for a method that cannot be loaded again."""
+        """Return the method's arrays, or none if it cannot be loaded again."""
         if not self.keeps_state:
             return {}
         with self.blamed(self.method.state):
@@ -196,14 +196,14 @@ class Runner:
         self._start("restore", context, state)
 
     def summary(self) -> dict[str, float]:
-        """Metrics of the run as a whole."""
+        """Return the method's metrics of the run as a whole."""
         if not self._has("summary"):
             return {}
         with self.blamed(self.method.summary):
             return {str(name): float(v) for name, v in (self.method.summary() or {}).items()}
 
     def curves(self) -> Arrays:
-        """`loss` for each epoch, and any scores for each `evaluated_epoch`."""
+        """Return `loss` for each epoch, and any scores for each `evaluated_epoch`."""
         with self.blamed(type(self.method)):
             curves = {n: _stored(n, v) for n, v in getattr(self.method, "curves", {}).items()}
             curves = {name: values for name, values in curves.items() if values.size}
@@ -214,7 +214,7 @@ class Runner:
             return curves
 
     def predict_chunk(self, x: np.ndarray, first_row: int) -> Predictive:
-        """`first_row` gives each chunk random numbers of its own."""
+        """Predict one chunk of rows. `first_row` gives each chunk random numbers of its own."""
         with seeded((self._seed + first_row) % 2**32), self.blamed(self.method.predict):
             found = self._target.ask_estimator(self.method, x.copy())
             if found is None:
@@ -222,7 +222,7 @@ class Runner:
             return self._target.checked(found, len(x))
 
     def predict(self, x: np.ndarray) -> Iterator[tuple[slice, Predictive]]:
-        """Each chunk of the rows, with its distribution."""
+        """Yield each chunk of the rows, with its distribution."""
         return in_chunks(self.predict_chunk, x)
 
     def sample_functions(self, x: np.ndarray, n: int, seed: int) -> np.ndarray:

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def visible_gpus() -> list[str]:
-    """The GPUs that the driver has and this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    """Return the GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
     if not shutil.which("nvidia-smi"):
         return []
     listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
@@ -33,7 +33,7 @@ def visible_gpus() -> list[str]:
 
 @cache
 def usable_gpus() -> list[str]:
-    """The visible GPUs, if PyTorch can compute on them. Another process pays for the import."""
+    """Return the visible GPUs, if PyTorch can use them. Another process pays for the import."""
     gpus = visible_gpus()
     if not gpus:
         return []

@@ -48,7 +48,7 @@ def swept_columns(variant: Variant[Any], values: Any = None) -> Columns:
 
 
 def _name_endings(variants: Sequence[Columns]) -> list[str]:
-    """These become file names, so values that read alike there, as a*b and a/b, get a digest."""
+    """Return an ending for each variant's file name. Those that would be alike get a digest."""
     words = ([f"{key}={value}" for key, value in columns.items()] for columns in variants)
     safe = ([re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII) for word in each] for each in words)
     names = ["-".join(["", *each]) for each in safe]
@@ -213,7 +213,7 @@ class Entries:
         return found
 
     def _method(self, name: str) -> MethodEntry:
-        """The user's entries come first, so that a later built-in of that name changes nothing."""
+        """Resolve a name. The user's entries come first, so a new built-in changes nothing."""
         if name in self.given:
             return self.given[name]
         entry = self.settings.methods.get(name)

@@ -65,14 +65,14 @@ def _seconds(action: Callable[[], object]) -> float:
 
 @cache
 def _start_seconds() -> float:
-    """Python's start and its imports, for a training job and its scoring job."""
+    """Time Python's start and its imports, for a training job and its scoring job."""
     command = [sys.executable, "-c", "import netCDF4, numba, scipy.special"]
     return 2 * _seconds(lambda: subprocess.run(command, check=True))
 
 
 @cache
 def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
-    """Public sets get made-up rows, so that nothing is downloaded for an estimate."""
+    """Return rows to time. Public sets get made-up ones, so that nothing is downloaded."""
     if not isinstance(dataset, UciDataset | LabelledDataset):
         data = kind_of(dataset).prepare(build(dataset, Path()), dataset, 0)
         rows = sum(len(split.y) for split in data.splits.values())
@@ -87,7 +87,7 @@ def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
 
 
 def _fit(spec: RunSpec, rows: int, device: str) -> tuple[float, Runner]:
-    """The seconds of a fit to the first rows: from its reports, if it gives any."""
+    """Time a fit to the first rows: by its reports, if it gives any."""
     data, runner, watch = _sample(spec.dataset)[0], runner_for(spec), _Stopwatch()
     few = data._replace(
         splits={"train": Split(*(v[:rows] for v in data.splits["train"]))}, ties=None
@@ -166,7 +166,7 @@ def _measure(spec: RunSpec, device: str) -> float:
 
 
 def run_seconds(spec: RunSpec, device: str) -> float:
-    """On one thread, from the start. Runs that differ only in seed or fixed σ cost the same."""
+    """Estimate a whole run's time on one thread. The seed and a fixed σ make no difference."""
     if spec.candidates:  # as if the slowest were chosen
         if spec.params.get("pseudo_rows"):  # its parts are runs of their own
             return _start_seconds()

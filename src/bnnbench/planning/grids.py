@@ -80,7 +80,7 @@ def _unread(key: str, written: str, setting: str, methods: list[str]) -> ConfigE
 
 
 def _gap_seeds(key: str, data: NamedData, stated: tuple[int, ...] | None) -> tuple[int, ...]:
-    """A UCI set's gap splits are one for each input, and by default all of them are run."""
+    """Return the seeds of a UCI set's gap splits: by default, one for each input."""
     if not isinstance(data.spec, UciDataset) or not data.spec.gap:
         return ()
     count = kind_of(data.spec).size(data.spec).inputs
@@ -310,7 +310,7 @@ class Grids:
 
     @staticmethod
     def _order(grid: Candidates) -> Any:
-        """A method's models go by network first, and only then by its params."""
+        """Return a key that sorts a method's models by network, and only then by params."""
         names = [str(name) for name in grid.architectures or ()]
         place = {name: index for index, name in enumerate([*names, *grid.activation])}
         return lambda cell: [

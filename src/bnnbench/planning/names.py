@@ -28,7 +28,7 @@ class Naming(NamedTuple):
 
 
 def _sigma_code(sigma: Sigma) -> str:
-    """0.03 is s003 and 3 is s3, as in the thesis; 1.5 is s1p5, so that it differs from 15."""
+    """Write σ for a name: s003 for 0.03 and s3 for 3, as in the thesis, and s1p5 for 1.5."""
     if sigma.value is None:
         return "sl"
     number = str(Sigma(sigma.value)).replace("+", "")
@@ -37,13 +37,13 @@ def _sigma_code(sigma: Sigma) -> str:
 
 
 def nested_members(cell: Cell) -> int | None:
-    """The size of a classifier whose method trains the smaller ones along with it."""
+    """Return the size of a classifier whose method trains the smaller ones along with it."""
     param = getattr(cell.contender.runner.method, "nested", None)
     return cell.contender.shown.get(str(param)) if cell.spec.is_probed else None
 
 
 def _parts(cell: Cell, network: str | None = None) -> list[str]:
-    """What follows the method in a name."""
+    """Return the parts of a model's name that follow its method."""
     spec, reads = cell.spec, cell.contender.runner.reads
     parts = [network or str(spec.architecture)] if "architecture" in reads else []
     if members := nested_members(cell):
@@ -53,7 +53,7 @@ def _parts(cell: Cell, network: str | None = None) -> list[str]:
 
 
 def base_name(cell: Cell) -> str:
-    """Dataset, method, network and σ, as far as they apply. It begins the name of a run's file."""
+    """Join the dataset, method, network and σ, as far as they apply, to begin a file's name."""
     contender = cell.contender
     is_aliased = contender.name != contender.method
     method = (
@@ -65,7 +65,7 @@ def base_name(cell: Cell) -> str:
 
 
 def _shared_settings(cell: Cell) -> Columns:
-    """None is one that the model does not read."""
+    """Return the settings that any model could have, with None for those it does not read."""
     spec, reads = cell.spec, cell.contender.runner.reads
     has_network, sigma = "architecture" in reads, str(spec.sigma) if "sigma" in reads else None
     settings: Columns = {
@@ -91,7 +91,7 @@ def _shared_settings(cell: Cell) -> Columns:
 
 
 def _settings(cells: Sequence[Cell]) -> tuple[list[Columns], list[str]]:
-    """Every setting that could tell the models apart; and the keys that the config spells out.
+    """Return every setting that could tell the models apart, and those the config spells out.
 
     A key means one thing in all rows, so one that is taken in any gets its owner's name before it.
     """
@@ -126,7 +126,7 @@ def _word(key: str, value: Any) -> str:
 
 
 def _telling(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[str]:
-    """The briefest choice of settings that tells these models apart."""
+    """Return the briefest choice of settings that tells these models apart."""
     keys = _varying(rows)
     briefest = [k for k in keys if k != "prior" or not all(cell.prior_columns for cell in cells)]
     for chosen in (briefest, keys):
@@ -137,7 +137,7 @@ def _telling(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[str]:
 
 
 def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[str]]:
-    """For models that share a base name, the settings that tell them apart."""
+    """Return the words that tell apart models which share a base name."""
     keys = _telling(cells, rows)
     words = [[_word(k, row[k]) for k in keys if row.get(k) is not None] for row in rows]
     if len({"-".join(each) for each in words}) == len(rows):
@@ -146,7 +146,7 @@ def _distinctions(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[list[s
 
 
 def prior_in_words(prior: Prior | None) -> str:
-    """As `str` has it, but with each layer whose variances are not 1 named, and no other."""
+    """Describe a prior for a reader, naming only the layers whose variances are not 1."""
     prior = prior or Prior()
     layers = {"first": prior.first, "hidden": prior.hidden, "output": prior.output}
     named = (
@@ -168,7 +168,7 @@ def _for_a_reader(cell: Cell, key: str, value: Any) -> str:
 
 
 def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str, dict[str, str]]]:
-    """Each model's `entrant` and `words`. A method has the same settings named on every dataset."""
+    """Return each model's `entrant` and `words`. A method names the same settings everywhere."""
     rivals, networks, shown = defaultdict(list), defaultdict(set), defaultdict(set)
     for cell, row in zip(cells, rows, strict=True):
         rivals[cell.data.name, cell.contender.name].append((cell, row))
@@ -202,7 +202,7 @@ def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str,
 
 
 def _budget(cell: Cell) -> dict[str, dict[str, list[Any]]]:
-    """A method says which of its params are its budget by naming them in `brief`."""
+    """Return the params that each method names in `brief`, which are its budget."""
     found: dict[str, dict[str, list[Any]]] = {}
     for contender in (each.contender for each in cell.candidates or [cell]):
         for name, value in contender.shown.items():
@@ -213,7 +213,7 @@ def _budget(cell: Cell) -> dict[str, dict[str, list[Any]]]:
 
 
 def namings(cells: Sequence[Cell]) -> list[Naming]:
-    """The coordinates are the four standard ones, and every other that varies or was swept."""
+    """Name the models. Their coordinates are the standard four, and any that vary or were swept."""
     rows, spelt_out = _settings(cells)
     keys = dict.fromkeys([*STANDARD_SETTINGS, *_varying(rows), *spelt_out])
     namesakes, more = defaultdict(list), dict[int, list[str]]()

@@ -32,7 +32,7 @@ _SMALL_STEP_MULTIPLICATIONS = 6e6
 
 
 def dataset_megabytes(key: str, dataset: Dataset) -> float:
-    """To build it. A synthetic one that could only be a mistake is refused."""
+    """Return the memory needed to build a dataset, and refuse an absurdly large synthetic one."""
     numbers = kind_of(dataset).size(dataset).numbers
     if isinstance(dataset, SyntheticDataset) and numbers > MOST_SYNTHETIC_NUMBERS:
         raise ConfigError(
@@ -44,7 +44,7 @@ def dataset_megabytes(key: str, dataset: Dataset) -> float:
 
 
 def needs_of(key: str, dataset: str, spec: RunSpec, runner: Runner) -> Needs:
-    """From the cost that the method declares. Sizes that could only be a mistake are refused."""
+    """Work out a run's needs from its method's declared cost, and refuse absurd sizes."""
     size = kind_of(spec.dataset).size(spec.dataset)
     cost = runner.cost(spec, size)
     if cost.parameters > MOST_PARAMETERS:
@@ -76,7 +76,7 @@ def needs_of(key: str, dataset: str, spec: RunSpec, runner: Runner) -> Needs:
 
 
 def in_turn(every: Sequence[Needs], most: int) -> Needs:
-    """Of a job that trains up to `most` of these runs, one after another."""
+    """Return the needs of a job that trains up to `most` of these runs, one after another."""
     on_gpu = [each for each in every if each.can_use_gpu]
     gpu_minutes = (each.gpu_minutes if each.can_use_gpu else each.cpu_minutes for each in every)
     return Needs(
@@ -90,7 +90,7 @@ def in_turn(every: Sequence[Needs], most: int) -> Needs:
 
 
 def _named_engines(plan: Plan) -> list[Engine]:
-    """Those that built-in methods are told to train with. A user's method fails in its own job."""
+    """Return the engines that built-in methods are told to use. A user's fail in their own jobs."""
     specs = (run.spec for run in plan.pending if not run.spec.use and not run.trials)
     named = {(s.method, s.training.engine): s for s in specs if s.training.engine != "auto"}
     return [e for (_, name), s in named.items() for e in runner_for(s).engines if e.name == name]
@@ -122,14 +122,14 @@ class Placement:
             engine.require_package()
 
     def wants_gpu(self, run: PlannedRun) -> bool:
-        """If there is one. A GPU partition may refuse a job without one, so small runs ask too."""
+        """Whether a run would take a GPU. Small ones do too, where every partition needs one."""
         options, needs = self.plan.options, run.needs
         has_cores = not self.on_cluster() or "cpu_partition" in options.slurm
         stays = options.device == "auto" and needs.suits_a_core and has_cores
         return options.device != "cpu" and needs.can_use_gpu and not stays
 
     def device(self, run: PlannedRun) -> str:
-        """`auto` is left for a cluster job to settle, since the login node cannot."""
+        """Return a run's device. On a cluster it may be `auto`, for the job itself to settle."""
         if not self.wants_gpu(run):
             return "cpu"
         return self.plan.options.device if self.on_cluster() else "cuda" if usable_gpus() else "cpu"
@@ -139,7 +139,7 @@ class Placement:
 
     @property
     def jobs_per_gpu(self) -> int:
-        """Zero where the scheduler hands out the GPUs."""
+        """The jobs that may share a GPU, or 0 where a scheduler hands out the GPUs."""
         return 0 if self.on_cluster() else self.plan.options.jobs_per_gpu
 
     @cached_property
@@ -147,7 +147,7 @@ class Placement:
         return 1 if self.on_cluster() else self.cores // max(len(self.plan.pending), 1)
 
     def threads(self, run: PlannedRun) -> int:
-        """`auto` gives idle cores to runs that gain from them, and whose numbers stay the same."""
+        """Return a run's threads. By default, idle cores go to the runs that gain from them."""
         if self.on_gpu(run):
             return 1
         spare = min(self._spare_cores, _MOST_THREADS) if run.needs.gains_from_threads else 1
@@ -161,7 +161,7 @@ class Placement:
         return min(math.ceil(minutes * 2 ** (attempt - 1)), self.plan.options.max_job_minutes)
 
     def resources(self) -> dict[str, Any]:
-        """For a rule with the wildcard `run`."""
+        """Return the resources of a rule that has the wildcard `run`."""
         runs, slurm = self.plan.runs, self.plan.options.slurm
 
         def partition(wildcards: Any) -> str | None:

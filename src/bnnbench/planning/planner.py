@@ -77,7 +77,7 @@ class _Planner:
                 self._sizes[_resized(cell, 1).spec.with_seed(seed)].add(members or 1)
 
     def _dataset(self, data: NamedData, seed: int) -> str:
-        """Only a user's function gives other rows for each seed."""
+        """Plan a dataset and return its stem. Only a user's function has one for each seed."""
         seeds = [seed] if isinstance(data.spec, GeneratedDataset) else []
         if (key := (data.name, data.spec, sum(seeds))) not in self._dataset_stems:
             code = code_digest(*code_of(data.spec, "build"))
@@ -121,7 +121,7 @@ class _Planner:
         return self._freshness.unspoilt(named) if cell.spec.runs_users_code else named("")
 
     def _containing(self, key: str, cell: Cell, seed: int) -> Cell:
-        """A classifier is the first members of a larger one that is stored, or else planned."""
+        """Return the largest stored or planned ensemble whose first members are this classifier."""
         code = code_digest(*self._cost(key, cell)[1])
         for members in (
             range(nested_members(cell) or 1, _LARGEST_REUSED + 1) if self._stored else ()
@@ -247,5 +247,5 @@ class _Planner:
 
 
 def make_plan(settings: Settings) -> Plan:
-    """This reads the results and the user's files, and imports their code. It writes nothing."""
+    """Make the plan. This reads the results and imports the user's code, and changes neither."""
     return _Planner(settings).plan()

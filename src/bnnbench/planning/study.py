@@ -34,7 +34,7 @@ class StudyModel:
 
     @property
     def label(self) -> str:
-        """Its name in the tables and figures of one dataset, or with the datasets as columns."""
+        """The model's name in tables and figures that do not mix datasets in one column."""
         return self.label_without()
 
     def label_without(self, *settings: str) -> str:

@@ -20,13 +20,13 @@ class Checkpoint(NamedTuple):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    """The earlier checkpoint stays until this one is whole."""
+    """Write a checkpoint. The earlier one stays until this one is whole."""
     attributes = {"done": checkpoint.done, "seconds": checkpoint.seconds}
     netcdf.write(path, CHECKPOINT, netcdf.Contents(attributes, {"state": checkpoint.arrays}))
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
-    """None if there is none. A damaged one is set aside; any other failure leaves it in place."""
+    """Return the checkpoint, if any. A damaged one is set aside, and any other stays in place."""
     try:
         with CHECKPOINT.reading(path):
             if not path.exists():

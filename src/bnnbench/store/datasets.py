@@ -36,7 +36,7 @@ def _table_contents(table: Table) -> netcdf.Contents:
 
 
 def write_dataset(path: Path, spec: Dataset, content: Content) -> None:
-    """The settings are stored for whoever opens the file; bnnbench does not read them back."""
+    """Write a dataset, with its settings for whoever opens the file. bnnbench ignores them."""
     if isinstance(content, Table):
         contents = _table_contents(content)
     else:
@@ -49,7 +49,7 @@ def write_dataset(path: Path, spec: Dataset, content: Content) -> None:
 
 
 def read_dataset(path: Path) -> Content:
-    """A table or ready-made splits, whichever the file holds."""
+    """Read a table or ready-made splits, whichever the file holds."""
     contents = netcdf.read(path, DATASET)
     attributes = contents.attributes
     with DATASET.reading(path):

@@ -61,7 +61,7 @@ class ResultsFolder:
         return self.root / "logs" / f"{stem}.log"
 
     def receipt(self, stem: str, rule: str = "train") -> Path:
-        """What a rule that trains declares as its output, since Snakemake deletes those."""
+        """The file that a training rule declares as its output, since Snakemake deletes outputs."""
         return self.state / "receipts" / rule / f"{stem}.stamp"
 
     def run_lock(self, stem: str) -> Path:

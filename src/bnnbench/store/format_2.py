@@ -8,7 +8,7 @@ from bnnbench.store.netcdf import Contents
 
 
 def _settings(old: dict[str, Any]) -> dict[str, Any]:
-    """Five params stood beside the other settings, with a placeholder in methods that lack them."""
+    """Move five settings under `params`, without the placeholders of methods that lack them."""
     params = {
         name: old[name]
         for name, placeholder in TOP_LEVEL_PARAMS.items()

@@ -25,7 +25,7 @@ class Format:
     signature: bytes = b"\x89HDF"  # how such a file begins
 
     def attributes(self) -> dict[str, Any]:
-        """What every file of this kind says about itself."""
+        """Return the attributes by which a file states its kind and its format."""
         return {_KIND: self.kind, "format_version": self.version}
 
     def check(self, path: Path, attributes: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ class Contents:
 
 
 def encoded(form: Format, contents: Contents, dimensions: Dimensions | None = None) -> memoryview:
-    """Attributes are stored as JSON. `dimensions` names the axes of a variable or a whole group."""
+    """Return a file's bytes. `dimensions` names the axes of a variable or of a whole group."""
     # Built in memory: HDF5 does not survive a full disk, and a plain write does.
     file = netCDF4.Dataset("stored", "w", memory=0)
     file.setncatts(form.attributes())

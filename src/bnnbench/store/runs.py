@@ -43,7 +43,7 @@ def write_run(path: Path, run: Run) -> None:
 
 
 def read_run(path: Path, only: Collection[str] | None = None) -> Run:
-    """`only` names the parts to load: `posterior`, `curves`, or splits. The rest stay empty."""
+    """Read a run of any format. `only` names the groups to load, and the rest stay empty."""
     contents = netcdf.read(path, RUN, only)
     with RUN.reading(path):
         if contents.version != RUN.version:
@@ -62,13 +62,13 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
 
 
 def write_probe(path: Path, sets: netcdf.Groups) -> None:
-    """What each member of a classifier believes about each set of inputs."""
+    """Write what each member of a classifier predicts for each set of inputs."""
     dimensions = {"log_probabilities": ("member", "row", "class"), "samples": ("sample", "feature")}
     netcdf.write(path, PROBE, netcdf.Contents({}, sets), dimensions | {"y": ("row",)})
 
 
 def read_probe(path: Path, members: int | None = None) -> netcdf.Groups:
-    """The sets as the first `members` see them, which is how a smaller ensemble does."""
+    """Read the first `members`' predictions, which are those of a smaller ensemble."""
     sets = netcdf.read(path, PROBE).groups
     return {
         name: arrays | {"log_probabilities": arrays["log_probabilities"][:members]}

@@ -49,12 +49,12 @@ class Classes(Target):
         return f"classes {listing(shown[:_CLASSES_SHOWN] + hidden)}"
 
     def as_columns(self, y: np.ndarray) -> np.ndarray:
-        """An indicator of each class, or of only the second of two."""
+        """Return an indicator of each class, or of only the second of two."""
         indicators = y[:, None] == np.arange(len(self.classes))
         return indicators[:, 1:] if len(self.classes) == 2 else indicators
 
     def summarised(self, y: np.ndarray) -> Arrays:
-        """Each class's share, with half a row added."""
+        """Return each class's share, with half a row added."""
         rows = np.bincount(y, minlength=len(self.classes)) + 0.5
         return {"shares": rows / rows.sum()}
 
@@ -105,7 +105,7 @@ class Classes(Target):
         return -np.expm1(predictive.log_density(y))
 
     def conformalised(self, predictive: Probabilities, scores: np.ndarray, kind: str) -> Predictive:
-        """Only the prediction sets change, and not the probabilities."""
+        """Change the prediction sets, and leave the probabilities as they are."""
         with_sets = copy(predictive)
         with_sets.scores = scores
         return with_sets

@@ -63,7 +63,7 @@ class Numbers(Target):
         return predictive if self.scaling == (0, 1) else predictive.rescaled(*self.scaling)
 
     def decode_scores(self, scores: Arrays) -> Arrays:
-        """A name's ending tells its units. A loss stays as it was minimised."""
+        """Rescale each score as its name's ending says. A loss stays as it was minimised."""
 
         def convert(name: str, value: np.ndarray) -> np.ndarray:
             if name.endswith(("epistemic_sd", "noise_sd", "total_sd", "sigma", "sigma_sd", "rmse")):
@@ -83,7 +83,7 @@ class Numbers(Target):
         return y[:, None]
 
     def summarised(self, y: np.ndarray) -> Arrays:
-        """The mean, the variance of that mean, and the variance of the values."""
+        """Return the mean, the variance of that mean, and the variance of the values."""
         return {"moments": np.array([y.mean(), y.var(ddof=1) / len(y), y.var(ddof=1)])}
 
     def marginal(self, summary: Arrays, rows: int) -> Predictive:

@@ -60,7 +60,7 @@ class JobMonitor(Monitor):
         self._stop_signal = number
 
     def resume(self) -> Arrays | None:
-        """From here on, SIGTERM and Ctrl-C are put off until there is a checkpoint.
+        """Return the checkpoint, if any. From now on, SIGTERM and Ctrl-C wait for a new one.
 
         A method that keeps none is left to SIGTERM's default. A handler in Python would wait for
         compiled code to return, and what it raises is lost inside a finaliser or a bare `except`.

@@ -39,7 +39,7 @@ def probe_sets(
     supplied: dict[str, str | None],
     data_dir: Path,
 ) -> Groups:
-    """Each member's beliefs about each set of inputs, with a few of the inputs to show."""
+    """Return each member's predictions for each set of inputs, with a few inputs to show."""
     own = {n: network_inputs(split.x) for n, split in content.splits.items() if n != "train"}
     vocabulary, sets = (content.encoding or {}).get("vocabulary", []), {}
     others = other_inputs(benchmark, own["in_domain"], vocabulary, supplied, data_dir)
@@ -57,7 +57,7 @@ def probe_sets(
 
 
 def probe(plan: Plan, name: str, probing: str, **options: Any) -> None:
-    """A method that keeps no state is fitted once more for this."""
+    """Store a run's probes. A method that keeps no state is fitted once more for this."""
     run, inputs, machine = plan.runs[name], plan.probings[probing], Machine(**options)
     content = cast(ReadySplits, read_dataset(plan.folder.dataset(run.dataset)))
     with ExitStack() as held:

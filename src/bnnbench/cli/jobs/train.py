@@ -41,7 +41,7 @@ class Machine:
     threads: int = 1
 
     def _on_node(self, run: PlannedRun) -> str:
-        """On a cluster only the job itself can see whether its GPU works."""
+        """Choose the device on a cluster node, where only the job can see whether a GPU works."""
         if self.device == "cpu" or usable_gpus():
             return "cpu" if self.device == "cpu" else "cuda"
         is_slow = run.needs.cpu_minutes > _SLOWER_ON_THE_CPU * run.needs.gpu_minutes
@@ -99,7 +99,7 @@ def _chosen_by(plan: Plan, run: PlannedRun) -> dict[str, OwnMetric]:
 
 
 def _refit(plan: Plan, run: PlannedRun, machine: Machine, keep_reads: KeepReads) -> None:
-    """What is chosen is stored as a run of its own too, which other models and studies share."""
+    """Combine candidates. Each chosen one is also stored as a run, which other models share."""
     placement, used = Placement(plan, on_cluster=lambda: not machine.jobs_per_gpu), []
     planned = {plan.runs[stem].spec: plan.runs[stem] for stem in (*run.trials, *run.refits)}
 

@@ -58,7 +58,7 @@ MAKERS = {
 
 
 def makers_files(name: str, data_dir: Path) -> list[Path]:
-    """Where they belong, whether or not they are there."""
+    """Return where a set's published files belong, whether or not they are there."""
     return [data_dir / name / file for file in MAKERS[name].checksums]
 
 
@@ -68,7 +68,7 @@ def is_present(name: str, data_dir: Path) -> bool:
 
 
 def makers_copy(name: str, data_dir: Path) -> Path:
-    """What a reader is given: a folder of IDX files, or an archive."""
+    """Return the path that a set's reader takes: a folder of IDX files, or an archive."""
     return data_dir / name if MAKERS[name].is_folder else makers_files(name, data_dir)[0]
 
 
@@ -82,12 +82,12 @@ OTHER_INPUTS = {
 
 
 def optional_sets(benchmark: str) -> list[str]:
-    """Those that are read from files, and so may be missing."""
+    """Return a benchmark's other inputs that are read from files, and so may be missing."""
     return [name for name in OTHER_INPUTS[benchmark] if name in (*MAKERS, OTHER_TEXT)]
 
 
 def how_to_supply(name: str, dataset: str) -> str:
-    """Advice, for a set that is missing."""
+    """Say how to add a set of inputs that is missing."""
     key = f"datasets.{dataset}.others.{name}"
     if name == OTHER_TEXT:
         return f"set {key} to a CSV file with a text column"

@@ -18,13 +18,13 @@ def _words(text: str) -> list[str]:
 
 
 def fit_vocabulary(texts: Iterable[str]) -> list[str]:
-    """The commonest words. A word's place in the list is its token."""
+    """Return the commonest words. A word's place in the list is its token."""
     counts = Counter(word for text in texts for word in _words(text))
     return [*_RESERVED, *sorted(counts, key=lambda word: (-counts[word], word))][:VOCABULARY_SIZE]
 
 
 def to_tokens(texts: Sequence[str] | np.ndarray, vocabulary: list[str], length: int) -> np.ndarray:
-    """Each text's last `length` words, where a review has its verdict, after any padding."""
+    """Encode each text's last `length` words, where a review has its verdict, padded in front."""
     tokens = {word: token for token, word in enumerate(vocabulary)}
     rows = np.full((len(texts), length), PADDING, np.int32)
     for row, text in zip(rows, texts, strict=True):
@@ -34,11 +34,11 @@ def to_tokens(texts: Sequence[str] | np.ndarray, vocabulary: list[str], length: 
 
 
 def to_text(tokens: np.ndarray, vocabulary: list[str]) -> str:
-    """The words of one row of tokens, without its padding."""
+    """Return the words of one row of tokens, without its padding."""
     return " ".join(vocabulary[token] for token in tokens if token != PADDING)
 
 
 def network_inputs(stored: np.ndarray) -> np.ndarray:
-    """One flat row an input. Pixels are scaled to [0, 1], and tokens stay as they are."""
+    """Flatten each input to a row. Pixels are scaled to [0, 1], and tokens stay as they are."""
     rows = stored.reshape(len(stored), -1)
     return rows if rows.dtype == np.int32 else np.divide(rows, 255, dtype=np.float32)

@@ -17,7 +17,7 @@ Random = np.random.Generator
 
 
 def fit_to(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Colour becomes grey and is cropped; grey is repeated and padded with black."""
+    """Change images to another shape: colour to cropped grey, or grey to padded colour."""
     channels, size, _ = shape
     margin = abs(images.shape[-1] - size) // 2
     if channels == 1 < images.shape[1]:
@@ -28,25 +28,25 @@ def fit_to(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def distort(images: np.ndarray, random: Random) -> np.ndarray:
-    """Each image is turned a quarter either way, or flipped upside down, or inverted."""
+    """Turn each image a quarter either way, or flip it upside down, or invert it."""
     changed = [np.rot90(images, turns, (2, 3)) for turns in (1, -1)]
     changed += [images[:, :, ::-1], 1 - images]
     return np.choose(random.integers(len(changed), size=(len(images), 1, 1, 1)), changed)
 
 
 def scramble(images: np.ndarray, random: Random) -> np.ndarray:
-    """Pixels are permuted within each row, and keep their colours."""
+    """Permute the pixels within each row. They keep their colours."""
     rows, _, height, width = images.shape
     return np.take_along_axis(images, random.random((rows, 1, height, width)).argsort(), axis=3)
 
 
 def noise(images: np.ndarray, random: Random) -> np.ndarray:
-    """Black, but for a few pixels that are far above white."""
+    """Return black images with a few pixels that are far above white."""
     return (random.random(images.shape, np.float32) < NOISE_SHARE) * np.float32(NOISE_VALUE)
 
 
 def random_tokens(tokens: np.ndarray, words: int, random: Random) -> np.ndarray:
-    """Texts as long as the given ones, of words drawn uniformly from the vocabulary."""
+    """Return texts as long as the given ones, of words drawn uniformly from the vocabulary."""
     drawn = random.integers(UNKNOWN + 1, max(words, UNKNOWN + 2), tokens.shape, np.int32)
     return np.where(tokens == PADDING, tokens, drawn)
 
@@ -66,7 +66,7 @@ def other_inputs(
     supplied: Mapping[str, str | None],
     data_dir: Path,
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each set that is made from the `test` inputs or is `supplied`, as network inputs.
+    """Yield each set that is made from the `test` inputs or is `supplied`, as network inputs.
 
     `supplied` gives the path of a user's own copy, or None for the maker's in `data_dir`.
     """

@@ -62,7 +62,7 @@ def _idx_array(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarr
 
 
 def read_idx(folder: Path, part: str) -> Labelled:
-    """The files have MNIST's names, and may be gzipped."""
+    """Read IDX files that have MNIST's names, and may be gzipped."""
     prefix = "train" if part == "train" else "t10k"
     images = _idx_array(folder, f"{prefix}-images-idx3-ubyte", (28, 28))
     labels = _idx_array(folder, f"{prefix}-labels-idx1-ubyte", ())
@@ -75,7 +75,7 @@ def read_idx(folder: Path, part: str) -> Labelled:
 
 
 def _members(path: Path, pattern: str) -> dict[str, bytes]:
-    """The regular files in a .tar.gz whose names end with the pattern, in the order of names."""
+    """Read the regular files in a .tar.gz whose names end with the pattern, sorted by name."""
     found = {}
     with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
         for member in archive:
@@ -87,7 +87,7 @@ def _members(path: Path, pattern: str) -> dict[str, bytes]:
 
 
 def read_cifar(path: Path, part: str) -> Labelled:
-    """The `train` or `test` part of the binary archive."""
+    """Read the `train` or `test` part of CIFAR-10's binary archive."""
     with _reading(path, "CIFAR-10's binary archive"):
         batches = _members(path, r"data_batch_\d\.bin" if part == "train" else r"test_batch\.bin")
         if not batches:
@@ -101,7 +101,7 @@ def read_cifar(path: Path, part: str) -> Labelled:
 
 
 def read_imdb(path: Path, part: str) -> Labelled:
-    """The rated reviews of the `train` or `test` part of the archive."""
+    """Read the rated reviews of the `train` or `test` part of IMDb's archive."""
     with _reading(path, "the IMDb archive"):
         reviews = _members(path, rf"{part}/(neg|pos)/\d+_\d+\.txt")
         if not reviews:
@@ -111,7 +111,7 @@ def read_imdb(path: Path, part: str) -> Labelled:
 
 
 def read_text_csv(path: Path, labelled: bool = True) -> Labelled:
-    """Without `labelled`, the file needs only its `text` column, and every label is 0."""
+    """Read the columns `text` and `label`. Without `labelled`, every label is 0."""
     wanted = ["text", "label"] if labelled else ["text"]
     texts, labels = [], []
     form = f"a UTF-8 CSV file with the header `{','.join(wanted)}`"
@@ -139,7 +139,7 @@ def read_text_csv(path: Path, labelled: bool = True) -> Labelled:
 
 
 def _read_reviews(path: Path, part: str) -> Labelled:
-    """A CSV file has no parts of its own, so a fixed random fifth of it is the test part."""
+    """Read a part of an archive or a CSV file. A fixed fifth of a CSV file is the test part."""
     if path.suffix.lower() != ".csv":
         return read_imdb(path, part)
     texts, labels = read_text_csv(path)
@@ -153,7 +153,7 @@ _READERS = {"fashion": read_idx, "mnist": read_idx, "cifar10": read_cifar, "imdb
 
 
 def read_part(name: str, part: str, own_copy: str | None, data_dir: Path) -> Labelled:
-    """Only a copy that the settings name may differ in size from the maker's."""
+    """Read a set's `train` or `test` part. Only a user's own copy may differ in size."""
     path = Path(own_copy) if own_copy else makers_copy(name, data_dir)
     found, maker = _READERS[name](path, part), MAKERS[name]
     if not own_copy and len(found.labels) != maker.rows[part]:

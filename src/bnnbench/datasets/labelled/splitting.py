@@ -18,7 +18,7 @@ NO_CLASS = -1
 
 
 def size(spec: LabelledDataset) -> Size:
-    """A user's own copy is taken to be as large as the maker's."""
+    """Return the published set's size, which a user's own copy is taken to have too."""
     benchmark, parts = BENCHMARKS[spec.benchmark], MAKERS[spec.benchmark].rows
     kept = parts["train"] * len(benchmark.classes) / len(benchmark.labels)
     usable = round((1 - VALIDATION_SHARE) * kept)
@@ -32,14 +32,14 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """Only what training reads. The test rows are left to the probes."""
+    """Return the splits that training reads. The test rows are left to the probes."""
     seen = {name: content.splits[name] for name in ("train", "validation")}
     scaled = {name: Split(network_inputs(x), y) for name, (x, y) in seen.items()}
     return unscaled(scaled, target_of(spec), seed, shares)._replace(encoding=content.encoding)
 
 
 def build(spec: LabelledDataset, data_dir: Path, seed: int = 0) -> ReadySplits:
-    """The splits, with pixels still as bytes, and the vocabulary of any texts."""
+    """Return the splits, with pixels still as bytes, and the vocabulary of any texts."""
     benchmark = BENCHMARKS[spec.benchmark]
     known = benchmark.classes
     renumbered = np.array([known.index(n) if n in known else NO_CLASS for n in benchmark.labels])

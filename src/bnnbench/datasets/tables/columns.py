@@ -31,14 +31,14 @@ _KEEP_APART = "Spell them alike, or list the column under `categorical` to keep 
 
 
 def read_feature(sheet: Sheet, name: str, kind: Kind) -> Feature:
-    """The column as a kind that is already decided. A cell that does not fit is refused."""
+    """Read a column as a kind that is already decided. A cell that does not fit is refused."""
     if kind == "category":
         return _read_categories(sheet, name)
     return Feature(name, kind, (_read_dates if kind == "date" else read_numbers)(sheet, name))
 
 
 def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) -> Feature | str:
-    """The column as a feature, or the reason to leave it out. A `wanted` one is never left out.
+    """Return a column as a feature or, unless it is `wanted`, the reason to leave it out.
 
     `positions` counts the sheet's rows from zero, as they were before any was dropped.
     """
@@ -66,7 +66,7 @@ def infer_feature(sheet: Sheet, name: str, positions: np.ndarray, wanted: bool) 
 
 
 def _bookkeeping(sheet: Sheet, feature: Feature, positions: np.ndarray) -> str | None:
-    """What a column's numbers are, if they label the rows and measure nothing."""
+    """Name what a column's numbers are, if they only label the rows and measure nothing."""
     values = feature.values[~feature.missing]
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", feature.name).lower())
     if _DATE_WORDS.intersection(words[-1:]) and values.min() >= _SMALLEST_SERIAL_DATE:
@@ -83,7 +83,7 @@ def _bookkeeping(sheet: Sheet, feature: Feature, positions: np.ndarray) -> str |
 
 
 def _read_categories(sheet: Sheet, name: str) -> Feature:
-    """The levels are sorted, so that the order of the rows does not matter."""
+    """Read a column of labels. Its levels are sorted, so the rows' order does not matter."""
     codes, spellings = pd.factorize(text_of(sheet.column(name)))
     labels = [_label(spelling) for spelling in spellings.tolist()]
     levels = tuple(sorted(set(labels).difference(MISSING)))
@@ -91,13 +91,13 @@ def _read_categories(sheet: Sheet, name: str) -> Feature:
 
 
 def recode(labels: list[str], levels: tuple[str, ...]) -> np.ndarray:
-    """Each label's position in `levels`, or the code of a missing value."""
+    """Return each label's position in `levels`, or the code of a missing value."""
     positions = {level: i for i, level in enumerate(levels)}
     return np.array([positions.get(label, MISSING_CODE) for label in labels], np.int32)
 
 
 def refuse_near_duplicates(sheet: Sheet, feature: Feature, fix: str = _KEEP_APART) -> None:
-    """North and north are one place, but AA and Aa are two genotypes: only the user can tell."""
+    """Refuse labels such as North and north. They may be one place, or two genotypes."""
     counts = np.bincount(feature.values[~feature.missing], minlength=len(feature.levels))
     commonest: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable"):
@@ -124,7 +124,7 @@ def looks_like_dates(cells: pd.Series) -> bool:
 
 
 def _read_dates(sheet: Sheet, name: str) -> np.ndarray:
-    """A column as days since 1970 in UTC, with NaN for a missing value."""
+    """Read a column as days since 1970 in UTC, with NaN for a missing value."""
     text = text_of(sheet.column(name))
     year_first = text.where(matches(text, f"{_YEAR_FIRST}(?:[T ].*)?"))
     moments = pd.to_datetime(year_first, format="ISO8601", utc=True, errors="coerce")

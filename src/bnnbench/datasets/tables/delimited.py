@@ -21,7 +21,7 @@ _TWO_NUMBERS = rb"(?m)^ *-?[0-9.]+ (?![0-9]{3}\b) *-?[0-9.]+[ \t]"  # but not 1 
 
 
 def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> Sheet:
-    """The table in UTF-8 text with plain line ends. `encoding` is what the file had."""
+    """Read the table in UTF-8 text with plain line ends. `encoding` is what the file had."""
     if declared := re.match(rb'"?sep=([\t;|,])"?\n', content):  # a hint that Excel understands
         separator, content = declared[1].decode(), content[declared.end() - 1 :]
     else:
@@ -48,7 +48,7 @@ def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> 
 
 
 def _find_separator(content: bytes, decimal: str | None) -> str:
-    """The separator that gives the most rows the same number of cells."""
+    """Return the separator that gives the most rows the same number of cells."""
     lines = (line for line in io.BytesIO(content) if line.strip())
     sample = b"".join(islice(lines, _SAMPLE_LINES))
 
@@ -86,7 +86,7 @@ def _rows(content: bytes, separator: str, strict: bool) -> Iterator[list[str]]:
 
 
 def _count_cells(source: str, content: bytes, separator: str) -> list[int]:
-    """pandas pads a short row and lets a stray quote swallow rows, both without a word."""
+    """Count each row's cells. pandas would pad a short row, or let a stray quote swallow rows."""
     widths: list[int] = []
     try:
         for row in _rows(content, separator, strict=True):

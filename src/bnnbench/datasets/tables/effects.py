@@ -27,7 +27,7 @@ def has_many_levels(feature: Feature, one_hot_up_to: int | None) -> bool:
 
 
 def _bins(feature: Feature) -> tuple[np.ndarray, int]:
-    """Each row's bin, and their number. Missing values have the last."""
+    """Return each row's bin, and the number of bins. Missing values have the last."""
     if feature.kind == "category":
         return feature.values % (len(feature.levels) + 1), len(feature.levels) + 1
     present = feature.values[~feature.missing]
@@ -36,7 +36,7 @@ def _bins(feature: Feature) -> tuple[np.ndarray, int]:
 
 
 def _shrunk_means(bins: np.ndarray, count: int, residuals: np.ndarray) -> Effects:
-    """The posterior means of a random-effects model, with its variances from their moments."""
+    """Return the posterior means of a random-effects model, with variances from moments."""
     rows = np.bincount(bins, minlength=count)[:, None]
     sums = np.column_stack([np.bincount(bins, column, count) for column in residuals.T])
     used, between = np.count_nonzero(rows), (sums**2 / np.maximum(rows, 1)).sum(axis=0)
@@ -57,14 +57,14 @@ def _backfit(columns: Sequence[tuple[np.ndarray, int]], targets: np.ndarray) -> 
 
 
 def as_inputs(effects: Effects) -> np.ndarray:
-    """(bins, outputs + 1): the effects, and how little is known of each, from 1 for no rows."""
+    """Return each bin's effects, then how little is known of them, which is 1 for no rows."""
     return np.column_stack([effects.values, 1 / np.sqrt(1 + effects.rows)])
 
 
 def fit_effects(
     features: Sequence[Feature], targets: np.ndarray, groups: np.ndarray, wanted: list[int]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-    """For each wanted column, its inputs by category, and those of these training rows.
+    """Return each wanted column's inputs by category, and its inputs for these training rows.
 
     A training row's come from the other folds' groups, or its input would give away its target.
     """

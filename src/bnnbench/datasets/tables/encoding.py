@@ -35,7 +35,7 @@ class Scaler:
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
-        """The mean and the SD are those after missing values are filled with the median."""
+        """Take the mean and the SD after missing values are filled with the median."""
         present = np.zeros(1) if feature.missing.all() else feature.values[~feature.missing]
         median, low, high = float(np.median(present)), float(present.min()), float(present.max())
         # Not `std() == 0`: rounding leaves a constant such as 0.998 with an SD near 1e-16.
@@ -51,13 +51,13 @@ class Scaler:
         return (self.median - self.mean) / self.scale if self.scale else 0.0
 
     def encode(self, feature: Feature) -> np.ndarray:
-        """One column, capped so that a wild held-out value does not pass for divergence."""
+        """Standardise the values, with a cap so that a wild one does not pass for divergence."""
         centred = np.where(feature.missing, self.median, feature.values)[:, None] - self.mean
         inputs = centred / self.scale if self.scale else np.zeros_like(centred)
         return inputs.clip(-FARTHEST_INPUT, FARTHEST_INPUT)
 
     def flags(self, feature: Feature) -> np.ndarray:
-        """For each row, what is doubtful about its value, or ''."""
+        """Say for each row what is doubtful about its value, or ''."""
         span = f" ({self.low:.6g} to {self.high:.6g})" if self.kind == "number" else ""
         slack = _ROUNDING * max(abs(self.low), abs(self.high))
         outside = (feature.values < self.low - slack) | (feature.values > self.high + slack)
@@ -86,7 +86,7 @@ class OneHot:
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
-        """The levels are those that occur, and a missing value is one of them."""
+        """Take the levels that occur, of which a missing value is one."""
         codes, counts = np.unique(feature.values, return_counts=True)
         labels = _labels(feature)
         seen = sorted(zip((labels[code] for code in codes), counts / counts.sum(), strict=True))
@@ -94,22 +94,22 @@ class OneHot:
         return cls(feature.name, levels, tuple(map(float, shares)))
 
     def encode(self, feature: Feature) -> np.ndarray:
-        """A column for each level."""
+        """Return a column for each level."""
         positions = self._positions(_labels(feature))[feature.values]
         return self._by_level()[positions]
 
     def _by_level(self) -> np.ndarray:
-        """Each level's inputs, and last those of an unseen one."""
+        """Return each level's inputs, followed by those of an unseen level."""
         return np.vstack([np.eye(self.width) - self.shares, np.zeros(self.width)])
 
     def flags(self, feature: Feature) -> np.ndarray:
-        """For each row, what is doubtful about its label, or ''."""
+        """Say for each row what is doubtful about its label, or ''."""
         labels = zip(feature.levels, self._positions(feature.levels), strict=True)
         texts = [f"unseen category {v!r} in {self.name!r}" if at < 0 else "" for v, at in labels]
         return np.array([*texts, f"missing category in {self.name!r}"], object)[feature.values]
 
     def _positions(self, labels: Sequence[str]) -> np.ndarray:
-        """Each label's level, or -1. Another spelling counts if it fits only one level."""
+        """Return each label's level, or -1. Another spelling counts if it fits only one level."""
         exact = {level: i for i, level in enumerate(self.levels)}
         spellings = Counter(map(fold_level, self.levels))
         loose = {key: i for level, i in exact.items() if spellings[key := fold_level(level)] == 1}
@@ -131,7 +131,7 @@ class ByEffect(OneHot):
 
 
 def _labels(feature: Feature) -> tuple[str, ...]:
-    """Indexed by code: the code of a missing value, -1, picks the last."""
+    """Return a feature's labels by code. The code of a missing value, -1, picks the last."""
     return (*feature.levels, MISSING_LEVEL)
 
 
@@ -153,7 +153,7 @@ class Encoding:
     def with_effects(
         self, table: Table, train: np.ndarray, one_hot_up_to: int | None
     ) -> tuple[Self, dict[int, np.ndarray]]:
-        """With the columns of more levels encoded by effect; and their inputs for `train`."""
+        """Encode the columns of more levels by effect, and also return their inputs for `train`."""
         wanted = [i for i, f in enumerate(table.features) if has_many_levels(f, one_hot_up_to)]
         if not wanted:
             return self, {}
@@ -191,7 +191,7 @@ class Encoding:
         return {feature.name: feature.kind for feature in self.features}
 
     def encode(self, features: Sequence[Feature]) -> np.ndarray:
-        """The model's inputs for typed features, in the order of `kinds`."""
+        """Return the model's inputs for typed features, in the order of `kinds`."""
         pairs = zip(self.features, features, strict=True)
         return np.hstack([encoder.encode(feature) for encoder, feature in pairs])
 
@@ -226,17 +226,17 @@ class Encoding:
         return [each.flags(feature) for each, feature in zip(self.features, features, strict=True)]
 
     def flags(self, rows: Any) -> np.ndarray:
-        """Each row's unseen categories, filled cells and inputs out of range, or ''."""
+        """Name each row's unseen categories, filled cells and inputs out of range, or give ''."""
         by_row = zip(*self.column_flags(rows), strict=True)
         return np.array(["; ".join(filter(None, texts)) for texts in by_row], object)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, for JSON."""
+        """Return plain values, for JSON."""
         return asdict(self)
 
     @classmethod
     def restored(cls, dataset: object, stored: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`. A field that is absent gets its default."""
+        """Undo `to_dict`. A field that is absent gets its default."""
         features = tuple(map(_encoder, stored["features"]))
         codes = tuple(stored.get("missing_codes", ()))
         return cls(features, stored.get("fills_missing", True), codes)

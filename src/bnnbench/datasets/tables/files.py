@@ -41,7 +41,7 @@ _ROWS_OF_A_TABLE = 5  # a sheet of notes may hold a few numbers too
 
 
 def read_sheet(path: Path, hints: Hints) -> Sheet:
-    """The one table in a file, which may be compressed or alone in an archive."""
+    """Read the one table in a file, which may be compressed or alone in an archive."""
     source = str(path)
     try:
         check_size(source, unpacked=path.stat().st_size)

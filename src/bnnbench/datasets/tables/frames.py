@@ -27,7 +27,7 @@ def as_pandas(given: Any) -> pd.DataFrame | None:
 
 
 def _plain(cells: pd.Series) -> pd.Series:
-    """Durations become seconds, periods their first moment, and any category's labels text."""
+    """Convert durations to seconds, periods to their first moment, and categories to text."""
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = cells.sparse.to_dense()
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):

@@ -44,7 +44,7 @@ def given_features(frame: pd.DataFrame, has_types: bool) -> tuple[Feature, ...]:
 
 
 def _in_terms_of_frames(message: str) -> str:
-    """The readers' messages name a dataset's keys, which a frame's types stand in for."""
+    """Reword a reader's advice about a dataset's keys as advice about a frame's types."""
     for key, advice in (
         ("list it under `categorical` or `drop`", "give it the dtype 'category', or drop it"),
         ("list the column under `categorical`", "give the column the dtype 'category'"),

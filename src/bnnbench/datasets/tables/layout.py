@@ -101,7 +101,7 @@ def refuse_duplicates(place: str, names: list[str]) -> None:
 def _find_start(
     top: np.ndarray, header: bool | None, expected: set[str]
 ) -> tuple[int, bool] | None:
-    """The table's first row and whether it is a header, or None where that is unclear."""
+    """Return the table's first row and whether it is a header, or None where that is unclear."""
     filled = top != ""
     is_number = np.vectorize(lambda cell: bool(_NUMBER.fullmatch(cell)))(top)
     is_word = ~is_number & ~np.vectorize(MISSING_NUMBER.__contains__)(top)
@@ -161,7 +161,7 @@ def _numbers_are_names(top: np.ndarray, is_word: np.ndarray, numeric: np.ndarray
 
 
 def _refuse_ragged(sheet: Sheet, widths: pd.Series, width: int, filled: np.ndarray) -> None:
-    """A cell too many or too few moves its neighbours into the wrong columns."""
+    """Refuse a row with a cell too many or too few, which would shift its neighbours."""
     ragged = (widths.to_numpy() < width) | filled[:, width:].any(axis=1)
     if ragged.any():
         row = widths.index[ragged.argmax()]

@@ -10,12 +10,12 @@ from bnnbench.core.wording import choices, listing
 
 
 def fold(name: str) -> str:
-    """A key that ignores case, spacing, a comment mark and how Unicode composes a letter."""
+    """Return a key that ignores case, spacing, a comment mark and how Unicode composes a letter."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("# ")
 
 
 def fold_level(level: str) -> str:
-    """Like `fold`, and also ignores a final full stop and how a number is written."""
+    """Return a key like `fold`'s that also ignores a final full stop and a number's format."""
     if level.isdecimal():  # long codes would collide as floats
         return fold(level).lstrip("0") or "0"
     try:
@@ -25,18 +25,18 @@ def fold_level(level: str) -> str:
 
 
 def positional_name(position: int) -> str:
-    """The name of a column that has none."""
+    """Return the name of a column that has none."""
     return f"column {position + 1}"
 
 
 def name_rows(numbers: np.ndarray, noun: str = "row") -> str:
-    """Like "rows 4, 9 and 12", with a count in place of all but the first five."""
+    """Write row numbers as in "rows 4, 9 and 12", with a count for all but the first five."""
     more = [f"{len(numbers) - 5:,} more"] if len(numbers) > 5 else []
     return f"{noun}{'s' if len(numbers) > 1 else ''} {listing([*numbers[:5], *more])}"
 
 
 def find(wanted: str, names: Sequence[str], source: str, what: str = "column") -> str:
-    """The one of `names` that is meant. An exact match wins over one in another letter case."""
+    """Return the one of `names` that is meant. An exact match wins over another letter case."""
     if wanted in names:
         return wanted
     matches = [name for name in names if fold(name) == fold(wanted)]

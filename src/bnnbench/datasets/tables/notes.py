@@ -32,7 +32,7 @@ class Notes(TypedDict):
 
 
 def describe(notes: Notes) -> list[str]:
-    """The notes as lines of a log."""
+    """Return the notes as lines of a log."""
     lines = []
     for file in notes["files"]:
         rows = file["rows"]

@@ -19,7 +19,7 @@ _EXACT = 1e-3  # of the target's spread, which leaves room for rounded cells
 
 
 def _hashes(columns: Iterable[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each row's inputs and of its target. Their sum stands for the row."""
+    """Hash each row's inputs, and its target. The sum of the two stands for the row."""
     cells = pd.DataFrame({i: values + 0.0 for i, values in enumerate(columns)})  # no -0.0 then
     inputs = pd.util.hash_pandas_object(cells, index=False).to_numpy()
     return inputs, pd.util.hash_array(y + 0.0) * np.uint64(3)
@@ -28,14 +28,14 @@ def _hashes(columns: Iterable[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, n
 def _beyond_chance(
     repeated: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, targets: np.ndarray, rows: int
 ) -> np.ndarray:
-    """Columns with few values give equal rows by chance, and as often with the targets shuffled."""
+    """Mark repeated rows, if there are more of them than with the targets shuffled."""
     marked = repeated(inputs + targets)
     by_chance = repeated(inputs + np.random.default_rng(0).permuted(targets))
     return marked & (marked.sum() > max(_FEW_REPEATS * rows, 1.5 * by_chance.sum()))
 
 
 def generated_notices(splits: Splits, reference: str) -> list[str]:
-    """For the splits that a function of the user's gave."""
+    """Return the notices about the splits that a function of the user's gave."""
     train, test = splits["train"], splits["in_domain"]
     hashes = _hashes(np.concatenate([train.x, test.x]).T, np.concatenate([train.y, test.y]))
     first = len(train.y)
@@ -48,7 +48,7 @@ def generated_notices(splits: Splits, reference: str) -> list[str]:
 
 
 def notices(table: Table, spec: TableDataset) -> list[str]:
-    """Sentences that name the rows or columns and the fix. An ordinary table has none."""
+    """Return sentences that name the rows or columns and the fix. An ordinary table has none."""
     inputs, targets = _hashes([feature.values for feature in table.features], table.y)
     distinct = np.flatnonzero(~pd.Index(inputs + targets).duplicated())
     found = [
@@ -140,7 +140,7 @@ def _decides(x: np.ndarray, y: np.ndarray, kind: str) -> bool:
 
 
 def _linear_terms(features: list[Feature], y: np.ndarray) -> list[str]:
-    """The features of which y is a weighted sum, if there are any."""
+    """Return the features of which y is a weighted sum, if there are any."""
     features = [feature for feature in features if feature.missing.mean() < 0.5]
     x = np.column_stack([*(feature.values for feature in features), y])
     x = x[~np.isnan(x).any(axis=1)]
@@ -172,7 +172,7 @@ def _far(table: Table, feature: Feature) -> str:
 
 
 def _edge(values: np.ndarray, counts: np.ndarray) -> float:
-    """Where the far ones among rising, distinct values start, or infinity."""
+    """Return the first far outlier among rising, distinct values, or infinity."""
     most = min(len(values) - 2, max(3, len(values) // 20))
     for start in range(max(2, len(values) - most), len(values))[-100:]:
         low, middle, high = (values[round(share * (start - 1))] for share in (0.25, 0.5, 0.75))

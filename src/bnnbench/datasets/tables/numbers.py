@@ -61,7 +61,7 @@ def looks_numeric(cells: pd.Series) -> bool:
 
 
 def read_numbers(sheet: Sheet, name: str, other_fix: str = "") -> np.ndarray:
-    """A column as float64, with NaN for a missing value. Any other cell is refused."""
+    """Read a column as float64, with NaN for a missing value. Any other cell is refused."""
     cells = sheet.column(name)
     values = stored_numbers(cells)
     if not holds_numbers(cells):
@@ -86,7 +86,7 @@ def _present(cells: pd.Series) -> pd.Series:
 
 
 def _written(cells: pd.Series, stored: np.ndarray) -> pd.Series:
-    """The text of the cells that are not stored as numbers, and '' for those that are."""
+    """Return the text of the cells that are not stored as numbers, and '' for those that are."""
     text, is_stored = text_of(cells), ~np.isnan(stored)
     return text.mask(is_stored, "") if is_stored.any() else text
 
@@ -103,14 +103,14 @@ def _parse(text: pd.Series, mark: str) -> np.ndarray:
 
 
 def _evidence(text: pd.Series) -> dict[str, int]:
-    """For each decimal mark, how many cells are numbers with that mark only."""
+    """Count, for each decimal mark, the cells that are numbers only with that mark."""
     point, comma = matches(text, _NUMBER["."]), matches(text, _NUMBER[","])
     counts = {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
     return {mark: cells for mark, cells in counts.items() if cells}
 
 
 def _decimal_mark(sheet: Sheet, name: str, text: pd.Series) -> str:
-    """The column decides. If it has only the likes of 1,234, the file's other columns do."""
+    """Tell a column's decimal mark. If it has only the likes of 1,234, the other columns do."""
     if evidence := _evidence(text.iloc[:_SAMPLE]):
         return max(evidence, key=evidence.__getitem__)
     marked = matches(text, ".*[0-9][.,].*|.*[.,][0-9].*")

@@ -39,20 +39,20 @@ class Sheet:
         return list(self.cells.columns)
 
     def find(self, name: str) -> str:
-        """The name as the file spells it."""
+        """Return a column's name as the file spells it."""
         return find(name, self.names, self.source)
 
     def column(self, name: str) -> pd.Series:
-        """A column's cells, emptied where they spell a missing code."""
+        """Return a column's cells, emptied where they spell a missing code."""
         cells, codes = self.cells[name], [c.strip().removesuffix(".0") for c in self.missing_codes]
         return cells.mask(text_of(cells).str.removesuffix(".0").isin(codes)) if codes else cells
 
     def take(self, rows: np.ndarray) -> "Sheet":
-        """The rows that a mask marks, under their old numbers."""
+        """Return the rows that a mask marks, under their old numbers."""
         return self if rows.all() else replace(self, cells=self.cells[rows])
 
     def error(self, name: str, problem: str) -> TableError:
-        """For a problem of a whole column."""
+        """Return the error for a problem of a whole column."""
         return TableError(f"{self.source}, column {name!r}: {problem}")
 
     def refuse(self, name: str, wrong: np.ndarray, problem: str) -> None:
@@ -92,14 +92,14 @@ def each_column(read: Callable[[str], T], names: Iterable[str], *earlier: TableE
 
 
 def text_of(cells: pd.Series) -> pd.Series:
-    """Cells as text without surrounding space. An empty one is ''."""
+    """Return cells as text without surrounding space. An empty one is ''."""
     if cells.dtype == object:
         cells = cells.map(str, na_action="ignore")
     return cells.astype(TEXT).fillna("").str.strip()
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
-    """Like `str.fullmatch`, which analyses the pattern in Python on every call."""
+    """Mark the cells that match whole. `str.fullmatch` would analyse the pattern on every call."""
     return np.asarray(compute.match_substring_regex(array(text), f"^(?:{pattern})$"), bool)
 
 
@@ -109,7 +109,7 @@ def holds_numbers(cells: pd.Series) -> bool:
 
 
 def stored_numbers(cells: pd.Series) -> np.ndarray:
-    """The cells that the file itself stores as numbers, and NaN for the rest."""
+    """Return the cells that the file itself stores as numbers, and NaN for the rest."""
     if holds_numbers(cells):
         return cells.to_numpy(float, na_value=np.nan, copy=True)
     if cells.dtype != object:

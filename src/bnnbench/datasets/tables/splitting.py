@@ -18,13 +18,13 @@ _GUESSED_INPUTS, _BYTES_A_NUMBER = 20, 2
 
 
 def size(spec: TableDataset) -> Size:
-    """A guess, from the size of the file."""
+    """Guess the table's size from that of its file."""
     rows = 1 + Path(spec.path).stat().st_size // (_BYTES_A_NUMBER * _GUESSED_INPUTS)
     return Size(rows, rows, _GUESSED_INPUTS)
 
 
 def build(spec: TableDataset, data_dir: Path, seed: int) -> Table:
-    """The whole table, which is the same for every seed."""
+    """Read the whole table, which is the same for every seed."""
     from bnnbench.datasets.tables.loading import load_table  # training does without pandas
 
     return load_table(spec)
@@ -56,7 +56,7 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """`train`, `in_domain` and, for a gap split, `out_of_domain`, each in the file's order.
+    """Split into `train`, `in_domain` and, with a gap, `out_of_domain`, in the file's order.
 
     With a `test_fraction` of 0, every row is in `train`.
     """

@@ -32,7 +32,7 @@ class Feature:
         return self.values == MISSING_CODE if self.kind == "category" else np.isnan(self.values)
 
     def take(self, rows: np.ndarray) -> "Feature":
-        """The chosen rows, with all levels kept so that the codes stay valid."""
+        """Return the chosen rows, with all levels kept so that the codes stay valid."""
         return Feature(self.name, self.kind, self.values[rows], self.levels)
 
 
@@ -54,7 +54,7 @@ class Table:
 
     @property
     def file_rows(self) -> np.ndarray:
-        """`positions`, or 0, 1, 2, … for a table that has none."""
+        """Each row's place in its file: `positions`, or else 0, 1, 2 and so on."""
         return np.arange(len(self.y)) if self.positions is None else self.positions
 
 
