@@ -20,6 +20,7 @@ from bnnbench.engines.ensembles import ENGINES, one_at_a_time
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
 from bnnbench.engines.ensembles.torch_engine import TorchEngine
 from bnnbench.methods.registry import runner_for
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Heteroscedastic
 from tests.engines.cases import (
     METHODS,
@@ -345,7 +346,7 @@ def test_the_native_forward_pass_is_the_networks(method):
     spec = ensemble_spec(method, "1x33", members=1, prior=None)
     for x, y in zip(*linear_data(5), strict=True):
         problem = problem_of(spec, Split(x[None], y[None]))
-        outputs = problem.network.evaluator(problem.initial_state()["parameters"], Context())
+        outputs = evaluator(problem.network, problem.initial_state()["parameters"], Context())
         f, target = torch.tensor(outputs(problem.x)).mT, torch.tensor(problem.y)[None]
         expected = problem.recipe.likelihood.misfit(f, target).item()
         assert make_engine("native", problem).run(range(1))[0] == pytest.approx(expected, rel=1e-4)

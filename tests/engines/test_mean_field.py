@@ -12,6 +12,7 @@ from bnnbench.core.specs import LayerPrior, Prior
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mean_field import ENGINES
 from bnnbench.engines.mean_field.problem import ABSENT_LOG_SD, Problem
+from bnnbench.models.evaluation import evaluator
 from tests.helpers import linear_data, make_spec, spread_state
 
 TRAIN = linear_data()  # the last batch has 22 of 64 rows
@@ -106,7 +107,7 @@ def test_without_spread_a_sampler_is_the_networks_forward_pass(engine, activatio
     network, posterior, (means, variances) = sample(
         engine, architecture, ABSENT_LOG_SD, 2, activation
     )
-    expected = network.evaluator(posterior[:1], Context())(TRAIN.x[:5])[0, :, 0]
+    expected = evaluator(network, posterior[:1], Context())(TRAIN.x[:5])[0, :, 0]
     assert_allclose(means, np.broadcast_to(expected, means.shape), atol=1e-5)
     assert_allclose(variances, 0, atol=1e-6)
 
@@ -116,6 +117,6 @@ def test_without_spread_a_sampler_is_the_networks_forward_pass(engine, activatio
 def test_unequal_widths_have_the_moments_of_sampled_weights(engine, architecture):
     network, (mean, log_sd), (means, variances) = sample(engine, architecture, None, 4000)
     drawn = np.random.default_rng(0).normal(mean, np.exp(log_sd), (4000, len(mean)))
-    f = network.evaluator(drawn, Context())(TRAIN.x[:5])[..., 0]
+    f = evaluator(network, drawn, Context())(TRAIN.x[:5])[..., 0]
     assert_allclose((means.mean(axis=0) - f.mean(axis=0)) / f.std(axis=0), 0, atol=0.07)
     assert_allclose(np.sqrt(means.var(axis=0) + variances.mean(axis=0)), f.std(axis=0), rtol=0.07)

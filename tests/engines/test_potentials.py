@@ -18,6 +18,7 @@ from bnnbench.engines.choice import choose
 from bnnbench.engines.compiled.posterior.engine import NativePotential
 from bnnbench.engines.posterior import ENGINES, torch_engine
 from bnnbench.engines.posterior.torch_engine import TorchPotential
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic
 from bnnbench.models.posterior import Posterior
 from tests.engines.cases import CLASSIFIER_PRIOR, PRIOR, classifier_spec, rows_for
@@ -148,7 +149,7 @@ def test_the_compiled_forward_pass_is_the_one_that_predicts(activation):
     """The errors vanish from U only if the outputs are the targets."""
     posterior = make_posterior("5-70-3", Gaussian(1e-3), activation=activation)
     z = posterior.start(1, from_prior=True)
-    f = posterior.network.evaluator(posterior.unpack(z)["weights"], Context())(posterior.x)
+    f = evaluator(posterior.network, posterior.unpack(z)["weights"], Context())(posterior.x)
     values = NativePotential(replace(posterior, y=f[0, :, 0]), Context(), True).values(z)
     peak = -len(posterior.y) * math.log(1e-3 * math.sqrt(2 * math.pi))
     assert posterior.log_likelihoods(z, values) == pytest.approx(peak, rel=1e-6)

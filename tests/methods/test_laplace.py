@@ -9,7 +9,6 @@ from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
 from bnnbench.methods.context import FitContext
-from bnnbench.methods.minibatch import network_of
 from tests.helpers import linear_data, make_spec, on_gpu
 from tests.methods.contract import fit, predict
 from tests.methods.exact import against_exact, peer
@@ -72,7 +71,7 @@ def test_auto_is_full_only_while_that_is_cheap():
 
 def _theirs(runner, spec, train, curvature, likelihood):
     """laplace-torch at our mode, with our α and σ."""
-    state, network = runner.state(), network_of(spec, train.x.shape[1])
+    state, network = runner.state(), runner.method.network_for(spec, train.x.shape[1])
     model = as_sequential(network, state["weights"], torch.nn.Tanh(), biases=not spec.prior)
     found = peer("laplace").Laplace(
         model.double(),

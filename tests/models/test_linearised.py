@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, LayerPrior, Prior, Use
 from bnnbench.models import curvature, linearised
-from bnnbench.models.curvature import Covariance
+from bnnbench.models.curvature import WeightCovariance
 from bnnbench.models.likelihoods import Categorical, Gaussian
 from bnnbench.models.linearised import DenseLinearised, Linearised, linearise
 from bnnbench.models.networks import Network
@@ -53,7 +53,7 @@ def differences(network, x, offsets):
 
 
 def covariance(model, is_full):
-    posterior = Covariance(model.curvature(X, is_full), 3.0, 0.7)
+    posterior = WeightCovariance(model.curvature(X, is_full), 3.0, 0.7)
     roots = posterior.offsets(np.eye(model.size)).double()
     return posterior, (roots.T @ roots).numpy()
 

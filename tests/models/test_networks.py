@@ -10,6 +10,7 @@ from torch import nn
 
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, LayerPrior, Prior
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.networks import ACTIVATIONS, Network
 from bnnbench.models.torch_networks import outputs
 from tests.models.modules import TORCH_ACTIVATIONS
@@ -48,7 +49,7 @@ def test_both_forward_passes_are_that_of_linear_layers(architecture, widths, act
     network = Network(Architecture.parse(architecture), activation, (3,), outputs=2)
     parameters = torch.stack(vectors)
     assert_allclose(
-        network.evaluator(parameters.numpy(), Context())(x.numpy()), expected, atol=1e-6
+        evaluator(network, parameters.numpy(), Context())(x.numpy()), expected, atol=1e-6
     )
     assert_allclose(outputs(network, parameters, x.expand(2, -1, -1)).mT, expected, atol=1e-6)
 

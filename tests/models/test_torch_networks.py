@@ -10,6 +10,7 @@ from torch import nn
 
 from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, LayerPrior
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.networks import Network
 from bnnbench.models.torch_networks import as_module, outputs
 from tests.engines.cases import CLASSIFIER_PRIOR, classifier_problem, classifier_spec, rows_for
@@ -101,5 +102,7 @@ def test_a_built_in_module_is_its_network_with_weights_scaled_by_fan_in():
     network, x = Network(Architecture.parse("200-50"), "silu", (30,), outputs=2), torch.randn(5, 30)
     module = as_module(network).requires_grad_(False)
     weights = nn.utils.parameters_to_vector(module.parameters()).numpy()
-    assert_allclose(module(x), network.evaluator(weights[None], Context())(x.numpy())[0], atol=1e-5)
+    assert_allclose(
+        module(x), evaluator(network, weights[None], Context())(x.numpy())[0], atol=1e-5
+    )
     assert_allclose([m.var() for m in network.split(weights)[:2]], [1 / 31, 1 / 201], rtol=0.1)

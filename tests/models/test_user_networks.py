@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_equal
 from bnnbench.core.context import Context, seeded
 from bnnbench.core.errors import UserCodeError
 from bnnbench.core.specs import Architecture, LayerPrior, Prior
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.networks import Network
 from tests.helpers import linear_data, on_gpu
 from tests.models import modules
@@ -33,7 +34,7 @@ def test_a_sequential_perceptron_is_the_built_in_one():
     ours = replace(theirs, architecture=Architecture.parse("6-4"), activation="tanh")
     assert theirs.layers == ours.layers
     assert_equal(theirs.prior_variances(), ours.prior_variances())
-    found, expected = (n.evaluator(drawn(ours), Context())(X) for n in (theirs, ours))
+    found, expected = (evaluator(n, drawn(ours), Context())(X) for n in (theirs, ours))
     assert_allclose(found, expected, atol=1e-5)
 
 
@@ -58,7 +59,7 @@ NAMES = ["normalised", "without_biases", "frozen", "residual", "convolutional"]
 @torch.no_grad()
 def test_the_outputs_are_the_modules_with_those_weights(name, device):
     network = network_of(name)
-    found = network.evaluator(drawn(network), Context(device))(X)
+    found = evaluator(network, drawn(network), Context(device))(X)
     for vector, f in zip(torch.tensor(drawn(network)), found, strict=True):
         with seeded(network.seed):
             module = getattr(modules, name)(3, 2).eval()
@@ -82,7 +83,7 @@ def test_the_prior_covers_what_is_trained(name, variances):
 def test_frozen_weights_follow_the_seed_and_leave_the_global_generator_alone():
     before, network = torch.get_rng_state(), network_of("frozen")
     first, other = (
-        replace(network, seed=seed).evaluator(drawn(network), Context())(X) for seed in (11, 12)
+        evaluator(replace(network, seed=seed), drawn(network), Context())(X) for seed in (11, 12)
     )
     assert not np.allclose(first, other)
     assert torch.equal(torch.get_rng_state(), before)
@@ -104,4 +105,4 @@ def test_params_reach_the_function():
 def test_an_unsuitable_network_is_refused_by_name(name, message):
     with pytest.raises(UserCodeError, match=f"modules.py:{name} failed: .*{message}"):
         network = network_of(name)
-        network.evaluator(drawn(network), Context())(X)
+        evaluator(network, drawn(network), Context())(X)

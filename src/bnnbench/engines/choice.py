@@ -14,7 +14,7 @@ from bnnbench.targets import target_of
 
 @dataclass(frozen=True)
 class Engine:
-    """`auto` takes the first of a method's engines that supports the run on its device."""
+    """One way to compute a method. `auto` takes the first that supports the run on its device."""
 
     name: str
     # Its classes by role, as module:Name. They are named and not imported, since they are slow to
@@ -35,7 +35,7 @@ class Engine:
             )
 
     def load(self, role: str) -> Any:
-        """Import one of its parts. One that does without the optional package loads without it."""
+        """Import a part of the engine. A part that needs no optional package loads without it."""
         try:
             return pkgutil.resolve_name(self.parts[role])
         except ModuleNotFoundError:

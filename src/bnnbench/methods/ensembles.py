@@ -26,6 +26,7 @@ from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candida
 from bnnbench.methods.epochs import fit_in_epochs
 from bnnbench.methods.posterior import LikelihoodSetting
 from bnnbench.methods.runner import Predictor
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic
 from bnnbench.models.networks import Network, affine
 
@@ -103,7 +104,7 @@ class _SideBySide(ABC):
         if "sigma" in state:
             likelihood = Gaussian(float(state["sigma"]))
         network = Network.of(context.spec, context.inputs, likelihood.outputs)
-        outputs = network.evaluator(state["parameters"], context)
+        outputs = evaluator(network, state["parameters"], context)
         return lambda x, first_row: likelihood.predictive(outputs(x))
 
     def predict(self, x: np.ndarray) -> Predictive:

@@ -30,13 +30,12 @@ from bnnbench.methods.minibatch import (
     MOST_STEPS,
     Minibatch,
     first_positions,
-    network_of,
     standard_draws,
 )
 from bnnbench.models.networks import Array, Network
 
 if TYPE_CHECKING:
-    from bnnbench.models.curvature import Covariance, Eigenbasis
+    from bnnbench.models.curvature import Eigenbasis, WeightCovariance
     from bnnbench.models.linearised import Linearised
 
 _PRECISION_RANGE = (1e-6, 1e6)
@@ -109,11 +108,11 @@ class Laplace(Minibatch):
         if self.rounds > self.steps:
             return f"steps = {self.steps} is too few to share among {self.rounds} rounds. Raise it."
         if spec.architecture.name and not spec.architecture.use:  # too large for any dataset
-            return self._too_large(network_of(spec, 3), 1000)
+            return self._too_large(self.network_for(spec, 3), 1000)
         return None
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        cost, network = self._cost(spec, size, self.steps), network_of(spec, size.inputs)
+        cost, network = self._cost(spec, size, self.steps), self.network_for(spec, size.inputs)
         network = network.for_estimates
         if self._is_full(network, size.train_rows):
             numbers, products = _full_size(network, size.train_rows)
@@ -139,7 +138,7 @@ class Laplace(Minibatch):
         from bnnbench.models.linearised import linearise
 
         network, likelihood = (
-            network_of(context.spec, context.inputs),
+            self.network_for(context.spec, context.inputs),
             self.noise_model(context.spec),
         )
         return linearise(network, likelihood, weights, first, context)
@@ -188,7 +187,7 @@ class Laplace(Minibatch):
         return stages
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        if reason := self._too_large(network_of(context.spec, context.inputs), len(y)):
+        if reason := self._too_large(self.network_for(context.spec, context.inputs), len(y)):
             raise ConfigError(reason)
         walk, given = self._walk(x, y, context), self.prior_precision
         first = {
@@ -209,17 +208,17 @@ class Laplace(Minibatch):
             state["sigma"] = np.array(sigma)
         self.restore(state, context)
 
-    def gaussian(self, state: Arrays, context: FitContext) -> "tuple[Linearised, Covariance]":
+    def gaussian(self, state: Arrays, context: FitContext) -> "tuple[Linearised, WeightCovariance]":
         """Return the network linearised at a state's mode, and the covariance of its weights."""
-        from bnnbench.models.curvature import Covariance, Eigenbasis
+        from bnnbench.models.curvature import Eigenbasis, WeightCovariance
 
-        first = self._first_layer(network_of(context.spec, context.inputs))
+        first = self._first_layer(self.network_for(context.spec, context.inputs))
         model = self._linearised(state["weights"], first, context)
         count = sum(name.startswith("values.") for name in state)
         stored = ([state.get(f"{n}.{index}") for n in Eigenbasis._fields] for index in range(count))
         blocks = [Eigenbasis.of_arrays(arrays, model.device) for arrays in stored]
         weight = 1 / (_noise(state, context) * self.temperature)
-        return model, Covariance(blocks, weight, float(state["chosen_prior_precision"]))
+        return model, WeightCovariance(blocks, weight, float(state["chosen_prior_precision"]))
 
     def _predictor(self, state: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
         """Least squares has its variance exactly. Any other likelihood gets linearised draws."""

@@ -23,7 +23,7 @@ from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import EAGER_SLOWDOWN, Cost
 from bnnbench.methods.mixing import settling
 from bnnbench.methods.posterior import Approximation, PosteriorSettings
-from bnnbench.models.networks import Array, Network
+from bnnbench.models.networks import Array
 from bnnbench.models.posterior import Posterior
 
 _BATCH_SIZE, _LEARNING_RATE = 128, 5e-3  # of Adam
@@ -48,7 +48,7 @@ def _with_replacement(pool: np.ndarray, size: int, count: int, random: Any) -> n
 
 
 def _tune(xp: Any, state: State, errors: Array, variance: float, progress: float) -> None:
-    """The errors' variance grows as ε⁶. L ends as the width of the region that a chain explores."""
+    """Adapt ε, as whose sixth power the errors' variance grows. L ends as a chain's spread."""
     positions, sizes, moments = state["positions"], state["step_sizes"], state["moments"]
     wanted = math.exp(np.interp(progress, _SHRINKING, np.log([_ROUGH_VARIANCE, variance])))
     excess = (errors * errors).mean(1) / (positions.shape[1] * wanted) + 1e-30
@@ -105,7 +105,7 @@ class Microcanonical(PosteriorSettings, Approximation):
         return super().objection(spec)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        network = Network.of(spec, size.inputs, self.noise_model(spec).outputs).for_estimates
+        network = self.network_for(spec, size.inputs).for_estimates
         parameters = self.chains * network.weight_count
         gradients = 2 * (self.tuning_steps + self.sampling_steps)
         rows = gradients * size.train_rows + self.start_steps * _BATCH_SIZE

@@ -6,23 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnnbench.core.specs import RunSpec, Size
-from bnnbench.engines.choice import choose, likelihood_of
+from bnnbench.engines.choice import choose
 from bnnbench.engines.posterior.walk import Walk
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import EAGER_SLOWDOWN, Cost
 from bnnbench.methods.posterior import Approximation
-from bnnbench.models.networks import Array, Network
+from bnnbench.models.networks import Array
 from bnnbench.models.posterior import Posterior
 
 MOST_STEPS = 10**8
 _FIRST_SIGMA, LEAST_SIGMA = 0.3, 1e-4  # in SDs of the target
 _SECONDS_A_STEP = {True: 3e-4, False: 3e-3}  # beside its arithmetic, by whether it is compiled
 _DRAWS = 13  # their stream of the seed's random numbers
-
-
-def network_of(spec: RunSpec, inputs: int) -> Network:
-    """Return a run's network, with the outputs that its likelihood takes."""
-    return Network.of(spec, inputs, likelihood_of(spec).outputs)
 
 
 def standard_draws(seed: int, count: int, size: int) -> np.ndarray:
@@ -60,7 +55,7 @@ def guessed_curvatures(walk: Walk, positions: Array, of_a_row: float = 1.0) -> A
 
 @dataclass
 class Minibatch(Approximation):
-    """These methods take the target's own likelihood, whose only unknown can be σ."""
+    """A method on batches. It takes the target's own likelihood, whose only unknown can be σ."""
 
     temperature: float = setting(1.0, gt=0, le=1e6)
     learning_rate: float = setting(0.01, gt=0, le=10)  # Adam's
@@ -70,7 +65,7 @@ class Minibatch(Approximation):
         return Walk(self._potential(x, y, context, is_precise=False), min(self.batch_size, len(y)))
 
     def _cost(self, spec: RunSpec, size: Size, steps: int, chains: int = 1) -> Cost:
-        network, batch = network_of(spec, size.inputs).for_estimates, self.batch_size
+        network, batch = self.network_for(spec, size.inputs).for_estimates, self.batch_size
         batch = chains * min(batch, size.train_rows)
         parameters, activations = chains * network.weight_count, batch * network.unit_count
         products = batch * network.multiplication_count

@@ -6,7 +6,7 @@ _STUCK = 1e9  # the R-hat of chains that never moved; finite, so that it can be 
 
 
 def mixing(draws: np.ndarray) -> dict[str, float]:
-    """The worst rank-normalised, folded R-hat, and the least bulk and tail effective sample size.
+    """Return the worst rank-normalised, folded R-hat, and the least bulk and tail sample sizes.
 
     `draws` are (chains, samples, quantities), with at least 2 chains of 4. A quantity that never
     varies, such as a fixed σ, is left out; if none varies, the chains count as stuck.
@@ -28,7 +28,7 @@ def mixing(draws: np.ndarray) -> dict[str, float]:
 
 
 def _r_hats(draws: np.ndarray) -> np.ndarray:
-    """Of each quantity that moves, between the quarters of a run whose chains are pooled."""
+    """Pool the chains, and return each moving quantity's R-hat between the run's quarters."""
     from arviz_stats.base import array_stats
 
     draws = draws[:, draws.shape[1] % 4 :, np.ptp(draws, axis=1).any(axis=0)]
@@ -40,7 +40,7 @@ def _r_hats(draws: np.ndarray) -> np.ndarray:
 
 
 def settling(predictions: np.ndarray, overall: np.ndarray) -> dict[str, float]:
-    """As `mixing`, for an ensemble of chains that may each stay in a mode of its own.
+    """Return `mixing` for an ensemble of chains that may each stay in a mode of its own.
 
     `r_hat` then asks whether the ensemble changes as it runs: it is the worst of the `overall`
     quantities' and the median of the predictions'. `r_hat_between_chains` is the usual one.

@@ -13,6 +13,7 @@ from bnnbench.distributions.base import Predictive
 from bnnbench.engines.choice import choose, likelihood_of
 from bnnbench.engines.posterior import ENGINES, Potential
 from bnnbench.methods.context import FitContext, setting
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import DEFAULT_LIKELIHOOD, LIKELIHOODS, Likelihood, LikelihoodName
 from bnnbench.models.likelihoods.base import variance_floor
 from bnnbench.models.networks import Network
@@ -36,11 +37,16 @@ class WithLikelihood:
         floor = float((state or {}).get("least_sigma", 0)) ** 2
         return likelihood_of(spec, self.likelihood).given(floor=floor)
 
+    def network_for(self, spec: RunSpec, inputs: int) -> Network:
+        """Return a run's network, with the outputs that the likelihood takes."""
+        return Network.of(spec, inputs, self.noise_model(spec).outputs)
+
     def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
         """Predict from draws of the `weights`, and of each of the likelihood's unknowns."""
         likelihood = self.noise_model(context.spec, draws)
-        network = Network.of(context.spec, context.inputs, likelihood.outputs)
-        outputs = network.evaluator(draws["weights"], context)
+        outputs = evaluator(
+            self.network_for(context.spec, context.inputs), draws["weights"], context
+        )
         unknowns = {name: draws[name].reshape(-1, 1) for name in likelihood.unknowns}
         return lambda x: likelihood.predictive(outputs(x), **unknowns)
 

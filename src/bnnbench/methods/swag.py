@@ -29,6 +29,7 @@ from bnnbench.methods.minibatch import (
     standard_draws,
 )
 from bnnbench.methods.runner import CHUNK_ROWS
+from bnnbench.models.evaluation import evaluator
 
 _MOMENTUM = 0.9
 _STABLE = 0.5  # rate × curvature. Without the batches' noise, the limit would be 2 (1 + μ)
@@ -123,7 +124,7 @@ class GaussianOfIterates(Minibatch):
             draws = self._sample(
                 self._gaussian(walk, walk.arrays(state)), context.seed, _HELD_DRAWS
             )
-            means = walk.posterior.network.evaluator(draws, context)(x[held])[..., 0].mean(axis=0)
+            means = evaluator(walk.posterior.network, draws, context)(x[held])[..., 0].mean(axis=0)
             error = max(math.sqrt(np.mean((y[held] - means) ** 2)), LEAST_SIGMA * (y.std() or 1))
             state["sigma"] = walk.potential.array(np.array(error))
 

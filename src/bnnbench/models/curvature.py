@@ -77,7 +77,7 @@ class Eigenbasis(NamedTuple):
         return matrices
 
 
-class Covariance(NamedTuple):
+class WeightCovariance(NamedTuple):
     """The inverse Σ of `weight` × the curvature + `prior_precision`."""
 
     blocks: list[Eigenbasis]

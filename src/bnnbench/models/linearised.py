@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserCodeError
-from bnnbench.models.curvature import Covariance, Eigenbasis, gram
+from bnnbench.models.curvature import Eigenbasis, WeightCovariance, gram
 from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network, affine
 from bnnbench.models.torch_networks import as_inputs, outputs
@@ -34,7 +34,7 @@ def _summed(parts: Iterator[Factors]) -> Factors:
 
 
 class Linearised:
-    """Any network, in the weights of its layers from `first` on."""
+    """Any network, linearised in the weights of its layers from `first` on."""
 
     def __init__(
         self,
@@ -123,12 +123,12 @@ class Linearised:
             return [Eigenbasis.of_roots(self._roots(x), is_wide, with_bases)]
         return [Eigenbasis.of_factors(*pair, with_bases) for pair in self._factors(x)]
 
-    def _variances(self, x: np.ndarray, covariance: Covariance) -> Iterator[Tensor]:
+    def _variances(self, x: np.ndarray, covariance: WeightCovariance) -> Iterator[Tensor]:
         for chunk in self._chunks(x, self.network.weight_count):
             yield covariance.variance_along(self._jacobians(chunk)[:, 0])
 
     @full_precision()
-    def variances(self, x: np.ndarray, covariance: Covariance) -> np.ndarray:
+    def variances(self, x: np.ndarray, covariance: WeightCovariance) -> np.ndarray:
         """Return the variance of each row's only output."""
         return to_numpy(torch.cat(list(self._variances(x, covariance))))
 
@@ -149,7 +149,7 @@ class Linearised:
 
 
 class DenseLinearised(Linearised):
-    """A perceptron, or the last layer of any built-in network.
+    """A linearised perceptron, or the last layer of any built-in network.
 
     A dense layer's Jacobian is the outer product of its input a and the slopes g of the outputs by
     its own. So it need not be formed, and the factors are KFAC's (Martens and Grosse 2015).
@@ -195,7 +195,7 @@ class DenseLinearised(Linearised):
 
         return _summed(of_chunk(*self._pairs(chunk)) for chunk in self._chunks(x))
 
-    def _variances(self, x: np.ndarray, covariance: Covariance) -> Iterator[Tensor]:
+    def _variances(self, x: np.ndarray, covariance: WeightCovariance) -> Iterator[Tensor]:
         if [block.values.shape for block in covariance.blocks] != self.shapes:
             return super()._variances(x, covariance)
 

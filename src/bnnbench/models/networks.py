@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bnnbench.core.benchmarks import BENCHMARKS, VOCABULARY_SIZE
-from bnnbench.core.context import Context
 from bnnbench.core.specs import Architecture, LabelledDataset, LayerPrior, Prior, RunSpec
 
 Array = Any  # of NumPy or of PyTorch
@@ -58,7 +57,7 @@ class Layer(NamedTuple):
 
 
 def affine(h: Array, layer: Array) -> Array:
-    """Leading dimensions hold several networks, and broadcast."""
+    """Apply one layer. Leading dimensions hold several networks, and broadcast."""
     return h @ layer[..., :-1, :] + layer[..., -1:, :]
 
 
@@ -103,7 +102,8 @@ class Network:
         if architecture.use:
             from bnnbench.models.user_networks import flattened
 
-            return flattened(self, "cpu").layers
+            module = flattened(architecture.use, self.inputs, self.outputs, self.seed, "cpu")
+            return [Layer(n, m, has_biases=has_biases) for n, m, has_biases in module.layers]
         if not architecture.name:
             return [Layer(*shape) for shape in architecture.layer_shapes(self.inputs, self.outputs)]
         if architecture.name == "convnet":
@@ -122,29 +122,29 @@ class Network:
 
     @property
     def weight_count(self) -> int:
-        """Biases included."""
+        """The number of parameters, biases included."""
         return sum(layer.rows * layer.columns for layer in self.layers)
 
     @property
     def unit_count(self) -> int:
-        """The hidden activations for one input."""
+        """The number of hidden activations for one input."""
         return sum(layer.columns * layer.positions for layer in self.layers[:-1])
 
     @property
     def multiplication_count(self) -> int:
-        """For one input, forwards."""
+        """The number of multiplications in the forward pass of one input."""
         products = (layer for layer in self.layers if not layer.is_lookup)
         return sum(layer.rows * layer.columns * layer.positions for layer in products)
 
     @property
     def layer_priors(self) -> list[LayerPrior]:
-        """The first and the last layer with weights have priors of their own."""
+        """Each layer's prior. The first and the last layer with weights have their own."""
         weighted = [index for index, layer in enumerate(self.layers) if layer.rows > 1] or [0]
         roles = {weighted[0]: self.prior.first, weighted[-1]: self.prior.output}
         return [roles.get(index, self.prior.hidden) for index in range(len(self.layers))]
 
     def prior_variances(self) -> np.ndarray:
-        """One for each parameter. A bias that does not exist gets 0."""
+        """Return each parameter's prior variance, which is 0 for a bias that does not exist."""
         pieces = []
         for prior, layer in zip(self.layer_priors, self.layers, strict=True):
             fan_in = max(layer.rows - 1, 1) if prior.per_input else 1
@@ -154,7 +154,7 @@ class Network:
         return np.concatenate(pieces)
 
     def fan_in_variances(self) -> np.ndarray:
-        """Of the usual starting weights. A lone vector starts close to its own initial value."""
+        """Return the usual starting weights' variances. A lone vector starts near its own value."""
         return np.concatenate([np.full(n * m, 1 / n if n > 1 else 1e-4) for n, m in self.shapes])
 
     def split(self, parameters: Array) -> list[Array]:
@@ -183,18 +183,3 @@ class Network:
             h = ACTIVATIONS[self.activation](dense(h, layer))
             h = thin(h, index) if thin else h
         return h
-
-    def evaluator(self, parameters: np.ndarray, context: Context) -> Callable[[Array], np.ndarray]:
-        """For (networks, weights), a function from rows to their (networks, rows, outputs)."""
-        if self.architecture.name:
-            from bnnbench.models.torch_networks import evaluator
-
-            return evaluator(self, parameters, context)
-        # One network at a time, so that its activations stay in cache.
-        networks = list(zip(*self.split(parameters), strict=True))
-
-        def outputs(x: np.ndarray) -> np.ndarray:
-            x = x.astype(parameters.dtype, copy=False)
-            return np.stack([affine(self.features(x, hidden), last) for *hidden, last in networks])
-
-        return outputs

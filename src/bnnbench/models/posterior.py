@@ -18,6 +18,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.specs import RunSpec
+from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Likelihood
 from bnnbench.models.networks import Network
 from bnnbench.models.priors import WeightPrior, unknown_priors
@@ -89,5 +90,5 @@ class Posterior:
         Weights are not judged, since chains that predict alike may number their units differently.
         """
         rows = slice(None, None, math.ceil(len(self.y) / most_rows))
-        f = np.stack([self.network.evaluator(chain, context)(self.x[rows]) for chain in weights])
+        f = np.stack([evaluator(self.network, chain, context)(self.x[rows]) for chain in weights])
         return self.likelihood.monitored(f, self.y[rows]).reshape(*weights.shape[:2], -1)

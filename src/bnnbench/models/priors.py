@@ -32,7 +32,7 @@ def _log(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class WeightPrior:
-    """It takes NumPy arrays and tensors alike, with the parameters as their last dimension."""
+    """A network's prior, on arrays or tensors that have the parameters last."""
 
     network: Network
 
@@ -42,12 +42,12 @@ class WeightPrior:
 
     @property
     def hyperprior(self) -> tuple[float, float]:
-        """a and b. A Student-t's are those that give it a variance of 1."""
+        """The variance's a and b. A Student-t has those that give it a variance of 1."""
         df = self.network.prior.df or DEFAULT_DF
         return (df / 2, df / 2 - 1) if self.family == "student-t" else _VAGUE
 
     def _blocks(self) -> Iterator[tuple[int, int, int]]:
-        """For each layer that is not Gaussian: where it starts, its groups, and their size."""
+        """Yield each non-Gaussian layer's start, its number of groups, and their size."""
         start, is_first = 0, True
         for rows, columns in self.network.shapes if self.family != "gaussian" else ():
             if count := (rows - 1) * columns:
@@ -62,7 +62,7 @@ class WeightPrior:
 
     @cached_property
     def constant(self) -> float:
-        """What `penalty` adds that does not depend on the weights."""
+        """The part of `penalty` that does not depend on the weights."""
         _, groups, sizes = self.blocks.T
         if self.family == "laplace":
             return float(-0.5 * math.log(math.pi) * (groups @ sizes))
@@ -71,7 +71,7 @@ class WeightPrior:
         return float(groups @ np.array(each))
 
     def penalty(self, squares: Array, magnitudes: Array | None = None) -> Array:
-        """−log p(z) from z² and |z|, less the ½ log 2π for each that a Gaussian has.
+        """Return −log p(z) from z² and |z|, less a Gaussian's ½ log 2π for each weight.
 
         Given their expectations, it is what variational inference needs: exact for `gaussian` and
         `laplace`, and for the others the bound that a best independent posterior of v attains.
@@ -88,7 +88,7 @@ class WeightPrior:
         return total
 
     def at(self, z: Array) -> Array:
-        """The penalty of the weights themselves."""
+        """Return the penalty of the weights themselves."""
         return self.penalty(z * z, abs(z))
 
 

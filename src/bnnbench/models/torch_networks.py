@@ -30,7 +30,7 @@ def _dense(h: torch.Tensor, layer: Weights) -> torch.Tensor:
 def _image_features(
     images: torch.Tensor, layers: list[Weights], activation: Activation
 ) -> torch.Tensor:
-    """Each network is one group of a grouped convolution."""
+    """Run the convolutions, with each network as one group of a grouped convolution."""
     networks, remaining = len(images), iter(layers)
     h = images.transpose(0, 1).flatten(1, 2)
     for index, block in enumerate(BLOCKS):
@@ -46,7 +46,7 @@ def _image_features(
 def _text_features(
     tokens: torch.Tensor, layers: list[Weights], activation: Activation
 ) -> torch.Tensor:
-    """Each filter's largest response over a text.
+    """Return each filter's largest response over a text.
 
     Only the winning window has a gradient, so it is found without autograd and then recomputed.
     That spares the backward pass all the other windows.
@@ -73,10 +73,11 @@ def outputs(
     x: torch.Tensor,
     thin: Callable[[torch.Tensor, int], torch.Tensor] | None = None,
 ) -> torch.Tensor:
-    """(networks, outputs, rows). `thin` may change the activations of each dense hidden layer."""
-    if network.architecture.use:
-        module = user_networks.flattened(network, str(x.device), parameters.dtype)
-        return torch.stack([module(*each) for each in zip(parameters, x, strict=True)]).mT
+    """Return (networks, outputs, rows). `thin` may change each dense layer's activations."""
+    if use := network.architecture.use:
+        built_for = network.inputs, network.outputs, network.seed, str(x.device), parameters.dtype
+        module = user_networks.flattened(use, *built_for)
+        return torch.stack(list(map(module, map(network.split, parameters), x))).mT
     sizes = [size for n, m in network.shapes for size in ((n - 1) * m, m)]
     pieces, activation = parameters.split(sizes, dim=1), ACTIVATIONS[network.activation]
     layers = [
@@ -93,14 +94,14 @@ def outputs(
 
 
 def as_inputs(x: np.ndarray, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """Tokens and class labels stay whole numbers."""
+    """Convert an array to a tensor. Tokens and class labels stay whole numbers."""
     return torch.as_tensor(x, dtype=dtype if x.dtype.kind == "f" else None, device=device)
 
 
-def evaluator(
+def chunked_evaluator(
     network: Network, parameters: np.ndarray, context: Context
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """As `Network.evaluator`, in bounded memory."""
+    """Return `evaluation.evaluator`'s function for any network, in bounded memory."""
     device = open_device(context)
     members = torch.tensor(parameters, device=device).split(1)
     rows = max(1, _CHUNK_ACTIVATIONS // (network.inputs + network.unit_count))
@@ -126,5 +127,6 @@ class _BuiltIn(nn.Module):
 
 
 def as_module(network: Network) -> nn.Module:
-    """With new initial weights, for a training loop of the user's: rows to (rows, outputs)."""
-    return user_networks.build(network) if network.architecture.use else _BuiltIn(network)
+    """Return a module from rows to (rows, outputs), with new weights, for a user to train."""
+    use = network.architecture.use
+    return user_networks.build(use, network.inputs, network.outputs) if use else _BuiltIn(network)

@@ -23,7 +23,7 @@ def open_device(context: Context) -> torch.device:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Recent GPUs convolve in TF32, whose three digits are enough only for training."""
+    """Turn off TF32, in which recent GPUs convolve. Its three digits suffice only to train."""
     before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
     try:
         yield
@@ -32,10 +32,10 @@ def full_precision() -> Iterator[None]:
 
 
 def derived_seed(*numbers: int) -> int:
-    """One seed from several counters, so that no stream depends on an earlier one."""
+    """Make one seed from several counters, so that no stream depends on an earlier one."""
     return int(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0] >> 1)
 
 
 def to_numpy(tensor: torch.Tensor) -> np.ndarray:
-    """A copy, which later steps leave alone."""
+    """Return a copy on the host, which later steps leave alone."""
     return tensor.detach().cpu().numpy().copy()

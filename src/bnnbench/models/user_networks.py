@@ -4,6 +4,7 @@ A module's `weight` and `bias` are one layer. Any other matrix is a layer withou
 vector, such as a normalisation's gains, is a row of biases that is added to its initial value.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -11,33 +12,41 @@ from torch import nn
 
 from bnnbench.core.context import seeded
 from bnnbench.core.errors import UserCodeError
+from bnnbench.core.specs import Use
 from bnnbench.core.usercode import blamed, calling
-from bnnbench.models.networks import Layer, Network
 
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
-def build(network: Network) -> nn.Module:
-    """The module as the user's function returns it, with new initial weights each time."""
-    assert network.architecture.use
-    with calling(network.architecture.use, network.inputs, network.outputs) as module:
+def build(use: Use, inputs: int, outputs: int) -> nn.Module:
+    """Return the module that the user's function makes, with new initial weights each time."""
+    with calling(use, inputs, outputs) as module:
         if not isinstance(module, nn.Module):
             raise UserCodeError(f"it must return a torch.nn.Module, not {type(module).__name__}.")
     return module
 
 
 class Flattened:
-    def __init__(self, network: Network, device: str, dtype: torch.dtype) -> None:
-        with seeded(network.seed):
-            self._module = build(network).to(device, dtype).eval()
-        assert network.architecture.use
-        self._network, self._subject = network, f"{network.architecture.use.reference} failed"
+    """A module in evaluation mode, so any dropout is off, which is run with given weights."""
+
+    def __init__(
+        self,
+        use: Use,
+        inputs: int,
+        outputs: int,
+        seed: int,
+        device: str,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        with seeded(seed):
+            self._module = build(use, inputs, outputs).to(device, dtype).eval()
+        self._use, self._outputs, self._subject = use, outputs, f"{use.reference} failed"
         self._tensors = {n: p for n, p in self._module.named_parameters() if p.requires_grad}
         self._module.requires_grad_(False)
         self._names: list[tuple[str | None, str | None]] = []  # of each layer's weights and biases
-        self.layers: list[Layer] = []
+        self.layers: list[tuple[int, int, bool]] = []  # rows, columns, and whether it has biases
         left = dict(self._tensors)
-        with blamed(self._subject, network.architecture.use):
+        with blamed(self._subject, use):
             if any(isinstance(part, _BATCH_NORMS) for part in self._module.modules()):
                 raise UserCodeError(
                     "it has batch normalisation, whose statistics belong to one set of weights, "
@@ -49,26 +58,24 @@ class Flattened:
             tensor = left.pop(name := next(iter(left)))
             if tensor.ndim < 2:
                 self._names.append((None, name))
-                self.layers.append(Layer(1, tensor.numel()))
+                self.layers.append((1, tensor.numel(), True))
                 continue
             bias = name.removesuffix("weight") + "bias"
             has_biases = bias in left and left[bias].shape == tensor.shape[:1]
             self._names.append((name, bias if has_biases and left.pop(bias) is not None else None))
-            self.layers.append(Layer(tensor[0].numel() + 1, len(tensor), has_biases=has_biases))
+            self.layers.append((tensor[0].numel() + 1, len(tensor), has_biases))
 
-    def __call__(self, parameters: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-        """One network's (rows, outputs)."""
+    def __call__(self, layers: Sequence[torch.Tensor], x: torch.Tensor) -> torch.Tensor:
+        """Return one network's (rows, outputs), given a matrix for each of its layers."""
         values = {}
-        for (weights, biases), layer in zip(
-            self._names, self._network.split(parameters), strict=True
-        ):
+        for (weights, biases), layer in zip(self._names, layers, strict=True):
             if weights:
                 values[weights] = layer[:-1].mT.reshape(self._tensors[weights].shape)
             if biases:
                 given = layer[-1].view(self._tensors[biases].shape)
                 values[biases] = given if weights else given + self._tensors[biases]
-        shape = (len(x), self._network.outputs)
-        with blamed(self._subject, self._network.architecture.use):
+        shape = (len(x), self._outputs)
+        with blamed(self._subject, self._use):
             f = torch.func.functional_call(self._module, values, (x,))
             if f.shape != shape and (*f.shape, 1) != shape:
                 raise UserCodeError(
@@ -77,7 +84,4 @@ class Flattened:
         return f.reshape(shape)
 
 
-@cache
-def flattened(network: Network, device: str, dtype: torch.dtype = torch.float32) -> Flattened:
-    """Built once for each device and precision, in evaluation mode, so any dropout is off."""
-    return Flattened(network, device, dtype)
+flattened = cache(Flattened)  # so each is built once for a device and a precision

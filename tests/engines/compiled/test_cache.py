@@ -89,6 +89,22 @@ def test_a_kernel_is_compiled_again_when_a_constant_from_any_module_changes(run,
     assert after_edit("VARIANCE_FLOOR = 0.25") == "0.25 0\n"
 
 
+@pytest.mark.slow
+def test_our_own_kernels_follow_the_constants_that_they_take_from_other_packages(run, tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "bnnbench", ignore=lambda *_: ["__pycache__"])
+    job = "from bnnbench.engines.compiled.posterior.microcanonical import _run_steps\n"
+    job += "print(_run_steps.stats.cache_path)"
+    folders = [run(job, HOME=tmp_path).stdout]
+    for file, old, new in [
+        ("models/likelihoods/base.py", "LOG_ROOT_2_PI = 0.5", "LOG_ROOT_2_PI = 0.6"),
+        ("engines/posterior/microcanonical.py", "OUTER_KICK = 0.19", "OUTER_KICK = 0.29"),
+        ("models/networks.py", '    "relu": ', '    "none": abs,\n    "relu": '),
+    ]:
+        (copy / file).write_text((copy / file).read_text().replace(old, new))
+        folders.append(run(job, HOME=tmp_path).stdout)
+    assert len(set(folders)) == 4
+
+
 def test_numba_still_leaves_its_runtime_out_for_nrt_false():
     def allocate():
         return np.empty(3).size

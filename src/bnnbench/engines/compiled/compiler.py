@@ -41,23 +41,23 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A kernel that is merged into its callers, so that its vectors stay in registers."""
+    """Compile a kernel that is merged into its callers, so that its vectors stay in registers."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(_named_apart(function))
 
 
 def view(function: Callable[..., Any]) -> Any:
-    """A kernel that returns part of an array, which without the runtime it must do in place."""
+    """Compile a kernel that returns part of an array. Without the runtime, it must be inlined."""
     return numba.njit(inline="always")(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
-    """A kernel that Python calls: cached on disk, and free of the interpreter lock."""
+    """Compile a kernel that Python calls: cached on disk, and free of the interpreter lock."""
     return cached(numba.njit(nogil=True, **_OPTIONS)(_named_apart(function)))
 
 
 @primitive(lambda mask: types.int64)
 def lowest_bit(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
-    """The position of the lowest set bit of a mask that is not zero."""
+    """Return the position of the lowest set bit of a mask that is not zero."""
     return call_llvm(builder, "cttz.i64", mask.type, mask, cgutils.true_bit)
 
 
@@ -88,7 +88,7 @@ _CACHE_LINE = 64
 
 
 def aligned(*shape: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    """Return float32 zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     memory = np.zeros(size + _CACHE_LINE, np.float32)
     start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize

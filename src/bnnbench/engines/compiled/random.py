@@ -54,7 +54,7 @@ _ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10)
 
 @inline
 def threefry(stream: Stream, part: int, block: int) -> Words:
-    """One BLOCK of random words, as a pure function of these counters."""
+    """Return one BLOCK of random words, as a pure function of these counters."""
     seed, purpose, major, minor = stream
     key = (seed, purpose, 0, 0, _KEY_PARITY ^ seed ^ purpose)
     x = (lane_numbers() + block * LANES, splat_word(part), splat_word(minor), splat_word(major))
@@ -70,7 +70,7 @@ def threefry(stream: Stream, part: int, block: int) -> Words:
 
 @inline
 def _box_muller(first: Vector, second: Vector) -> tuple[Vector, Vector]:
-    """31 bits give a radius of up to 6.6; the last bit picks the half of the circle."""
+    """Turn words into normals. 31 bits give a radius of up to 6.6, and the last bit a sign."""
     uniform = (signed_to_float(first >> 1) + 0.5) * 2.0**-31
     radius = reinterpret(reinterpret(sqrt(-2 * log(uniform))) ^ (first << 31))
     sine, cosine = sin_cos(signed_to_float(second) * (math.pi * 2.0**-32))

@@ -116,7 +116,7 @@ _define_operator("gt", lambda builder, a, b: builder.fcmp_ordered(">", a, b), FL
 
 
 def _address(context: Any, builder: Any, signature: Any, array: Any, index: Any, lanes: int) -> Any:
-    """`index` is a tuple of indices, or one offset into the array's contiguous memory."""
+    """Point at `index`: a tuple of indices, or one offset into the array's contiguous memory."""
     array_type, index_type = signature.args[:2]
     view = context.make_array(array_type)(context, builder, array)
     if isinstance(index_type, types.BaseTuple):
@@ -130,7 +130,7 @@ def _address(context: Any, builder: Any, signature: Any, array: Any, index: Any,
 
 
 def loader(lanes: int) -> Any:
-    """A `load(array, index)` that reads `lanes` consecutive elements."""
+    """Make a `load(array, index)` that reads `lanes` consecutive elements."""
 
     @primitive(lambda array, index: VectorType(array.dtype, lanes))
     def load(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
@@ -143,7 +143,7 @@ load = loader(LANES)
 
 
 def squarer(lanes: int) -> Any:
-    """A `square(number)` that fills `lanes` lanes.
+    """Make a `square(number)` that fills `lanes` lanes.
 
     The fence stops LLVM from squaring first and spreading after, which costs a shuffle.
     """
@@ -160,7 +160,7 @@ def squarer(lanes: int) -> Any:
 
 @primitive(lambda array, offset: array)
 def shifted(context: Any, builder: Any, signature: Any, array: Any, offset: Any) -> Any:
-    """The array's memory from `offset` on, with its address kept in a register of its own.
+    """Return the array's memory from `offset` on, with its address in a register of its own.
 
     The empty assembly stops LLVM from folding the sum into every load, which x86 decodes slowly.
     """
@@ -173,7 +173,7 @@ def shifted(context: Any, builder: Any, signature: Any, array: Any, offset: Any)
 
 @primitive(lambda array, index: array.dtype)
 def item(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
-    """One element, with no check for a negative index."""
+    """Read one element, with no check for a negative index."""
     value = builder.load(_address(context, builder, signature, array, index, 1), align=4)
     return builder.extract_element(value, _INT(0))
 
@@ -188,19 +188,19 @@ def store(context: Any, builder: Any, signature: Any, array: Any, index: Any, va
 
 @primitive(lambda value: FLOATS)
 def splat(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """A float in every lane."""
+    """Put a float in every lane."""
     return _spread(context, builder, value, signature.args[0], FLOATS)
 
 
 @primitive(lambda value: WORDS)
 def splat_word(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """A 32-bit word in every lane."""
+    """Put a 32-bit word in every lane."""
     return _spread(context, builder, value, signature.args[0], WORDS)
 
 
 @primitive(lambda: WORDS)
 def lane_numbers(context: Any, builder: Any, signature: Any) -> Any:
-    """0, 1, 2 and so on, as words."""
+    """Return 0, 1, 2 and so on, as words."""
     return _indices(list(range(LANES)))
 
 
@@ -213,13 +213,13 @@ def where(context: Any, builder: Any, signature: Any, flags: Any, *choices: Any)
 
 @primitive(lambda flags: types.int64)
 def bitmask(context: Any, builder: Any, signature: Any, flags: Any) -> Any:
-    """An integer whose bit i is lane i's flag."""
+    """Return an integer whose bit i is lane i's flag."""
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
 @primitive(lambda value: WORDS if value == FLOATS else FLOATS)
 def reinterpret(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """Floats as their bits, or the reverse."""
+    """Read floats as their bits, or the reverse."""
     return builder.bitcast(value, context.get_value_type(signature.return_type))
 
 
@@ -231,20 +231,20 @@ def signed_to_float(context: Any, builder: Any, signature: Any, words: Any) -> A
 
 @primitive(lambda value: FLOATS)
 def sqrt(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """Of each lane, correctly rounded."""
+    """Return each lane's square root, correctly rounded."""
     return call_llvm(builder, f"sqrt.v{LANES}f32", value.type, value)
 
 
 @primitive(lambda value: FLOATS)
 def inverse_sqrt(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """1 / √value to about one part in 10⁷, for positive values."""
+    """Return 1 / √value to about one part in 10⁷, for positive values."""
     root = call_llvm(builder, f"sqrt.v{LANES}f32", value.type, value, flags=["fast"])
     return builder.fdiv(ir.Constant(value.type, [1.0] * LANES), root, flags=["fast"])
 
 
 @primitive(lambda value: types.float32)
 def total(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """The sum of the lanes, added in an order that is the same on every processor."""
+    """Sum the lanes, in an order that is the same on every processor."""
     while (half := value.type.count // 2) > 0:
         low, high = (
             builder.shuffle_vector(value, value, _indices(list(range(start, start + half))))
@@ -258,7 +258,7 @@ def total(context: Any, builder: Any, signature: Any, value: Any) -> Any:
 def row_totals(
     context: Any, builder: Any, signature: Any, array: Any, start: Any, pitch: Any
 ) -> Any:
-    """The `total` of each of LANES rows, for a quarter of the work of taking them one by one."""
+    """Return the `total` of each of LANES rows, for a quarter of the work of one at a time."""
     offsets = (builder.add(start, builder.mul(pitch, pitch.type(row))) for row in range(LANES))
     rows = [
         builder.load(_address(context, builder, signature, array, offset, LANES), align=4)

@@ -16,7 +16,7 @@ _EXP2_TERMS = tuple(_LOG_2**n / math.factorial(n) for n in range(7))
 
 @inline
 def exp(x: Vector) -> Vector:
-    """2ⁿ eʳ with |r| ≤ log(2) / 2, and a Taylor series for eʳ. Needs −87 < x < 88."""
+    """Return eˣ for −87 < x < 88, as 2ⁿ eʳ with |r| ≤ log(2) / 2 and a Taylor series for eʳ."""
     rounded = x * (1 / _LOG_2) + _ROUNDER
     n = rounded - _ROUNDER
     r = x - n * _LOG_2_HEAD - n * (_LOG_2 - _LOG_2_HEAD)
@@ -26,7 +26,7 @@ def exp(x: Vector) -> Vector:
 
 @inline
 def _exp2(x: Vector) -> Vector:
-    """2ⁿ 2ʳ with |r| ≤ ½, in fewer products than `exp`. Needs −126 < x < 127."""
+    """Return 2ˣ for −126 < x < 127, as 2ⁿ 2ʳ with |r| ≤ ½. It takes fewer products than `exp`."""
     rounded = x + _ROUNDER
     r, c = x - (rounded - _ROUNDER), _EXP2_TERMS
     series = c[3] + r * (c[4] + r * (c[5] + r * c[6]))
@@ -35,7 +35,7 @@ def _exp2(x: Vector) -> Vector:
 
 @inline
 def log(x: Vector) -> Vector:
-    """n log 2 + 2 artanh((m − 1) / (m + 1)) for x = 2ⁿ m with √½ ≤ m < √2. Needs x > 0."""
+    """Return n log 2 + 2 artanh((m − 1) / (m + 1)), the log of x = 2ⁿ m > 0 with √½ ≤ m < √2."""
     bits = reinterpret(x) + (_ONE_BITS - _SQRT_HALF_BITS)
     n = signed_to_float(bits >> 23) - 127
     m = reinterpret((bits & _MANTISSA) + _SQRT_HALF_BITS)
@@ -46,7 +46,7 @@ def log(x: Vector) -> Vector:
 
 @inline
 def sin_cos(x: Vector) -> tuple[Vector, Vector]:
-    """Taylor series, for |x| ≤ π / 2."""
+    """Return the sine and the cosine by their Taylor series, for |x| ≤ π / 2."""
     x2 = x * x
     odd = 1 / 120 - x2 * (1 / 5040 - x2 * (1 / 362880 - x2 * (1 / 39916800)))
     even = 1 / 24 - x2 * (1 / 720 - x2 * (1 / 40320 - x2 * (1 / 3628800)))
@@ -55,7 +55,7 @@ def sin_cos(x: Vector) -> tuple[Vector, Vector]:
 
 @inline
 def clip(x: Vector, low: float, high: float) -> Vector:
-    """NaN passes through, so that a diverging run is noticed."""
+    """Limit each lane to a range. NaN passes through, so that a diverging run is noticed."""
     return where(x > high, high, where(low > x, low, x))
 
 
@@ -66,7 +66,7 @@ _LOG2_PEAK = -0.5 * math.log2(2 * math.pi)
 
 @inline
 def normal_tail(z: Vector) -> tuple[Vector, Vector]:
-    """φ(z) and Φ(−z) for z ≥ 0, both zero past TAIL_CUT (Abramowitz and Stegun 26.2.17)."""
+    """Return φ(z) and Φ(−z) for z ≥ 0, both 0 past TAIL_CUT (Abramowitz and Stegun 26.2.17)."""
     density = where(z > TAIL_CUT, 0, _exp2(z * z * (-0.5 / _LOG_2) + _LOG2_PEAK))
     t = 1 / (1 + 0.2316419 * z)
     series = -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))

@@ -26,7 +26,7 @@ REFRESHMENTS = 2  # their stream of the seed's random numbers
 
 
 class Chains(NamedTuple):
-    """Each array has the chains as its first dimension."""
+    """The state of all chains. Each array has the chains as its first dimension."""
 
     positions: Array
     velocities: Array

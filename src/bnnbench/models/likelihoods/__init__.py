@@ -1,4 +1,8 @@
-"""Likelihoods, one in each file. To let a grid choose a new one, name it here."""
+"""Likelihoods, one in each file.
+
+A new one needs its file and its name here, and may have a kernel in the compiled perceptron's
+`misfit`. A distribution that only it predicts can lie in its file: any `Predictive` can be stored.
+"""
 
 from typing import Literal
 

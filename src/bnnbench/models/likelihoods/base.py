@@ -63,7 +63,7 @@ class Likelihood(ABC):
 
     @classmethod
     def takes(cls, setting: str) -> bool:
-        """Whether it has a field for `sigma`, for the variance's `floor`, or for `beta`."""
+        """Return whether it has a field for a setting: `sigma`, the variance's `floor`, `beta`."""
         return setting in getattr(cls, "__dataclass_fields__", ())
 
     def given(self, **settings: float | None) -> Self:
@@ -89,7 +89,7 @@ class Likelihood(ABC):
         return -self.log_density(f, y)
 
     def curvature_roots(self, f: "Tensor") -> "Tensor":
-        """From (rows, outputs), return each row's L, with LᵀL its Fisher information at σ = 1."""
+        """Given (rows, outputs), return each row's L: LᵀL is its Fisher information at σ = 1."""
         raise NotImplementedError(f"{type(self).__name__} has no Gauss-Newton curvature.")
 
     def monitored(self, f: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -36,5 +36,5 @@ class Categorical(Likelihood):
         return p.sqrt()[:, :, None] * (f.new_ones(self.outputs).diag() - p[:, None])
 
     def monitored(self, f: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The log probability of each row's own class, since logits can shift together."""
+        """Return the log probability of each row's own class, since logits can shift together."""
         return _log_softmax(f)[..., range(len(y)), y]

@@ -53,7 +53,7 @@ def _panels(units: int) -> int:
 
 
 def _places(terms: int, units: int) -> np.ndarray:
-    """Of a (terms + 1, units) matrix, in its panels."""
+    """Return where each entry of a (terms + 1, units) matrix lies in its panels."""
     panel, lane = np.divmod(np.arange(units), LANES)
     return (panel * (terms + 1) + np.arange(terms + 1)[:, None]) * LANES + lane
 
@@ -68,7 +68,7 @@ def _offsets(sizes: list[int]) -> np.ndarray:
 
 
 def make_net(network: Network, drops: bool = False) -> Net:
-    """Room for one network, which several may use in turn."""
+    """Allocate room for one network, which several may use in turn."""
     units = [network.inputs, *network.architecture.hidden]
     panels, masks = [_panels(each) for each in units], [_all_units(each) for each in units]
     hidden, pitch = list(pairwise(units)), (panels[-1] + 1) * LANES
@@ -105,6 +105,6 @@ def make_net(network: Network, drops: bool = False) -> Net:
 
 
 def empty_rows(count: int, inputs: int) -> Rows:
-    """Whole blocks of zeros, for `gather` to fill."""
+    """Allocate whole blocks of zeros, for `gather` to fill."""
     blocks = math.ceil(count / ROWS)
     return Rows(aligned(blocks, _panels(inputs) * PANEL), aligned(blocks * ROWS), count)

@@ -66,7 +66,7 @@ def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: Rows) -> None:
 
 @kernel
 def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> None:
-    """The smooth activations, in place. Each is made of the normal or the logistic function."""
+    """Apply a smooth activation in place. Each is made of the normal or the logistic function."""
     for at in range(0, count, LANES):
         z = load(values, at)
         if kind == _ERF or kind == _GELU:  # noqa: SIM109
@@ -88,7 +88,7 @@ def _activate(kind: int, values: np.ndarray, slopes: np.ndarray, count: int) -> 
 def _drop(
     is_relu: bool, values: np.ndarray, slopes: np.ndarray, kept: np.ndarray, count: int
 ) -> None:
-    """The masks still name the dropped units, which costs time but changes no sum."""
+    """Apply dropout. The masks still name dropped units, which costs time but changes no sum."""
     for at in range(0, count, LANES):
         factor = load(kept, at)
         store(values, at, load(values, at) * factor)
@@ -97,7 +97,7 @@ def _drop(
 
 @inline
 def forward(net: Net, x: np.ndarray) -> None:
-    """From a block's inputs to `net.f`."""
+    """Compute a block's outputs, `net.f`, from its inputs."""
     levels, is_relu, given = net.levels, net.activation == _RELU, x
     last = len(levels) - 1
     for level in range(last):
@@ -135,7 +135,7 @@ def forward(net: Net, x: np.ndarray) -> None:
 
 @inline
 def _leave_outputs(net: Net, given: np.ndarray) -> None:
-    """The output layer's gradient, and ∂U/∂activations of any level below it."""
+    """Add the output layer's gradient, and pass ∂U/∂activations down to any level below it."""
     last = len(net.levels) - 1
     start, panels = net.levels[last, WEIGHTS_AT], net.levels[last, PANELS]
     pitch = (panels + 1) * LANES
@@ -160,7 +160,7 @@ def _leave_outputs(net: Net, given: np.ndarray) -> None:
 
 @inline
 def backward(net: Net, x: np.ndarray) -> None:
-    """From ∂U/∂outputs in `net.f`, add the block's share to `net.gradients`."""
+    """Add a block's share to `net.gradients`, given ∂U/∂outputs in `net.f`."""
     levels, is_relu = net.levels, net.activation == _RELU
     last = len(levels) - 1
     deltas = shifted(net.activations, levels[last, ACTIVATIONS_AT]) if last else x

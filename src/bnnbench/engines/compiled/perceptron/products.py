@@ -56,7 +56,7 @@ def multiply(
     masks: np.ndarray,
     ending: int,
 ) -> None:
-    """out = given @ weights + biases. `live` masks `given`, and `masks` is filled for `out`."""
+    """Set `out` to given @ weights + biases, and fill its `masks`. `live` masks `given`."""
     pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
     paired = panels & ~1 if HAS_AVX512 else 0
     for panel in range(0, paired, 2):
@@ -105,7 +105,7 @@ def add_gradients(
     panels: int,
     out: np.ndarray,
 ) -> None:
-    """out += givenᵀ @ deltas, and biases += Σ deltas. A tile of `deltas` stays in registers."""
+    """Add givenᵀ @ deltas to `out`, and Σ deltas to its biases, a tile of `deltas` at a time."""
     pitch, words = (terms + 1) * LANES, (terms + WORD - 1) // WORD
     paired = panels & ~1 if HAS_AVX512 else 0
     for panel in range(0, paired, 2):

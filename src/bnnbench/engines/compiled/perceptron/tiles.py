@@ -37,7 +37,7 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 @primitive(lambda array, at: _TILE)
 def load_tile(context: Any, builder: Any, signature: Any, array: Any, at: Any) -> Any:
-    """From consecutive elements."""
+    """Read a tile from consecutive elements."""
     addresses = _addresses(context, builder, signature, array, at, LANES)
     rows = (builder.bitcast(address, _VECTOR.as_pointer()) for address in addresses)
     return _tile(builder, (builder.load(row, align=4) for row in rows))
@@ -45,7 +45,7 @@ def load_tile(context: Any, builder: Any, signature: Any, array: Any, at: Any) -
 
 @primitive(lambda array, at, tile: types.none)
 def store_tile(context: Any, builder: Any, signature: Any, array: Any, at: Any, tile: Any) -> Any:
-    """To consecutive elements."""
+    """Write a tile to consecutive elements."""
     addresses = _addresses(context, builder, signature, array, at, LANES)
     for address, row in zip(addresses, _rows(builder, tile), strict=True):
         builder.store(row, builder.bitcast(address, _VECTOR.as_pointer()), align=4)
@@ -69,7 +69,7 @@ spread_unit, spread_run = _spreader(LANES), _spreader(1)
 
 @primitive(lambda vector: _TILE)
 def repeated(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
-    """The vector in every row."""
+    """Return a tile with the vector in every row."""
     return _tile(builder, [vector] * TILE)
 
 
@@ -77,7 +77,7 @@ def repeated(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
 def add_scaled(
     context: Any, builder: Any, signature: Any, sums: Any, tile: Any, vector: Any
 ) -> Any:
-    """Each row of `sums`, plus that of `tile` times the vector."""
+    """Return `sums` plus `tile` times the vector, row by row."""
     pairs = zip(_rows(builder, tile), _rows(builder, sums), strict=True)
     return _tile(builder, (_multiply_add(builder, row, vector, total) for row, total in pairs))
 
@@ -86,7 +86,7 @@ def add_scaled(
 def add_products(
     context: Any, builder: Any, signature: Any, vector: Any, first: Any, second: Any
 ) -> Any:
-    """The vector, plus the products of two tiles summed over their rows."""
+    """Return the vector plus the product of two tiles, summed over their rows."""
     for a, b in zip(_rows(builder, first), _rows(builder, second), strict=True):
         vector = _multiply_add(builder, a, b, vector)
     return vector
@@ -94,7 +94,7 @@ def add_products(
 
 @primitive(lambda tile: FLOATS)
 def sum_rows(context: Any, builder: Any, signature: Any, tile: Any) -> Any:
-    """In pairs, so that few additions wait for each other."""
+    """Sum a tile's rows in pairs, so that few additions wait for each other."""
     rows = _rows(builder, tile)
     while len(rows) > 1:
         rows = [builder.fadd(a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
@@ -103,7 +103,7 @@ def sum_rows(context: Any, builder: Any, signature: Any, tile: Any) -> Any:
 
 @primitive(lambda tile, gates: _TILE)
 def gated(context: Any, builder: Any, signature: Any, tile: Any, gates: Any) -> Any:
-    """The tile where `gates` is positive, and 0 elsewhere."""
+    """Return the tile where `gates` is positive, and 0 elsewhere."""
     pairs = zip(_rows(builder, tile), _rows(builder, gates), strict=True)
     kept = (builder.select(builder.fcmp_ordered(">", g, _ZEROS), row, _ZEROS) for row, g in pairs)
     return _tile(builder, kept)
@@ -111,7 +111,7 @@ def gated(context: Any, builder: Any, signature: Any, tile: Any, gates: Any) -> 
 
 @primitive(lambda tile: types.int64)
 def used_lanes(context: Any, builder: Any, signature: Any, tile: Any) -> Any:
-    """A bit for each lane that is not 0 in some row."""
+    """Return a mask with a bit for each lane that is not 0 in some row."""
     bits = reduce(builder.or_, (builder.bitcast(row, _WORDS) for row in _rows(builder, tile)))
     flags = builder.icmp_unsigned("!=", bits, ir.Constant(_WORDS, None))
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))

@@ -21,7 +21,7 @@ def _neighbours_together(x: np.ndarray) -> np.ndarray:
 
 
 class NativePotential:
-    """It is always precise, since that costs it nothing."""
+    """The compiled `Potential`. It is always precise, since that costs it nothing."""
 
     xp = np
 

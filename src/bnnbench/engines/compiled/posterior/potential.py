@@ -36,7 +36,7 @@ class CompiledPosterior(NamedTuple):
 
 @kernel
 def _add_prior(model: CompiledPosterior, weights: np.ndarray, out: np.ndarray) -> float:
-    """Add a Gaussian's slopes to `out` and return its penalty, as any other family amends them."""
+    """Return the weights' penalty and add its slopes to `out`: a Gaussian's, then any change."""
     value, (shape, rate) = 0.5 * dot(weights, weights) + model.constant, model.hyperprior
     add(out[: len(weights)], 1.0, weights)
     for block in range(len(model.blocks)):
