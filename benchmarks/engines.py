@@ -5,6 +5,7 @@ python -m benchmarks.engines [--rounds 5] [ARCHITECTURE ...]
 
 import argparse
 import os
+import time
 
 # XLA has no setting for its threads, so the process is held to one core before anything loads.
 if hasattr(os, "sched_setaffinity"):
@@ -28,7 +29,7 @@ _RIVALS = [("native", 1), ("torch", 1), ("jax", 1), ("pyro", 1), ("native", 10),
 
 
 def step_flops(architecture: Architecture) -> int:
-    """Of the dense products: means and variances, once forwards and twice backwards.
+    """Count the dense products' operations: means and variances, once forwards and twice back.
 
     The first layer has no gradient to pass back to its inputs.
     """
@@ -37,7 +38,7 @@ def step_flops(architecture: Architecture) -> int:
 
 
 def _multiplying(matrix: np.ndarray | torch.Tensor) -> Contestant:
-    """Counts in floating-point operations."""
+    """Return a contestant whose units are floating-point operations."""
     return lambda: 2 * len(matrix @ matrix) ** 3
 
 
@@ -61,7 +62,7 @@ def measure(architecture: str, rounds: int) -> dict[str, str]:
     engines = {
         f"{name} ×{count}": _contestant(architecture, name, count) for name, count in _RIVALS
     }
-    seconds = race(engines | products, rounds)
+    seconds = race(engines | products, rounds, time.process_time)
     native, a_flop = seconds["native ×1"], min(seconds[name] for name in products)
     results = {f"{name}, ms": 1e3 * seconds[name] for name in engines}
     for rival in ("jax ×1", "torch ×1", "pyro ×1", "pyro ×10"):

@@ -5,11 +5,11 @@ python -m benchmarks.ensembles
 On one thread, for a table of Boston's shape.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
 import torch
 
 from benchmarks.timing import counting, print_table, race, three_digits
@@ -19,7 +19,6 @@ from bnnbench.core.splits import Split
 from bnnbench.datasets.synthetic import generate
 from bnnbench.engines.choice import choose
 from bnnbench.engines.ensembles import ENGINES
-from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.methods.ensembles import Anchored
 
 MEMBERS, SIGMA, ROUNDS = 5, 0.5, 9
@@ -57,7 +56,7 @@ def plain_loops(split: Split, spec: RunSpec) -> Callable[[], object]:
 
 def batched(split: Split, spec: RunSpec, engine: str) -> Callable[[], object]:
     spec = replace(spec, training=replace(TRAINING, engine=engine))
-    problem = Problem(*split, spec, Anchored(MEMBERS).recipe(spec), np.array([SIGMA]), np.zeros(1))
+    problem = Anchored(MEMBERS).problem(*split, spec)
     trainer, epochs = choose(ENGINES, spec, "cpu").load("trainer"), range(TRAINING.epochs)
     return lambda: trainer(problem, problem.initial_state(), Context()).run(epochs)
 
@@ -67,7 +66,8 @@ def row(split: Split, architecture: str, activation: str) -> list[str]:
     spec = RunSpec(DATASET, network, Sigma(SIGMA), method="anchored", activation=activation)
     work = {engine: batched(split, spec, engine) for engine in ("native", "torch")}
     work["plain loops"] = plain_loops(split, spec)
-    seconds = race({name: counting(each, TRAINING.epochs) for name, each in work.items()}, ROUNDS)
+    contestants = {name: counting(each, TRAINING.epochs) for name, each in work.items()}
+    seconds = race(contestants, ROUNDS, time.process_time)
     native, *others = seconds.values()
     return [three_digits(1e3 * native), *(three_digits(other / native) for other in others)]
 

@@ -115,7 +115,7 @@ def other(method: str, rows: int, architecture: str, sitting: Sitting) -> Row:
 
 
 def _break_even(rows: list[Row]) -> str:
-    """What `planning.placement` compares with its limit."""
+    """Say up to what size one core wins, in the units of `planning.placement`'s limit."""
     timed, lines = [row for row in rows if "native, ms" in row], []
     for name in [name for name in ("torch", "fused") if timed and f"{name}, ms" in timed[0]]:
         wins = [row["multiplications"] for row in timed if row["native, ms"] < row[f"{name}, ms"]]

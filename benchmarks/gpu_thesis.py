@@ -46,7 +46,7 @@ _SHARED = {
 
 
 def _models() -> dict[str, tuple[RunSpec, int]]:
-    """By the thesis's name: the spec of the first seed, and the number of seeds."""
+    """Return each model's first spec and its number of seeds, by its name in the thesis."""
     models = {}
     for name, (dataset, architectures) in _DATASETS.items():
         for place, architecture in enumerate(architectures.split()):
@@ -75,7 +75,7 @@ def scores_of(runner: Runner, splits: Splits) -> Scores:
 
 
 def compare(model: str, scores: Scores) -> list[Row]:
-    """One row a published cell. A cell that the thesis prints twice, unchanged, counts once."""
+    """Return a row for each published cell. One that is printed twice, unchanged, counts once."""
     with (PACKAGE / "papers/honsi2023/published.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["model"] == model]
     cells = {(r["split"], r["metric"], float(r["mean"]), float(r["two_sd"])): 0 for r in rows}
@@ -131,7 +131,7 @@ def train_and_compare(model: str, spec: RunSpec, sitting: Sitting) -> Row:
 
 
 def estimate(spec: RunSpec, runs: int, sitting: Sitting) -> Row:
-    """From the epochs between the curves' first and third points, and a whole prediction."""
+    """Extrapolate from a prediction, and the epochs between a curve's first and third points."""
     splits, watch, every = generate(spec.dataset), Stopwatch(), spec.evaluation.curve_every
     brief = replace(spec, training=replace(spec.training, epochs=3 * every))
     runner, started = fit(brief, splits, sitting.device, watch), time.perf_counter()

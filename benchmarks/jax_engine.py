@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.timing import Contestant, counting
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import Architecture
-from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI, VARIANCE_FLOOR, Problem
+from bnnbench.engines.mean_field.problem import ADAM_BETAS, VARIANCE_FLOOR, MeanFieldProblem
+from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI
 
 
 def _affine(h: jax.Array, layer: tuple[jax.Array, jax.Array]) -> jax.Array:
@@ -24,7 +25,7 @@ def _affine(h: jax.Array, layer: tuple[jax.Array, jax.Array]) -> jax.Array:
 def _moments(
     layers: list, x: jax.Array, key: jax.Array, particles: int
 ) -> tuple[jax.Array, jax.Array]:
-    """The output's mean and variance. Only the hidden layers before the last are sampled."""
+    """Return the output's moments. Only the hidden layers before the last are sampled."""
     h, squares = x, x * x
     for index, (mean, variance) in enumerate(layers[:-1]):
         m, s = _affine(h, mean), jnp.sqrt(_affine(squares, variance) + VARIANCE_FLOOR)
@@ -36,7 +37,7 @@ def _moments(
         else:
             z = m / s
             cdf = 0.5 + 0.5 * jax.lax.erf(z / math.sqrt(2))
-            h = m * cdf + s * jnp.exp(-0.5 * z * z - HALF_LOG_2PI)
+            h = m * cdf + s * jnp.exp(-0.5 * z * z - LOG_ROOT_2_PI)
             squares = m * h + s * s * cdf
     mean, variance = layers[-1]
     spread = _affine(squares, variance)
@@ -55,9 +56,9 @@ def _loss(
     weights_kl = sum((0.5 * (v + m * m - 1) - s).sum() for m, v, s in zip(*leaves, strict=True))
     a, log_t = parameters["sigma"]
     t2 = jnp.exp(2 * log_t)
-    sigma_kl = jnp.exp(a + 0.5 * t2) - a - log_t - HALF_LOG_2PI - 0.5
+    sigma_kl = jnp.exp(a + 0.5 * t2) - a - log_t - LOG_ROOT_2_PI - 0.5
     misfit = 0.5 * jnp.exp(2 * t2 - 2 * a) * ((y - mean) ** 2 + variance).sum() / len(mean)
-    return len(y) * (a + HALF_LOG_2PI) + misfit + kl[0] * weights_kl + kl[1] * sigma_kl
+    return len(y) * (a + LOG_ROOT_2_PI) + misfit + kl[0] * weights_kl + kl[1] * sigma_kl
 
 
 def _step(loss_of: Callable, state: tuple, batch: tuple) -> tuple[tuple, jax.Array]:
@@ -73,14 +74,14 @@ def _step(loss_of: Callable, state: tuple, batch: tuple) -> tuple[tuple, jax.Arr
 
 
 def _scanning(loss_of: Callable) -> Callable:
-    """From Adam's state and some batches, to the new state and the losses."""
+    """Compile a map from Adam's state and some batches to the new state and the losses."""
     return jax.jit(partial(jax.lax.scan, partial(_step, loss_of)), donate_argnums=0)
 
 
 class JaxEngine:
-    """For an inferred σ, and rows that fill whole batches."""
+    """It needs an inferred σ, and rows that fill whole batches."""
 
-    def __init__(self, problem: Problem, state: Arrays) -> None:
+    def __init__(self, problem: MeanFieldProblem, state: Arrays) -> None:
         shapes = problem.network.shapes
 
         def layers(flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -108,7 +109,9 @@ class JaxEngine:
         kl_weights = np.tile(self._problem.kl_weights(), (len(epochs), 1))
         batches = (self._x.take(rows, axis=0), self._y.take(rows), kl_weights)
         keys = self._split(epochs.start, len(rows))
-        self._state, losses = self._scan(self._state, (*batches, keys, schedule.adam_steps(epochs)))
+        self._state, losses = self._scan(
+            self._state, (*batches, keys, schedule.adam_steps(epochs).reshape(-1, 2))
+        )
         return np.asarray(losses).reshape(len(epochs), -1).sum(axis=1)
 
 

@@ -25,15 +25,15 @@ STUDY = "sigma-extremes"
 _JOB = """
 import resource, time
 from bnnbench.cli import main
-from bnnbench.engines.compiled.mean_field.engine import NativeEngine
+from bnnbench.engines.compiled.mean_field.engine import NativeMeanField
 
-run, seconds = NativeEngine.run, []
+run, seconds = NativeMeanField.run, []
 def timed(self, epochs):
     started = time.perf_counter()
     losses = run(self, epochs)
     seconds.append(time.perf_counter() - started)
     return losses
-NativeEngine.run = timed
+NativeMeanField.run = timed
 main()
 # The first call is one epoch, and also loads the kernels.
 print(sum(seconds[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)

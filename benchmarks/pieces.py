@@ -51,13 +51,13 @@ class Stopwatch(Monitor):
             raise Paused
 
     def pace(self, since: int) -> float:
-        """Seconds for each unit of progress."""
+        """Return the seconds that a unit of progress took."""
         last = max(self.times)
         return (self.times[last] - self.times[since]) / (last - since)
 
 
 def fit(spec: RunSpec, splits: Splits, device: str, monitor: Monitor) -> Runner:
-    """As a job does, so with the same settings of PyTorch."""
+    """Fit as a job does, and so with the same settings of PyTorch."""
     runner, (x, y) = runner_for(spec), splits["train"]
     given = {"spec": spec, "inputs": x.shape[1], "validation": splits["validation"]}
     runner.fit(x, y, FitContext(device, monitor=monitor, **given))

@@ -8,24 +8,23 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # the released version, which is timed too, keeps it elsewhere
-    from bnnbench.engines.schedule import Trainer
+from bnnbench.engines.schedule import Trainer
 
 Contestant = Callable[[], float]  # does some work, and returns how many units it was
+Clock = Callable[[], float]
 _LEAST_SECONDS = 0.1
 
 
-def _seconds_a_unit(contestant: Contestant) -> float:
-    started, units = time.perf_counter(), 0.0
-    while time.perf_counter() - started < _LEAST_SECONDS:
+def _seconds_a_unit(contestant: Contestant, clock: Clock) -> float:
+    started, units = clock(), 0.0
+    while clock() - started < _LEAST_SECONDS:
         units += contestant()
-    return (time.perf_counter() - started) / units
+    return (clock() - started) / units
 
 
 def counting(work: Callable[[], object], units: float = 1) -> Contestant:
-    """For work that is the same number of units each time."""
+    """Make a contestant of work that is the same number of units each time."""
 
     def run() -> float:
         work()
@@ -34,8 +33,8 @@ def counting(work: Callable[[], object], units: float = 1) -> Contestant:
     return run
 
 
-def stepping(trainer: "Trainer", batches: int, epochs: int = 1) -> Contestant:
-    """Counts in steps."""
+def stepping(trainer: Trainer, batches: int, epochs: int = 1) -> Contestant:
+    """Make a contestant whose units are a trainer's steps."""
     starts = itertools.count(step=epochs)
 
     def run() -> float:
@@ -46,16 +45,23 @@ def stepping(trainer: "Trainer", batches: int, epochs: int = 1) -> Contestant:
     return run
 
 
-def race(contestants: dict[str, Contestant], rounds: int) -> dict[str, float]:
-    """The median seconds a unit. A first, untimed turn leaves out compiling."""
+def race(
+    contestants: dict[str, Contestant], rounds: int, clock: Clock = time.perf_counter
+) -> dict[str, float]:
+    """Return the median seconds a unit. A first, untimed turn leaves out compiling.
+
+    For work on one core, `time.process_time` is a clock that other programs disturb less.
+    """
     for contestant in contestants.values():
         contestant()
-    turns = [{name: _seconds_a_unit(c) for name, c in contestants.items()} for _ in range(rounds)]
+    turns = [
+        {name: _seconds_a_unit(c, clock) for name, c in contestants.items()} for _ in range(rounds)
+    ]
     return {name: statistics.median(turn[name] for turn in turns) for name in contestants}
 
 
 def measure_command(command: Sequence[str], folder: Path) -> list[str]:
-    """Its seconds, and the peak MB of its largest process. It prints to `output.txt` there."""
+    """Return its seconds and the peak MB of its largest process. It prints to `output.txt`."""
     started = time.perf_counter()
     with (folder / "output.txt").open("w") as output:
         call = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
@@ -66,7 +72,7 @@ def measure_command(command: Sequence[str], folder: Path) -> list[str]:
 
 
 def print_table(header: Sequence[str], rows: dict[str, list[str]]) -> None:
-    """As Markdown, ready for the docs."""
+    """Print a table as Markdown, ready for the docs."""
     for row in (header, ["---"] * len(header), *([name, *cells] for name, cells in rows.items())):
         print(f"| {' | '.join(row)} |")
     print()

@@ -15,6 +15,8 @@ from bnnbench.core.specs import (
     Training,
 )
 from bnnbench.core.splits import Split
+from bnnbench.engines.choice import likelihood_of
+from bnnbench.engines.mean_field.problem import MeanFieldProblem
 
 SMALL = SyntheticDataset("multisin", 4, 150, 3.0, 0.5, n_test=60)
 _FIELDS = {field.name for field in fields(RunSpec)}
@@ -49,6 +51,11 @@ def exact_linear_posterior(split, sigma):
     design = np.column_stack([split.x, np.ones(len(split.y))])
     precision = design.T @ design / sigma**2 + np.eye(design.shape[1])
     return np.linalg.solve(precision, design.T @ split.y / sigma**2), precision
+
+
+def mean_field_problem(split, spec, protocol=None):
+    protocol = protocol or spec.params.get("protocol", "standard")
+    return MeanFieldProblem(*split, spec, likelihood_of(spec), protocol=protocol)
 
 
 def spread_state(problem):

@@ -10,15 +10,14 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from bnnbench.methods.fitting import fit_and_predict
 
 from benchmarks import gpu, gpu_tests, gpu_thesis
 from benchmarks.pieces import Part, Paused, Sitting, fit
 from bnnbench.config.load import load_settings, user_settings
-from bnnbench.core.context import Context, Monitor
-from bnnbench.core.splits import as_they_are
+from bnnbench.core.context import Monitor
+from bnnbench.datasets.kinds import build
 from bnnbench.datasets.synthetic import generate
-from bnnbench.methods.registry import runner_for
+from bnnbench.fitting.fit import fit as fit_model
 from bnnbench.papers.honsi2023 import comparison
 from bnnbench.planning.planner import make_plan
 from bnnbench.targets.scoring import score_run
@@ -42,10 +41,10 @@ def test_its_models_are_those_of_the_preset(thesis):
     assert len(gpu_thesis.WIDE.pieces) == 10
 
 
-def test_it_scores_and_compares_as_the_pipeline_does(thesis):
+def test_it_scores_and_compares_as_the_pipeline_does(thesis, tmp_path):
     splits = generate(BRIEF.dataset)
-    outcome = fit_and_predict(runner_for(BRIEF), as_they_are(splits, 0, None), BRIEF, Context())
-    expected = score_run(outcome.predictions, outcome.summary, {})
+    run = fit_model(BRIEF, build(BRIEF.dataset, tmp_path)).run
+    expected = score_run(run.target, run.predictions, run.summary, {})
     scores = gpu_thesis.scores_of(fit(BRIEF, splits, "cpu", Monitor()), splits)
     for split, found in scores.items():
         assert found == pytest.approx({name: expected[split][name] for name in found}, rel=1e-5)
@@ -102,6 +101,7 @@ def test_a_test_that_lacks_a_package_is_skipped_by_name_and_any_other_fault_coun
         gpu_tests.run_file(path, sitting)
 
 
+@pytest.mark.slow
 def test_it_needs_only_torch_and_numpy_to_start_and_to_train(tmp_path):
     absent = "scipy pandas pydantic yaml numba pyro jax pytest netCDF4 xarray matplotlib snakemake"
     code = f"""

@@ -1,10 +1,11 @@
 """Specs and problems for the tests of ensembles and of their networks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bnnbench.core.specs import LabelledDataset, LayerPrior, Prior
 from bnnbench.core.splits import Split
-from bnnbench.engines.ensembles.problem import Problem
 from bnnbench.methods.registry import runner_for
 from tests.helpers import linear_data, make_spec
 
@@ -21,8 +22,8 @@ def ensemble_spec(method, architecture="1x12", sigma=0.5, **fields):
 
 
 def problem_of(spec, split, sigmas=(1.0,), rates=(0.0,)):
-    recipe = runner_for(spec).method.recipe(spec)
-    return Problem(*split, spec, recipe, np.array(sigmas), np.array(rates))
+    problem = runner_for(spec).method.problem(*split, spec)
+    return replace(problem, penalty_sigmas=np.array(sigmas), dropout_rates=np.array(rates))
 
 
 def make_problem(spec, rows=150, inputs=3):
@@ -46,5 +47,4 @@ def rows_for(spec, count):
 
 
 def classifier_problem(spec, count=6):
-    likelihood = runner_for(spec).method.recipe(spec).likelihood
-    return problem_of(spec, rows_for(spec, count), [likelihood.sigma])
+    return runner_for(spec).method.problem(*rows_for(spec, count), spec)

@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,13 +13,14 @@ from scipy.special import log_softmax
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Split
 from bnnbench.engines.choice import choose
-from bnnbench.engines.compiled.ensembles.deep import DeepEngine
-from bnnbench.engines.compiled.ensembles.engine import ShallowEngine, native_engine
+from bnnbench.engines.compiled.ensembles.engine import NativeEnsemble
+from bnnbench.engines.compiled.ensembles.one_layer import STRIP
 from bnnbench.engines.compiled.perceptron.layout import ACTIVATIONS_AT, ROWS
+from bnnbench.engines.compiled.perceptron.tiles import TILE
 from bnnbench.engines.compiled.simd import LANES
 from bnnbench.engines.ensembles import ENGINES, one_at_a_time
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
-from bnnbench.engines.ensembles.torch_engine import TorchEngine
+from bnnbench.engines.ensembles.torch_engine import TorchEnsemble
 from bnnbench.methods.registry import runner_for
 from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Heteroscedastic
@@ -39,31 +41,26 @@ from tests.models.modules import TORCH_ACTIVATIONS, own
 def make_engine(name, problem, state=None, device="cpu"):
     state = state or problem.initial_state()
     if name == "native":
-        return native_engine(problem, state, Context())
-    return TorchEngine(problem, state, Context(device))
+        return NativeEnsemble(problem, state, Context())
+    return TorchEnsemble(problem, state, Context(device))
 
 
-def with_likelihood(problem, likelihood):
-    return replace(problem, recipe=replace(problem.recipe, likelihood=likelihood))
-
-
-def last_order(engine, problem):
-    """Of a native engine's last epoch, without any network's offset."""
-    if isinstance(engine, ShallowEngine):
-        return engine._task.order
-    return (engine._job.order - problem.row_offsets()[-1]) % len(problem.y)
+def last_uniforms(engine):
+    """Return a one-layer engine's last draws for dropout, as (unit, row)."""
+    tiles = engine._strip.uniforms[:, : STRIP * TILE].reshape(-1, STRIP // LANES, TILE, LANES)
+    return tiles.transpose(0, 2, 1, 3).reshape(-1, STRIP)
 
 
 def last_kept(engine):
-    """The factors of a deep engine's last block and network, as (unit, row) for each layer."""
+    """Return the factors of the last block and network, as (unit, row) for each layer."""
     layers = np.split(engine._net.kept, engine._net.levels[2:, ACTIVATIONS_AT])
     return [np.hstack(layer.reshape(-1, ROWS, LANES)).T for layer in layers if layer.size]
 
 
 def reference(problem, parameters, rows, uniforms):
-    """The loss of the batch `rows` and its gradient, one network at a time in float64."""
+    """Return the loss of the batch `rows` and its gradient, one network at a time in float64."""
     parameters = torch.tensor(parameters, dtype=torch.float64, requires_grad=True)
-    exists, shapes = torch.tensor(problem.is_weight()), problem.network.shapes
+    exists, shapes = torch.tensor(problem.is_weight), problem.network.shapes
     distances = parameters - torch.tensor(problem.anchors())
     loss = len(rows) * (torch.tensor(problem.penalties()) * distances**2).sum()
     for flat, rate, offset in zip(parameters, problem.rates, problem.row_offsets(), strict=True):
@@ -77,9 +74,9 @@ def reference(problem, parameters, rows, uniforms):
             layer = piece.view(shapes[index])
             h = h @ layer[:-1] + layer[-1]
         if h.shape[1] == 2:
-            variance = h[:, 1].exp().log1p() + problem.recipe.likelihood.floor
+            variance = h[:, 1].exp().log1p() + problem.likelihood.floor
             misfits = torch.nn.GaussianNLLLoss(reduction="none")(h[:, 0], y, variance)
-            loss = loss + misfits @ variance.detach() ** problem.recipe.likelihood.beta
+            loss = loss + misfits @ variance.detach() ** problem.likelihood.beta
         else:
             loss = loss + torch.nn.MSELoss(reduction="sum")(h[:, 0], y)
     return loss.item(), torch.autograd.grad(loss, parameters)[0].numpy()
@@ -91,12 +88,12 @@ def assert_first_step_matches_autograd(name, problem, state=None):
     engine = make_engine(name, problem, state)
     (loss,) = engine.run(range(1))
     rows, width = len(problem.y), problem.spec.architecture.width
-    if isinstance(engine, ShallowEngine):
-        order, uniforms = last_order(engine, problem), engine._scratch.uniforms[None, :width, :rows]
-    elif isinstance(engine, DeepEngine):
-        order, uniforms = last_order(engine, problem), [k[:, :rows] for k in last_kept(engine)]
+    if name == "torch":
+        order, uniforms = engine.order[0].numpy(), engine.noise.numpy()
+    elif engine._strip:
+        order, uniforms = engine._job.order, last_uniforms(engine)[None, :width, :rows]
     else:
-        order, uniforms = engine.order[0].numpy(), engine.noise.view(engine._noise_shape).numpy()
+        order, uniforms = engine._job.order, [kept[:, :rows] for kept in last_kept(engine)]
     expected_loss, expected = reference(problem, state["parameters"], order, uniforms)
     gradient = engine.state()["first_moment"] / (1 - ADAM_BETAS[0])
     assert loss == pytest.approx(expected_loss, rel=1e-5)
@@ -112,7 +109,8 @@ def test_gradients_match_autograd(name, method):
 
 @pytest.mark.parametrize("method", ["anchored", "deep-ensemble"])
 @pytest.mark.parametrize(
-    ("rows", "inputs", "width"), [(1, 1, 1), (17, 2, 16), (256, 13, 50), (601, 4, 33)]
+    ("rows", "inputs", "width"),
+    [(1, 1, 1), (17, 2, 16), (256, 13, 50), (601, 4, 33), (70, 37, 130)],
 )
 def test_native_gradients_at_the_edges_of_vectors_and_tiles(method, rows, inputs, width):
     spec = ensemble_spec(method, f"1x{width}", prior=None, training={"batch_size": rows})
@@ -148,7 +146,9 @@ def test_native_gradients_of_each_activation(architecture, method, rate, activat
 @pytest.mark.parametrize(("floor", "beta"), [(0.3, 0), (1e-6, 0.5), (0.3, 1)])
 def test_gradients_with_a_floor_and_beta(name, architecture, floor, beta):
     problem = make_problem(ensemble_spec("anchored", architecture, training={"batch_size": 150}))
-    assert_first_step_matches_autograd(name, with_likelihood(problem, Heteroscedastic(floor, beta)))
+    assert_first_step_matches_autograd(
+        name, replace(problem, likelihood=Heteroscedastic(floor, beta))
+    )
 
 
 @pytest.mark.parametrize("raw_variance", [-100, -13, 30])
@@ -182,9 +182,7 @@ def test_engines_agree_on_the_same_batches(
         ensemble_spec(method, architecture, activation=activation, training=training)
     )
     native, eager = make_engine("native", problem), make_engine("torch", problem)
-    monkeypatch.setattr(
-        torch, "randperm", lambda *_, **__: torch.tensor(last_order(native, problem))
-    )
+    monkeypatch.setattr(torch, "randperm", lambda *_, **__: torch.tensor(native._job.order))
     for epoch in range(5):
         assert_allclose(*(e.run(range(epoch, epoch + 1)) for e in (native, eager)), rtol=1e-4)
     assert_allclose(native.state()["parameters"], eager.state()["parameters"], atol=1e-4)
@@ -195,7 +193,7 @@ def test_native_dropout_draws_are_uniform_and_fresh():
     engine, draws = make_engine("native", make_problem(spec, rows=256)), []
     for epoch in range(2):
         engine.run(range(epoch, epoch + 1))
-        draws.append(engine._scratch.uniforms[:, :256].copy())
+        draws.append(last_uniforms(engine).copy())
     levels = np.linspace(0, 1, 11)
     assert_allclose(np.quantile(draws, levels), levels, atol=0.015)
     assert len(np.unique(draws)) > 0.99 * np.size(draws)
@@ -217,7 +215,9 @@ def test_deep_dropout_keeps_its_rate_and_is_fresh_for_each_layer_block_and_epoch
 def test_deep_networks_share_room_but_end_as_they_would_alone(method):
     problem = make_problem(ensemble_spec(method, "20-7", activation="sigmoid"))
     together = make_engine("native", problem)
-    alone = one_at_a_time.OneAtATime(problem, problem.initial_state(), DeepEngine)
+    alone = one_at_a_time.OneAtATime(
+        problem, problem.initial_state(), partial(make_engine, "native")
+    )
     assert_allclose(together.run(range(3)), alone.run(range(3)), rtol=1e-12)
     assert_equal(together.state(), alone.state())
 
@@ -281,7 +281,7 @@ def test_auto_picks_native_only_where_it_applies():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_one_layer_of_relus_keeps_its_own_kernels(method):
-    assert isinstance(make_engine("native", make_problem(ensemble_spec(method))), ShallowEngine)
+    assert make_engine("native", make_problem(ensemble_spec(method)))._strip
 
 
 @pytest.mark.gpu
@@ -315,12 +315,14 @@ def test_the_loss_is_cross_entropy_plus_the_penalty(name):
         penalty = np.sum((flat - anchor) ** 2 / (2 * problem.network.prior_variances()))
         expected += penalty * (name != "unconstrained")
         assert anchor.any() == (name == "anchored")
-    assert TorchEngine(problem, state, Context()).run(range(1))[0] == pytest.approx(expected, 1e-5)
+    assert TorchEnsemble(problem, state, Context()).run(range(1))[0] == pytest.approx(
+        expected, 1e-5
+    )
 
 
 def test_an_engine_frees_its_tensors_without_the_cycle_collector():
     problem = classifier_problem(classifier_spec("2x8"))
-    engine = TorchEngine(problem, problem.initial_state(), Context())
+    engine = TorchEnsemble(problem, problem.initial_state(), Context())
     engine.run(range(1))
     parameters = weakref.ref(engine.parameters)
     del engine
@@ -335,7 +337,7 @@ def test_only_large_ensembles_take_turns():
 @pytest.mark.parametrize("network", ["2x8", "textnet", "convnet"])
 def test_a_classifiers_step_never_waits_for_the_device(network):
     problem = classifier_problem(classifier_spec(network, members=1))
-    engine = TorchEngine(problem, problem.initial_state(), Context("meta"))
+    engine = TorchEnsemble(problem, problem.initial_state(), Context("meta"))
     engine.step()
     assert engine.parameters.is_meta
 
@@ -348,5 +350,5 @@ def test_the_native_forward_pass_is_the_networks(method):
         problem = problem_of(spec, Split(x[None], y[None]))
         outputs = evaluator(problem.network, problem.initial_state()["parameters"], Context())
         f, target = torch.tensor(outputs(problem.x)).mT, torch.tensor(problem.y)[None]
-        expected = problem.recipe.likelihood.misfit(f, target).item()
+        expected = problem.likelihood.misfit(f, target).item()
         assert make_engine("native", problem).run(range(1))[0] == pytest.approx(expected, rel=1e-4)

@@ -11,9 +11,9 @@ from bnnbench.core.context import Context
 from bnnbench.core.specs import LayerPrior, Prior
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mean_field import ENGINES
-from bnnbench.engines.mean_field.problem import ABSENT_LOG_SD, Problem
+from bnnbench.engines.mean_field.problem import ABSENT_LOG_SD
 from bnnbench.models.evaluation import evaluator
-from tests.helpers import linear_data, make_spec, spread_state
+from tests.helpers import linear_data, make_spec, mean_field_problem, spread_state
 
 TRAIN = linear_data()  # the last batch has 22 of 64 rows
 BY_LAYER = Prior(LayerPrior(4, 0.3, per_input=True), LayerPrior(0.5, 2), LayerPrior(0.2, 0))
@@ -30,7 +30,7 @@ def make_engine(problem):
 
 def losses_at_rest(spec, epochs, **training):
     """Estimates of the loss at one set of parameters, which a rate of zero keeps still."""
-    problem = Problem(*TRAIN, with_training(spec, learning_rate=0.0, **training), spec.protocol)
+    problem = mean_field_problem(TRAIN, with_training(spec, learning_rate=0.0, **training))
     return make_engine(problem).run(range(epochs))
 
 
@@ -68,7 +68,9 @@ def test_native_and_torch_take_the_same_steps_where_the_loss_is_exact(sigma):
     states = []
     for engine in ("native", "torch"):
         training = {"engine": engine, "batch_size": 150, "epochs": 20}
-        problem = Problem(*TRAIN, make_spec("1x20", sigma, prior=BY_LAYER, training=training))
+        problem = mean_field_problem(
+            TRAIN, make_spec("1x20", sigma, prior=BY_LAYER, training=training)
+        )
         trainer = make_engine(problem)
         states.append((trainer.run(range(20)), trainer.state()["parameters"]))
     assert_allclose(states[0][0], states[1][0], rtol=1e-4)
@@ -84,14 +86,14 @@ def test_native_and_torch_take_the_same_steps_where_the_loss_is_exact(sigma):
     ],
 )
 def test_kl_weights(protocol, weights, sigma):
-    problem = Problem(*TRAIN, make_spec(), protocol)
+    problem = mean_field_problem(TRAIN, make_spec(), protocol)
     assert_allclose(problem.kl_weights().T, [weights, sigma])
 
 
 def sample(engine, architecture, log_sd, draws, activation="relu"):
     """The network, its posterior, and what the engine's sampler draws for five rows."""
     spec = make_spec(architecture, activation=activation, training={"engine": engine})
-    problem = Problem(*TRAIN, spec)
+    problem = mean_field_problem(TRAIN, spec)
     parameters = spread_state(problem)["parameters"]
     if log_sd is not None:
         parameters[1] = log_sd

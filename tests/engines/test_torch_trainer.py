@@ -5,10 +5,9 @@ import pytest
 import torch
 
 from bnnbench.core.context import Context
-from bnnbench.engines.mean_field.problem import Problem
-from bnnbench.engines.mean_field.torch_engine import TorchEngine
+from bnnbench.engines.mean_field.torch_engine import TorchMeanField
 from bnnbench.engines.torch_trainer import checked_replay
-from tests.helpers import linear_data, make_spec, spread_state
+from tests.helpers import linear_data, make_spec, mean_field_problem, spread_state
 from tests.models.modules import own
 
 SPECS = [
@@ -22,8 +21,8 @@ SPECS = [
 
 
 def make_engine(spec, device):
-    problem = Problem(*linear_data(), spec)
-    return TorchEngine(problem, problem.initial_state(), Context(device))
+    problem = mean_field_problem(linear_data(), spec)
+    return TorchMeanField(problem, problem.initial_state(), Context(device))
 
 
 @pytest.mark.parametrize("spec", SPECS)
@@ -82,9 +81,9 @@ def test_graph_replay_trains_as_eager_steps_do(spec, caplog):
 @pytest.mark.gpu
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_gpu_has_the_gradient_of_the_cpu(spec):
-    problem, gradients = Problem(*linear_data(), spec), []
+    problem, gradients = mean_field_problem(linear_data(), spec), []
     for device in ("cuda", "cpu"):
-        engine = TorchEngine(problem, spread_state(problem), Context(device))
+        engine = TorchMeanField(problem, spread_state(problem), Context(device))
         engine.noise.copy_(torch.randn(len(engine.noise), generator=torch.manual_seed(0)))
         loss = engine.loss(torch.arange(64, device=device), engine.masks[0])
         gradients.append(torch.autograd.grad(loss, engine.parameters)[0].cpu())

@@ -141,6 +141,7 @@ def restored(posterior, engine="auto", device="cpu"):
     return restore(spec, posterior, DATASET.dimensions, device=device)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "device"), [("native", "cpu"), ("torch", "cpu"), on_gpu("torch")]
 )

@@ -9,8 +9,8 @@ from bnnbench.core.context import Context
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import Evaluation, LayerPrior, Prior, Sampling, SigmaPrior
 from bnnbench.core.splits import Split
-from bnnbench.engines.mean_field.problem import Problem
-from bnnbench.engines.mean_field.torch_engine import TorchEngine
+from bnnbench.engines.mean_field.problem import MeanFieldProblem
+from bnnbench.engines.mean_field.torch_engine import TorchMeanField
 from bnnbench.engines.posterior.torch_engine import TorchPotential
 from bnnbench.models.likelihoods import Gaussian, Heteroscedastic, Student
 from bnnbench.models.posterior import Posterior
@@ -65,10 +65,10 @@ def test_the_variational_loss_is_the_samplers_potential_less_the_entropy(
     train, has_head = linear_data(rows=8), isinstance(likelihood, Heteroscedastic)
     training = {"learning_rate": 0.0, "particles": 200, "estimator": estimator}
     spec = make_spec("4-3", None if has_head else likelihood.sigma, prior=prior, training=training)
-    problem = Problem(*train, spec, temperature=2, likelihood=likelihood)
+    problem = MeanFieldProblem(*train, spec, likelihood, temperature=2)
     state = problem.initial_state()
     state["parameters"][1] = np.log(0.3)
-    losses = TorchEngine(problem, state, Context()).run(range(20)) / 2
+    losses = TorchMeanField(problem, state, Context()).run(range(20)) / 2
 
     target = Posterior(*train, spec, likelihood, temperature=2)
     columns = [
@@ -88,10 +88,10 @@ def test_the_variational_loss_is_the_samplers_potential_less_the_entropy(
 def test_the_variational_bound_of_a_scale_mixture_is_its_best_independent_posterior():
     prior = Prior(output=LayerPrior(1, 0), family="student-t", df=5)
     spec = make_spec("linear", 1.0, prior=prior, training={"learning_rate": 0.0})
-    problem = Problem(np.zeros((1, 1)), np.zeros(1), spec)
+    problem = MeanFieldProblem(np.zeros((1, 1)), np.zeros(1), spec, Gaussian(1.0))
     state = problem.initial_state()
     state["parameters"][:, 0] = 0.8, np.log(0.5)
-    loss = TorchEngine(problem, state, Context()).run(range(1))[0] + stats.norm.logpdf(0)
+    loss = TorchMeanField(problem, state, Context()).run(range(1))[0] + stats.norm.logpdf(0)
 
     def joint(v):  # exp E_q[log p(w, v)]
         return (

@@ -153,12 +153,12 @@ CASES = {
     ),
     "a rename in the Pyro engine": (
         {"pyro"},
-        (OURS + "engines/mean_field/pyro_engine.py", "PyroEngine", "Reference"),
-        (OURS + "engines/mean_field/__init__.py", "PyroEngine", "Reference"),
+        (OURS + "engines/mean_field/pyro_engine.py", "PyroMeanField", "Reference"),
+        (OURS + "engines/mean_field/__init__.py", "PyroMeanField", "Reference"),
     ),
     "a compiled kernel": (
         {"anchored"},
-        (OURS + "engines/compiled/ensembles/passes.py", "2 * pull", "3 * pull"),
+        (OURS + "engines/compiled/ensembles/loops.py", "2 * pull", "3 * pull"),
     ),
     "the hidden width": (
         NETWORKS,

@@ -12,8 +12,11 @@ import numpy as np
 import torch
 
 from bnnbench.core.arrays import Arrays
-from bnnbench.engines.schedule import Schedule
-from bnnbench.models.torch_tools import derived_seed, to_numpy
+from bnnbench.core.context import Context
+from bnnbench.engines.adam import adam_step
+from bnnbench.engines.schedule import ADAM_STATE, TrainingProblem
+from bnnbench.models.torch_networks import as_inputs
+from bnnbench.models.torch_tools import derived_seed, open_device, to_numpy
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ def capture(step: Step) -> Step:
 def checked_replay(
     step: Step, mutated: Sequence[torch.Tensor], record: Callable[[Step], Step] = capture
 ) -> Step:
-    """A replay of `step` if it gives the same numbers, else `step` itself.
+    """Return a replay of `step` if it gives the same numbers, else `step` itself.
 
     `step` must draw no random numbers and write only to `mutated`, which is left as it was.
     """
@@ -73,8 +76,9 @@ def checked_replay(
 class ReplayedTrainer(ABC):
     """Adam's state, the batches and the loop over epochs, around a step that may be replayed."""
 
-    def __init__(self, schedule: Schedule, state: Arrays, seed: int, device: torch.device) -> None:
-        self.schedule, self.seed, self.device = schedule, seed, device
+    def __init__(self, problem: TrainingProblem, state: Arrays, context: Context) -> None:
+        self.problem, self.seed = problem, problem.spec.seed
+        self.schedule, self.device = schedule, device = problem.schedule, open_device(context)
         self.parameters = self.tensor(state["parameters"])
         self.first_moment = self.tensor(state["first_moment"])
         self.second_moment = self.tensor(state["second_moment"])
@@ -82,10 +86,10 @@ class ReplayedTrainer(ABC):
         self.order = torch.zeros_like(slots).view(schedule.batches, -1)
         self.masks = (slots < schedule.rows).float().view(schedule.batches, -1)
         self.batch = torch.zeros(1, dtype=torch.long, device=device)
-        self.adam_steps = self.tensor(schedule.adam_steps(range(1)))
+        self.adam_steps = self.tensor(schedule.adam_steps(range(1))[0])
         self.epoch_loss = torch.zeros((), dtype=torch.float64, device=device)
         self._is_prepared = False
-        self.replay: Step | None = None  # never `self.step`, a cycle that would keep the tensors
+        self.replay: Step | None = None  # not `self.step`: that cycle would keep tensors alive
 
     @abstractmethod
     def step(self) -> None:
@@ -93,13 +97,13 @@ class ReplayedTrainer(ABC):
 
     @abstractmethod
     def draw_noise(self, generator: torch.Generator) -> None:
-        """Before each step, and outside its graph."""
+        """Draw a step's random numbers, which must happen outside its graph."""
 
     def tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
     def carried(self) -> list[torch.Tensor]:
-        """All that one step hands to the next."""
+        """Return all that one step hands to the next."""
         moments = (self.first_moment, self.second_moment)
         return [self.parameters, *moments, self.epoch_loss, self.batch]
 
@@ -121,7 +125,7 @@ class ReplayedTrainer(ABC):
             self.draw_noise(generator)
             step = self.compiled_step()
             self.replay, self._is_prepared = None if step == self.step else step, True
-        adam_steps = self.tensor(self.schedule.adam_steps(epochs)).view(len(epochs), -1, 2)
+        adam_steps = self.tensor(self.schedule.adam_steps(epochs))
         losses = self.epoch_loss.new_zeros(len(epochs))
         for index, epoch in enumerate(epochs):
             self._start_epoch(epoch, generator)
@@ -133,26 +137,23 @@ class ReplayedTrainer(ABC):
         return to_numpy(losses)
 
     def state(self) -> Arrays:
-        return {
-            "parameters": to_numpy(self.parameters),
-            "first_moment": to_numpy(self.first_moment),
-            "second_moment": to_numpy(self.second_moment),
-        }
+        return {name: to_numpy(getattr(self, name)) for name in ADAM_STATE}
 
 
 class StaticTrainer(ReplayedTrainer):
-    """Its step differentiates `loss` by autograd."""
+    """A trainer whose step differentiates `loss` by autograd."""
 
     def __init__(
-        self, schedule: Schedule, state: Arrays, seed: int, noise_size: int, device: torch.device
+        self, problem: TrainingProblem, state: Arrays, context: Context, noise_shape: Sequence[int]
     ) -> None:
-        super().__init__(schedule, state, seed, device)
+        super().__init__(problem, state, context)
         self.parameters.requires_grad_()
-        self.noise = torch.zeros(noise_size, device=device)
+        self.x, self.y = (as_inputs(v, self.device, torch.float32) for v in (problem.x, problem.y))
+        self.noise = torch.zeros(noise_shape, device=self.device)
 
     @abstractmethod
     def loss(self, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        """The loss of one batch, from `self.parameters` and `self.noise`."""
+        """Return the loss of one batch, from `self.parameters` and `self.noise`."""
 
     def draw_noise(self, generator: torch.Generator) -> None:
         self.noise.normal_(generator=generator)
@@ -165,10 +166,7 @@ class StaticTrainer(ReplayedTrainer):
         (gradient,) = torch.autograd.grad(loss, self.parameters)
         with torch.no_grad():
             size, epsilon = self.for_batch(self.adam_steps)
-            beta_1, beta_2 = self.schedule.betas
-            self.first_moment.lerp_(gradient, 1 - beta_1)
-            self.second_moment.mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
-            spread = self.second_moment.sqrt().add_(epsilon)
-            self.parameters.addcdiv_(self.first_moment * size, spread, value=-1)
+            moments = (self.first_moment, self.second_moment)
+            adam_step(self.parameters, moments, gradient, size, epsilon, self.schedule.betas)
             self.epoch_loss += loss
             self.batch.add_(1).remainder_(self.schedule.batches)

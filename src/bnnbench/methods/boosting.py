@@ -74,7 +74,7 @@ def _grow(settings: Settings, rows: Split, kept: np.ndarray, held: np.ndarray) -
 
 @dataclass
 class Boosting:
-    """Each fold gives one member, though a long table trains only some of them."""
+    """An ensemble with a member for each fold, or on a long table for only some of them."""
 
     folds: int = setting(5, ge=2, le=100)
     trees: int | Literal["auto"] = setting("auto", ge=1, le=10**5)  # at most, of a member's output

@@ -10,8 +10,9 @@ spreads the members, which lowers that σ and weakens the penalty further.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,11 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.splits import Split
 from bnnbench.distributions.storage import join
-from bnnbench.engines.ensembles.problem import Problem, Recipe
+from bnnbench.engines.ensembles.one_at_a_time import MakeEngine
+from bnnbench.engines.ensembles.problem import EnsembleProblem
 from bnnbench.engines.schedule import Trainer
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.runner import Predictor, in_chunks
-from bnnbench.models.likelihoods import Gaussian
 
 FEWEST_ROWS = 10  # of which a share can be held out
 _SHARE, _MOST_HELD = 0.2, 5000  # 5,000 rows give σ to about 1%
@@ -33,7 +34,7 @@ _DRAWS = 30
 _MULTIPLES = np.geomspace(0.1, 3, 340)
 _SMALLEST_RMSE = 1e-12
 _REVISIONS = 10
-_FIRST_SIGMA = 0.1  # of the targets' SD: low, since units that a strong penalty kills stay dead
+_BY_CANDIDATE = ("dropout_rates", "penalty_sigmas")
 
 
 class Assessment(NamedTuple):
@@ -54,7 +55,7 @@ def hold_out(split: Split, context: FitContext) -> tuple[Split, Split]:
 
 
 def assess(predict: Predictor, held: Split, fixed_sigma: float | None) -> Assessment:
-    """Unless it is fixed, σ maximises Π N(y | mean, epistemic variance + σ²)."""
+    """Judge a model. Unless it is fixed, σ maximises Π N(y | mean, epistemic variance + σ²)."""
     prediction = join(chunk.moments() for _, chunk in in_chunks(predict, held.x))
     squares = (held.y - prediction["mean"]) ** 2
     rmse = max(math.sqrt(squares.mean()), _SMALLEST_RMSE)
@@ -64,16 +65,11 @@ def assess(predict: Predictor, held: Split, fixed_sigma: float | None) -> Assess
     return Assessment(losses.min(), sigmas[losses.argmin()], rmse)
 
 
-def has_trial(recipe: Recipe) -> bool:
-    """Whether anything is left to be fitted on held-out rows."""
-    return recipe.likelihood.sigma is None or len(recipe.dropout_rates) > 1
-
-
-def candidate(recipe: Recipe, state: Arrays, index: int | None = None) -> Arrays:
-    """What a method keeps of one candidate in a trainer's state: by default, of the best."""
-    index = int(state["best"]) if index is None else index
-    kept = {"parameters": state["parameters"][index * recipe.members :][: recipe.members]}
-    if isinstance(recipe.likelihood, Gaussian):
+def candidate(problem: EnsembleProblem, state: Arrays, index: int | None = None) -> Arrays:
+    """Return what a method keeps of a candidate in a trainer's state, by default of the best."""
+    index, members = int(state["best"]) if index is None else index, problem.recipe.members
+    kept = {"parameters": state["parameters"][index * members :][:members]}
+    if problem.likelihood.takes("sigma"):
         kept["sigma"] = state["sigma"]
     if rate := state["dropout_rates"][index]:
         kept["dropout_rate"] = np.array(rate)
@@ -85,42 +81,29 @@ class StagedTrainer:
 
     def __init__(
         self,
-        split: Split,
-        context: FitContext,
-        recipe: Recipe,
-        make_engine: Callable[[Problem, Arrays], Trainer],
+        problem: EnsembleProblem,
+        parts: tuple[Split, Split] | None,  # from `hold_out`, if there is a trial
+        make_engine: MakeEngine,
         make_predictor: Callable[[int, Arrays], Predictor],  # from draws and a `candidate`
-        state: Arrays | None,
+        state: Arrays,
     ) -> None:
-        self._split, self._spec, self._recipe = split, context.spec, recipe
+        self._problem, self._parts = problem, parts
         self._make_engine, self._make_predictor = make_engine, make_predictor
-        self._trial_epochs = trial = self._spec.training.epochs if has_trial(recipe) else 0
-        self._kept, self._held = hold_out(split, context) if trial else (split, split)
+        self._trial_epochs = trial = problem.spec.training.epochs if parts else 0
         self._revisions = sorted({trial * (i + 1) // _REVISIONS for i in range(_REVISIONS)})
         self._engine: Trainer | None = None
-        rates = np.array(recipe.dropout_rates)
-        sigma = recipe.likelihood.sigma or _FIRST_SIGMA * float(split.y.std()) or _FIRST_SIGMA
         self._state = state or {
-            "dropout_rates": rates,
-            "penalty_sigmas": np.full(len(rates), sigma),
-            "sigma": np.array(sigma),
+            "dropout_rates": problem.dropout_rates,
+            "penalty_sigmas": problem.penalty_sigmas,
+            "sigma": np.array(problem.penalty_sigmas[0]),
             "best": np.array(0),
         }
 
-    def _problem(self, split: Split) -> Problem:
-        settings = (self._state["penalty_sigmas"], self._state["dropout_rates"])
-        return Problem(*split, self._spec, self._recipe, *settings)
-
-    def _keep_the_best(self) -> None:
-        best = [int(self._state["best"])]
-        self._state |= {key: self._state[key][best] for key in ("dropout_rates", "penalty_sigmas")}
-        self._state["best"] = np.array(0)
-
-    def _revise(self) -> None:
+    def _revise(self, held: Split) -> None:
         self._state, self._engine = self.state(), None
-        fixed, count = self._recipe.likelihood.sigma, len(self._state["dropout_rates"])
-        models = (candidate(self._recipe, self._state, index) for index in range(count))
-        results = [assess(self._make_predictor(_DRAWS, m), self._held, fixed) for m in models]
+        fixed, count = self._problem.likelihood.sigma, len(self._state["dropout_rates"])
+        models = (candidate(self._problem, self._state, index) for index in range(count))
+        results = [assess(self._make_predictor(_DRAWS, model), held, fixed) for model in models]
         best = np.argmin([result.loss for result in results])
         self._state |= {
             "penalty_sigmas": np.array([fixed or result.rmse for result in results]),
@@ -129,17 +112,20 @@ class StagedTrainer:
         }
 
     def _run_between_revisions(self, start: int, stop: int) -> np.ndarray:
-        in_trial = start < self._trial_epochs
-        split, first = (self._kept, 0) if in_trial else (self._split, self._trial_epochs)
-        if start == self._trial_epochs:
-            self._keep_the_best()
+        if start == self._trial_epochs:  # only the best candidate goes on
+            best, self._state["best"] = [int(self._state["best"])], np.array(0)
+            self._state |= {name: self._state[name][best] for name in _BY_CANDIDATE}
+        settings: dict[str, Any] = {name: self._state[name] for name in _BY_CANDIDATE}
+        trial = self._parts if start < self._trial_epochs else None
+        problem = replace(self._problem, **settings, **(trial[0]._asdict() if trial else {}))
+        first = 0 if trial else self._trial_epochs
         if start == first:
-            self._state |= self._problem(split).initial_state()
-        self._engine = self._engine or self._make_engine(self._problem(split), self._state)
+            self._state |= problem.initial_state()
+        self._engine = self._engine or self._make_engine(problem, self._state)
         losses = self._engine.run(range(start - first, stop - first))
-        if stop in self._revisions:
-            self._revise()
-        return losses / (len(split.y) * len(self._state["parameters"]))
+        if trial and stop in self._revisions:
+            self._revise(trial[1])
+        return losses / (len(problem.y) * len(problem.networks))
 
     def run(self, epochs: range) -> np.ndarray:
         within = [epoch for epoch in self._revisions if epoch in epochs[1:]]

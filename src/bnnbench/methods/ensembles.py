@@ -15,55 +15,49 @@ from bnnbench.core.specs import RunSpec, Size, SyntheticDataset
 from bnnbench.core.splits import Split
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
-from bnnbench.engines.choice import choose, likelihood_of
+from bnnbench.engines.choice import choose
 from bnnbench.engines.ensembles import ENGINES
 from bnnbench.engines.ensembles.one_at_a_time import OneAtATime, fits_batched
-from bnnbench.engines.ensembles.problem import PREDICTION_MASKS, Problem, Recipe
+from bnnbench.engines.ensembles.problem import PREDICTION_MASKS, EnsembleProblem, Recipe
 from bnnbench.engines.schedule import Trainer
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost, network_cost
-from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, has_trial
+from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, hold_out
 from bnnbench.methods.epochs import fit_in_epochs
-from bnnbench.methods.posterior import LikelihoodSetting
+from bnnbench.methods.posterior import LikelihoodSetting, WithLikelihood
 from bnnbench.methods.runner import Predictor
 from bnnbench.models.evaluation import evaluator
-from bnnbench.models.likelihoods import Gaussian, Heteroscedastic
+from bnnbench.models.likelihoods import LIKELIHOODS, Heteroscedastic, Likelihood
 from bnnbench.models.networks import Network, affine
 
 DROPOUT_RATES = (0.005, 0.01, 0.05, 0.1, 0.2)
+_FIRST_SIGMA = 0.1  # of the targets' SD: low, since units that a strong penalty kills stay dead
 
 
-def make_trainer(problem: Problem, state: Arrays, context: FitContext) -> Trainer:
-    """The engine that suits a problem, with its networks taking turns if they are too large."""
+def make_trainer(problem: EnsembleProblem, state: Arrays, context: FitContext) -> Trainer:
+    """Build the engine that suits a problem. Its networks take turns if they are too large."""
     if not fits_batched(problem):
         return OneAtATime(problem, state, partial(make_trainer, context=context))
     return choose(ENGINES, problem.spec, context.device).load("trainer")(problem, state, context)
 
 
-class _SideBySide(ABC):
+class _SideBySide(WithLikelihood, ABC):
     reads: ClassVar[tuple[str, ...]] = ("architecture", "sigma", "prior", "training", "evaluation")
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
     engines = ENGINES
     uses_gpu = True
+    temperature = 1.0
 
     @abstractmethod
-    def recipe(self, spec: RunSpec) -> Recipe: ...
+    def recipe(self) -> Recipe: ...
 
-    def floor_for(self, y: np.ndarray) -> Arrays:
-        return {}
-
-    def _floored(self, spec: RunSpec, state: Arrays) -> Recipe:
-        recipe = self.recipe(spec)
-        if "least_sigma" not in state:
-            return recipe
-        likelihood: Any = recipe.likelihood
-        return replace(
-            recipe, likelihood=replace(likelihood, floor=float(state["least_sigma"]) ** 2)
-        )
+    def _has_trial(self, spec: RunSpec) -> bool:
+        """Whether anything is left to be fitted on held-out rows."""
+        return self.noise_model(spec).sigma is None or len(self.recipe().dropout_rates) > 1
 
     def objection(self, spec: RunSpec) -> str | None:
         is_tiny = isinstance(spec.dataset, SyntheticDataset) and spec.dataset.n_train < FEWEST_ROWS
-        if is_tiny and has_trial(self.recipe(spec)):
+        if is_tiny and self._has_trial(spec):
             return (
                 "An inferred σ or a tuned dropout_rate is fitted on held-out rows, which needs "
                 f"{FEWEST_ROWS} training rows. Give it a number, or raise n_train."
@@ -71,38 +65,44 @@ class _SideBySide(ABC):
         return None
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        recipe = self.recipe(spec)
-        cost = network_cost(spec, size, recipe.members, recipe.likelihood.outputs)
+        cost = network_cost(spec, size, self.recipe().members, self.noise_model(spec).outputs)
         rows = min(spec.training.batch_size, size.train_rows)
         # `native` pads a deep network's batch to blocks of 64 rows.
         padded = rows + -rows % 64 * (spec.architecture.depth > 1)
         return cost._replace(step_multiplications=cost.step_multiplications * padded // rows)
 
+    def problem(self, x: np.ndarray, y: np.ndarray, spec: RunSpec) -> EnsembleProblem:
+        """Return the objective on these rows, with a first guess at any inferred σ."""
+        recipe, likelihood = self.recipe(), self.noise_model(spec, self.floor_for(y))
+        sigma = likelihood.sigma or _FIRST_SIGMA * float(y.std()) or _FIRST_SIGMA
+        rates = np.array(recipe.dropout_rates)
+        settings: dict[str, Any] = {
+            "penalty_sigmas": np.full(len(rates), sigma),
+            "dropout_rates": rates,
+        }
+        return EnsembleProblem(x, y, spec, likelihood, self.temperature, recipe=recipe, **settings)
+
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        spec, floor = context.spec, self.floor_for(y)
-        recipe = self._floored(spec, floor)
+        spec, floor, problem = context.spec, self.floor_for(y), self.problem(x, y, context.spec)
+        parts = hold_out(Split(x, y), context) if self._has_trial(spec) else None
 
         def predictor(draws: int, state: Arrays) -> Predictor:
             return self._predictor(state | floor, context, draws)
 
-        def for_curves(state: Arrays) -> Predictor:
-            return predictor(spec.evaluation.curve_draws, candidate(recipe, state))
-
-        engine = partial(make_trainer, context=context)
         state, self.curves = fit_in_epochs(
-            partial(StagedTrainer, Split(x, y), context, recipe, engine, predictor),
-            for_curves,
+            partial(
+                StagedTrainer, problem, parts, partial(make_trainer, context=context), predictor
+            ),
+            lambda state: predictor(spec.evaluation.curve_draws, candidate(problem, state)),
             Split(x, y),
             context,
-            epochs=spec.training.epochs * (2 if has_trial(recipe) else 1),
+            epochs=spec.training.epochs * (2 if parts else 1),
         )
-        self.restore(candidate(recipe, state) | floor, context)
+        self.restore(candidate(problem, state) | floor, context)
 
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
         """There is one component for each member, however many draws are asked for."""
-        likelihood = self._floored(context.spec, state).likelihood
-        if "sigma" in state:
-            likelihood = Gaussian(float(state["sigma"]))
+        likelihood = self.noise_model(context.spec, state).given(sigma=float(state.get("sigma", 0)))
         network = Network.of(context.spec, context.inputs, likelihood.outputs)
         outputs = evaluator(network, state["parameters"], context)
         return lambda x, first_row: likelihood.predictive(outputs(x))
@@ -136,19 +136,25 @@ class Unconstrained(LikelihoodSetting, _SideBySide):
     tasks = ("regression", "classes")
     nested = "members"  # a smaller ensemble is the first members of a larger one
 
-    def recipe(self, spec: RunSpec) -> Recipe:
-        has_head = self.likelihood == "heteroscedastic"
-        return Recipe(
-            Heteroscedastic(beta=self.beta) if has_head else likelihood_of(spec), self.members
-        )
+    def recipe(self) -> Recipe:
+        return Recipe(self.members)
+
+    def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> Likelihood:
+        return super().noise_model(spec, state).given(beta=self.beta)
 
     def objection(self, spec: RunSpec) -> str | None:
-        if self.likelihood == "student-t":
+        # Members share no unknowns but the σ of least squares, which the trial fits.
+        lacking = {
+            name: [] if kind.is_least_squares else list(kind().unknowns.values())
+            for name, kind in LIKELIHOODS.items()
+        }
+        if unknowns := lacking[self.likelihood]:
+            allowed = ", ".join(name for name in lacking if not lacking[name])
             return (
-                "likelihood = 'student-t' needs its degrees of freedom inferred, as mclmc, nuts "
-                "and mfvi do. Allowed: gaussian, heteroscedastic."
+                f"likelihood = {self.likelihood!r} needs its {unknowns[-1].noun} inferred, as "
+                f"mclmc, nuts and mfvi do. Allowed: {allowed}."
             )
-        if self.beta and self.likelihood != "heteroscedastic":
+        if self.beta and not LIKELIHOODS[self.likelihood].takes("beta"):
             return "`beta` weighs each row by its own variance. Add likelihood: heteroscedastic."
         return super().objection(spec) or _SideBySide.objection(self, spec)
 
@@ -161,19 +167,17 @@ class Regularized(Unconstrained):
     anchoring: Literal["formula", "code"] = "formula"
     temperature: float = setting(1.0, gt=0, le=1e6)
 
-    def recipe(self, spec: RunSpec) -> Recipe:
-        recipe = replace(super().recipe(spec), pull="zero", temperature=self.temperature)
-        return (
-            replace(recipe, start="anchor", per_batch=True) if self.anchoring == "code" else recipe
-        )
+    def recipe(self) -> Recipe:
+        as_code = self.anchoring == "code"
+        return Recipe(self.members, "zero", "anchor" if as_code else "prior", per_batch=as_code)
 
 
 @dataclass
 class Anchored(Regularized):
     """Members that are each regularised toward a draw from the prior (Pearce et al. 2020)."""
 
-    def recipe(self, spec: RunSpec) -> Recipe:
-        return replace(super().recipe(spec), pull="anchor")
+    def recipe(self) -> Recipe:
+        return replace(super().recipe(), pull="anchor")
 
     def objection(self, spec: RunSpec) -> str | None:
         if self.members == 1:
@@ -192,8 +196,11 @@ class DeepEnsemble(_SideBySide):
 
     reads = ("architecture", "sigma", "training", "evaluation")
 
-    def recipe(self, spec: RunSpec) -> Recipe:
-        return Recipe(Heteroscedastic(beta=self.beta), self.members, start="fan-in")
+    def recipe(self) -> Recipe:
+        return Recipe(self.members, start="fan-in")
+
+    def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> Likelihood:
+        return Heteroscedastic(beta=self.beta)
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.sigma.value is not None:
@@ -207,10 +214,10 @@ class Dropout(_SideBySide):
 
     dropout_rate: float | Literal["tuned"] | None = setting("tuned", gt=0, lt=1)
 
-    def recipe(self, spec: RunSpec) -> Recipe:
+    def recipe(self) -> Recipe:
         rate = self.dropout_rate
         rates = (rate,) if isinstance(rate, float) else DROPOUT_RATES
-        return Recipe(likelihood_of(spec), pull="zero", start="fan-in", dropout_rates=rates)
+        return Recipe(pull="zero", start="fan-in", dropout_rates=rates)
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.architecture.depth:

@@ -1,6 +1,7 @@
-"""The loop around every trainer that works in epochs: curves, divergence and checkpoints."""
+"""Fitting with a trainer that works in epochs: its curves, and the check for divergence."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +10,7 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.splits import Split
 from bnnbench.engines.schedule import Trainer
+from bnnbench.engines.stages import Progress, Stage, run_stages
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.runner import Predictor, in_chunks
 
@@ -26,46 +28,50 @@ def _require_finite(losses: np.ndarray, epochs: range) -> None:
 
 
 def fit_in_epochs(
-    make_trainer: Callable[[Arrays | None], Trainer],
+    make_trainer: Callable[[Arrays], Trainer],
     make_predictor: Callable[[Arrays], Predictor],
     train: Split,
     context: FitContext,
     epochs: int | None = None,
 ) -> tuple[Arrays, Arrays]:
-    """The trainer's last state and its curves, after the grid's epochs unless others are given.
+    """Train for the grid's epochs, unless others are given. Returns the last state and the curves.
 
-    `make_trainer` gets a saved state, or None at the start. `make_predictor` gets a state.
+    `make_trainer` gets a saved state, which is empty at the start. `make_predictor` gets a state.
     """
-    spec, monitor = context.spec, context.monitor
+    total, evaluation = epochs or context.spec.training.epochs, context.spec.evaluation
     splits = {"train": train} | ({"validation": context.validation} if context.validation else {})
-    saved = monitor.resume() or {}
-    curves = {
-        name.removeprefix(_CURVES): saved.pop(name).tolist()
-        for name in list(saved)
-        if name.startswith(_CURVES)
-    }
-    trainer = make_trainer(saved or None)
-    losses = curves.setdefault("loss", [])
-    total, every, stride = epochs or spec.training.epochs, spec.evaluation.curve_every, 1
+    curves: dict[str, list[float]] = defaultdict(list)
 
-    def snapshot() -> Arrays:
+    def load(saved: Arrays | None) -> Trainer:
+        state = dict(saved or {})
+        for name in [name for name in state if name.startswith(_CURVES)]:
+            curves[name.removeprefix(_CURVES)] = state.pop(name).tolist()
+        return make_trainer(state)
+
+    def save(trainer: Trainer) -> Arrays:
         return trainer.state() | {_CURVES + name: np.array(row) for name, row in curves.items()}
 
-    while (done := len(losses)) < total:
-        next_evaluation = min(total, (done // every + 1) * every)
-        span = range(done, min(next_evaluation, done + stride))
-        started = time.perf_counter()
-        new_losses = trainer.run(span)
-        seconds_an_epoch = (time.perf_counter() - started) / len(span)
-        stride = max(1, int(_SECONDS_BETWEEN_REPORTS / seconds_an_epoch))
-        _require_finite(new_losses, span)
-        losses.extend(new_losses.tolist())
-        if span.stop == next_evaluation:
-            predict, shown = make_predictor(trainer.state()), slice(spec.evaluation.curve_rows)
-            curves.setdefault("evaluated_epoch", []).append(span.stop)
-            for name, split in splits.items():
-                chunks = [chunk for _, chunk in in_chunks(predict, split.x[shown])]
-                for metric, value in context.target.curve_scores(chunks, split.y[shown]).items():
-                    curves.setdefault(f"{name}_{metric}", []).append(value)
-        monitor.report(span.stop, total, losses[-1], snapshot)
+    def evaluate(predict: Predictor) -> None:
+        shown = slice(evaluation.curve_rows)
+        for name, (x, y) in splits.items():
+            chunks = [chunk for _, chunk in in_chunks(predict, x[shown])]
+            for metric, value in context.target.curve_scores(chunks, y[shown]).items():
+                curves[f"{name}_{metric}"].append(value)
+
+    def run(trainer: Trainer, done: int) -> Progress:
+        stride = 1
+        while done < total:
+            due = min(total, (done // evaluation.curve_every + 1) * evaluation.curve_every)
+            span, started = range(done, min(due, done + stride)), time.perf_counter()
+            losses = trainer.run(span)
+            seconds_an_epoch = (time.perf_counter() - started) / len(span)
+            stride = max(1, int(_SECONDS_BETWEEN_REPORTS / seconds_an_epoch))
+            _require_finite(losses, span)
+            curves["loss"] += losses.tolist()
+            if (done := span.stop) == due:
+                curves["evaluated_epoch"].append(done)
+                evaluate(make_predictor(trainer.state()))
+            yield done, losses[-1]
+
+    trainer = run_stages([Stage(total, run)], load, save, context.monitor)
     return trainer.state(), {name: np.array(row) for name, row in curves.items()}

@@ -34,7 +34,7 @@ def _lapack() -> Any:
     return lapack
 
 
-class Covariance:
+class KernelMatrix:
     """Cholesky factors of K + σ² I for several σ, in the memory of one matrix.
 
     K stays in the upper triangle, which LAPACK leaves alone while it factors the lower.
@@ -118,7 +118,9 @@ class ExactProcess:
     _mean = 0.0  # of the prior; the rows' targets are given less this
     _is_inferred: bool
 
-    def _condition(self, kernel: Kernel, covariance: Covariance, rows: Split, sigma: float) -> None:
+    def _condition(
+        self, kernel: Kernel, covariance: KernelMatrix, rows: Split, sigma: float
+    ) -> None:
         """Solve for the posterior, which overwrites `covariance`."""
         self._kernel, self._rows, self._sigma = kernel, rows, sigma
         self._weights, self._whitener = covariance.into_solution(rows.y, sigma)
@@ -147,7 +149,7 @@ class ExactProcess:
         return summary
 
 
-def _likeliest_sigma(covariance: Covariance, y: np.ndarray, monitor: Monitor) -> float:
+def _likeliest_sigma(covariance: KernelMatrix, y: np.ndarray, monitor: Monitor) -> float:
     """Maximise the marginal likelihood by Brent's method on log σ."""
     from scipy.optimize import minimize_scalar  # slow to load, and a fixed σ does without
 
@@ -188,7 +190,7 @@ class GaussianProcess(ExactProcess):
 
     def _solve(self, rows: Split, sigma: float | None, context: FitContext) -> None:
         kernel = NetworkKernel(Network.of(context.spec, context.inputs))
-        covariance = Covariance(kernel.matrix(rows.x))
+        covariance = KernelMatrix(kernel.matrix(rows.x))
         self._is_inferred = context.sigma is None
         sigma = sigma or _likeliest_sigma(covariance, rows.y, context.monitor)
         self._condition(kernel, covariance, rows, sigma)

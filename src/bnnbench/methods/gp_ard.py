@@ -18,7 +18,7 @@ from bnnbench.core.specs import RunSpec, Size
 from bnnbench.core.splits import Split
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.gp import Covariance, ExactProcess, log_sigma_bounds, resumable, subsample
+from bnnbench.methods.gp import ExactProcess, KernelMatrix, log_sigma_bounds, resumable, subsample
 from bnnbench.methods.gp_kernel import in_blocks
 
 Shape = Literal["matern32", "matern52", "rbf"]
@@ -162,7 +162,7 @@ class ArdGaussianProcess(ExactProcess):
         self._is_inferred = context.sigma is None
         kernel = StationaryKernel.of(self.kernel, state["logs"])
         rows, sigma = Split(state["x"], state["y"] - self._mean), math.exp(state["logs"][-1])
-        self._condition(kernel, Covariance(kernel.matrix(rows.x)), rows, sigma)
+        self._condition(kernel, KernelMatrix(kernel.matrix(rows.x)), rows, sigma)
 
     def state(self) -> Arrays:
         return self._state

@@ -6,9 +6,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,20 +19,45 @@ from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
 from bnnbench.engines.choice import choose
 from bnnbench.engines.mean_field import ENGINES
-from bnnbench.engines.mean_field.problem import UNKNOWN_COLUMNS, Problem
+from bnnbench.engines.mean_field.problem import MeanFieldProblem, unknown_columns
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.epochs import fit_in_epochs
 from bnnbench.methods.posterior import PosteriorSettings, sampled_summary
 from bnnbench.models.networks import Network
-from bnnbench.models.priors import unknown_priors
 
 _PREDICTION_STREAM = 1
+
+# A predictor, and what a summary says of the likelihood's unknowns. The predictor's noise follows
+# from its rows' places, as is quickest, or with no first row from each row's own inputs.
+WithSummary = tuple[Callable[[np.ndarray, int | None], Predictive], dict[str, float]]
 
 
 @cache
 def _normal_quantiles(count: int) -> np.ndarray:
     return np.array([NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)])
+
+
+def _with_closed_forms(
+    state: Arrays, network: Network, context: FitContext, count: int
+) -> WithSummary:
+    """Sample the earlier layers, and integrate over the last ones and over σ."""
+    make_sampler = choose(ENGINES, context.spec, context.device).load("sampler")
+    sampler = make_sampler(network, np.stack([state["mean"], state["log_sd"]]), context)
+    a, t = float(state["mean"][-1]), math.exp(state["log_sd"][-1])  # log σ is N(a, t²)
+    if fixed := context.spec.sigma.value:
+        a, t = math.log(fixed), 0.0
+    # Evenly spaced quantiles of σ², scaled so that their mean is exactly E[σ²].
+    spread = np.exp(2 * t * _normal_quantiles(count if t else 1))
+    noise = (math.exp(2 * a + 2 * t * t) * spread / spread.mean())[:, None].astype(np.float32)
+    sigma = fixed or math.exp(a + t * t / 2)
+    summary = {"sigma": sigma, "sigma_sd": sigma * math.sqrt(math.expm1(t * t))}
+
+    def predict(x: np.ndarray, first_row: int | None) -> Draws:
+        means, variances = sampler(x, count, first_row)
+        return Draws(means, variances, noise)
+
+    return predict, summary
 
 
 @dataclass
@@ -55,94 +80,52 @@ class MeanField(PosteriorSettings):
         return cost._replace(step_multiplications=multiplications)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        self._floor = self.floor_for(y)
-        likelihood = self.noise_model(context.spec, self._floor)
-        problem = Problem(x, y, context.spec, self.protocol, self.temperature, likelihood)
-        trainer = choose(ENGINES, context.spec, context.device).load("trainer")
+        spec, floor = context.spec, self.floor_for(y)
+        likelihood = self.noise_model(spec, floor)
+        problem = MeanFieldProblem(x, y, spec, likelihood, self.temperature, self.protocol)
+        trainer = choose(ENGINES, spec, context.device).load("trainer")
 
-        def predictor(state: Arrays) -> Any:
-            self._adopt(state["parameters"], context, context.spec.evaluation.curve_draws)
-            return self._predict
+        def kept(state: Arrays) -> Arrays:
+            mean, log_sd = state["parameters"]
+            return {"mean": mean, "log_sd": log_sd, "noise_by_row": np.array(1)} | floor
 
         state, self.curves = fit_in_epochs(
             lambda state: trainer(problem, state or problem.initial_state(), context),
-            predictor,
+            lambda state: self._predictor(kept(state), context, spec.evaluation.curve_draws)[0],
             Split(x, y),
             context,
         )
-        self._adopt(state["parameters"], context, context.spec.evaluation.draws)
-        self._noise_by_row = True
+        self.restore(kept(state), context)
 
-    def _adopt(self, parameters: np.ndarray, context: FitContext, draws: int) -> None:
-        self._spec, self._parameters = context.spec, parameters
-        self._noise_model = self.noise_model(context.spec, self._floor)
-        self._network = Network.of(context.spec, context.inputs, self._noise_model.outputs)
-        if self.likelihood == "gaussian":
-            sampler = choose(ENGINES, context.spec, context.device).load("sampler")
-            self._sampler = sampler(self._network, parameters, context)
-            self._predict: Callable[[np.ndarray, Any], Predictive] = partial(
-                self._draw, draws=draws
-            )
-        else:
-            self._drawn = self._whole_draws(draws)
-            predict = self.predictor(self._drawn, context)
-            self._predict = lambda x, first_row: predict(x)
-
-    def _whole_draws(self, count: int) -> Arrays:
-        """Of the weights and the unknowns, for a likelihood that has no closed form."""
-        (mean, log_sd), likelihood = self._parameters, self._noise_model
-        random = np.random.default_rng([self._spec.seed, _PREDICTION_STREAM])
-        drawn = mean + np.exp(log_sd) * random.standard_normal((count, len(mean)), np.float32)
-        least = unknown_priors(likelihood, self._network.prior)[:, 0]
-        unknowns = {
-            name: each + np.exp(drawn[:, UNKNOWN_COLUMNS[name]], dtype=float)
-            for name, each in zip(likelihood.unknowns, least, strict=True)
-        }
-        return {"weights": drawn[:, : self._network.weight_count]} | unknowns | self._floor
-
-    def _log_sigma(self) -> tuple[float, float]:
-        """The mean and SD of log σ."""
-        if self._spec.sigma.value is not None:
-            return math.log(self._spec.sigma.value), 0.0
-        mean, log_sd = self._parameters[:, -1].tolist()
-        return mean, math.exp(log_sd)
-
-    def _draw(self, x: np.ndarray, first_row: int | None, draws: int) -> Draws:
-        mean, variance = self._sampler(x, draws, first_row)
-        a, t = self._log_sigma()
-        # Evenly spaced quantiles of σ², scaled so that their mean is exactly E[σ²].
-        spread = np.exp(2 * t * _normal_quantiles(draws if t else 1))
-        noise = math.exp(2 * a + 2 * t * t) * spread / spread.mean()
-        return Draws(mean, variance, noise[:, None].astype(np.float32))
-
-    def predict(self, x: np.ndarray, first_row: int = 0) -> Predictive:
-        """Runs of format 1 drew each row's noise by its place, and go on predicting as they did."""
-        return self._predict(x, None if self._noise_by_row else first_row)
-
-    def state(self) -> Arrays:
-        mean, log_sd = self._parameters
-        facts = {"inputs": self._network.inputs, "noise_by_row": int(self._noise_by_row)}
-        state = {"mean": mean, "log_sd": log_sd} | {n: np.array(v) for n, v in facts.items()}
-        return state | self._floor
+    def _predictor(self, state: Arrays, context: FitContext, count: int) -> WithSummary:
+        """Predict from `count` draws. Only least squares have closed forms for part of that."""
+        spec, likelihood = context.spec, self.noise_model(context.spec, state)
+        network = Network.of(spec, context.inputs, likelihood.outputs)
+        if likelihood.is_least_squares:
+            return _with_closed_forms(state, network, context, count)
+        random = np.random.default_rng([spec.seed, _PREDICTION_STREAM])
+        noise = random.standard_normal((count, len(state["mean"])), np.float32)
+        drawn = state["mean"] + np.exp(state["log_sd"]) * noise
+        columns = unknown_columns(likelihood)
+        draws = {name: state[name] for name in state.keys() & {"least_sigma"}}
+        for name, unknown in likelihood.unknowns.items():
+            draws[name] = unknown.least + np.exp(drawn[:, columns[name]], dtype=float)
+        predict = self.predictor(draws | {"weights": drawn[:, : network.weight_count]}, context)
+        return lambda x, first_row: predict(x), sampled_summary(draws, spec.sigma.value)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._floor = {name: state[name] for name in state.keys() & {"least_sigma"}}
-        parameters = np.stack([state["mean"], state["log_sd"]])
-        self._adopt(parameters, context, context.spec.evaluation.draws)
-        self._noise_by_row = bool(state.get("noise_by_row", 0))
+        self._state, draws = state, context.spec.evaluation.draws
+        self._predict, self._summary = self._predictor(state, context, draws)
+        network = Network.of(context.spec, context.inputs, self.noise_model(context.spec).outputs)
+        sds = np.exp(state["log_sd"][np.flatnonzero(network.prior_variances())], dtype=float)
+        for name, value in (("mean", sds.mean()), ("min", sds.min()), ("max", sds.max())):
+            self._summary[f"weight_sd_{name}"] = value
+
+    def predict(self, x: np.ndarray, first_row: int = 0) -> Predictive:
+        return self._predict(x, None if self._state["noise_by_row"] else first_row)
+
+    def state(self) -> Arrays:
+        return self._state
 
     def summary(self) -> dict[str, float]:
-        if self.likelihood == "gaussian":
-            a, t = self._log_sigma()
-            sigma = self._spec.sigma.value or math.exp(a + t * t / 2)
-            found = {"sigma": sigma, "sigma_sd": sigma * math.sqrt(math.expm1(t * t))}
-        else:
-            found = sampled_summary(self._drawn, self._spec.sigma.value)
-        sd = np.exp(
-            self._parameters[1, np.flatnonzero(self._network.prior_variances())].astype(float)
-        )
-        return found | {
-            "weight_sd_mean": sd.mean(),
-            "weight_sd_min": sd.min(),
-            "weight_sd_max": sd.max(),
-        }
+        return self._summary

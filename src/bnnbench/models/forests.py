@@ -43,7 +43,8 @@ class Forest(NamedTuple):
         return forest._indexed_by(np.int32)
 
     def _indexed_by(self, kind: type) -> Self:
-        return self._make(map(np.ascontiguousarray, self, (kind, kind, kind, float, kind)))
+        kinds = (kind, kind, kind, float, kind)
+        return type(self)(*map(np.ascontiguousarray, self, kinds))
 
     def arrays(self, name: str) -> Arrays:
         return {f"{name}.{field}": values for field, values in self._asdict().items()}

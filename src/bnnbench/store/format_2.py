@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import TOP_LEVEL_PARAMS
 from bnnbench.store.netcdf import Contents
@@ -28,6 +30,9 @@ def _state(old: Arrays, settings: dict[str, Any]) -> Arrays:
     for prefix, own in (parts or {"": settings}).items():
         if not own.get("use") and f"{prefix}sigmas" in state:
             state[f"{prefix}sigma"] = state.pop(f"{prefix}sigmas")
+    if settings["method"] == "mfvi" and state:
+        # Format 1 drew each row's noise by its place, and its runs go on predicting as they did.
+        state.setdefault("noise_by_row", np.array(0))
     return state
 
 

@@ -8,18 +8,18 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from bnnbench.core.context import Context
-from bnnbench.engines.compiled.mean_field.engine import NativeEngine
-from bnnbench.engines.compiled.mean_field.layout import Layout
+from bnnbench.engines.compiled.mean_field.engine import NativeMeanField
+from bnnbench.engines.compiled.mean_field.layout import make_paired_net
 from bnnbench.engines.compiled.random import TRAINING
-from bnnbench.engines.mean_field.problem import ADAM_BETAS, Problem
+from bnnbench.engines.mean_field.problem import ADAM_BETAS
 from tests.engines.compiled.kernels import normals, permutation
-from tests.helpers import linear_data, make_spec, spread_state
+from tests.helpers import linear_data, make_spec, mean_field_problem, spread_state
 
 
 def native_noise(problem, step, rows, layer):
     """The (particle, row, unit) numbers that the native engine draws."""
     spec = problem.spec
-    layout, particles = Layout(spec.architecture, problem.x.shape[1]), spec.training.particles
+    layout, particles = make_paired_net(problem.network), spec.training.particles
     noise = np.zeros((particles, rows, layout.blocks, layout.span))
     for tile, start in enumerate(range(0, rows, layout.tile)):
         count = min(layout.tile, rows - start)
@@ -82,9 +82,11 @@ def textbook_loss(problem, parameters, rows, step):
 def test_native_epoch_equals_autograd_and_adam(architecture, inputs, particles, protocol, sigma):
     training = {"batch_size": 300, "particles": particles, "learning_rate": 1e-4, "decay": False}
     spec = make_spec(architecture, sigma, training=training, seed=5)
-    problem = Problem(*linear_data(337, inputs), spec, protocol)  # the last batch has 37 rows
+    problem = mean_field_problem(
+        linear_data(337, inputs), spec, protocol
+    )  # the last batch has 37 rows
     state = spread_state(problem)
-    engine = NativeEngine(problem, state, Context())
+    engine = NativeMeanField(problem, state, Context())
     (loss,) = engine.run(range(1))
 
     parameters = torch.tensor(state["parameters"], dtype=torch.float64, requires_grad=True)

@@ -16,12 +16,11 @@ from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.specs import LayerPrior, Prior
 from bnnbench.engines.fused import hidden, layout
-from bnnbench.engines.fused.engine import FusedEngine, Launch
-from bnnbench.engines.mean_field.problem import Problem
-from bnnbench.engines.mean_field.torch_engine import TorchEngine
+from bnnbench.engines.fused.engine import FusedMeanField, Launch
+from bnnbench.engines.mean_field.torch_engine import TorchMeanField
 from bnnbench.models.networks import affine
 from tests.engines.fused import interpreter
-from tests.helpers import linear_data, make_spec, spread_state
+from tests.helpers import linear_data, make_spec, mean_field_problem, spread_state
 from tests.methods import contract
 
 BY_LAYER = Prior(LayerPrior(4, 0.3, per_input=True), LayerPrior(0.5, 2), LayerPrior(0.2, 0))
@@ -31,7 +30,7 @@ def problem_of(architecture, sigma=None, protocol="thesis", rows=50, inputs=3, *
     training = {"engine": "fused", "particles": 3} | training
     spec = make_spec(architecture, sigma, prior=BY_LAYER, training=training)
     x, y = linear_data(rows, inputs)
-    return Problem(np.asfortranarray(x), y, spec, protocol)
+    return mean_field_problem((np.asfortranarray(x), y), spec, protocol)
 
 
 @triton.jit(do_not_specialize=["key"])
@@ -51,7 +50,7 @@ def noise_of(engine, batch, layer, width):
     return used.T.reshape(engine.particles, -1, width)
 
 
-class Twin(TorchEngine):
+class Twin(TorchMeanField):
     """Autograd's steps, with the noise of a fused engine that has begun the same epoch."""
 
     def __init__(self, problem, fused):
@@ -71,7 +70,7 @@ class Twin(TorchEngine):
 
 
 def engine_of(problem, device):
-    return FusedEngine(problem, spread_state(problem), Context(device))
+    return FusedMeanField(problem, spread_state(problem), Context(device))
 
 
 def arithmetic(device, tf32=False):
@@ -174,7 +173,7 @@ def resumption(device, settings):
     problem = problem_of(**settings)
     whole, first = engine_of(problem, device), engine_of(problem, device)
     losses, early = whole.run(range(2)), first.run(range(1))
-    second = FusedEngine(problem, first.state(), Context(device))
+    second = FusedMeanField(problem, first.state(), Context(device))
     assert_equal([*early, *second.run(range(1, 2))], losses)
     assert_equal(second.state(), whole.state())
 

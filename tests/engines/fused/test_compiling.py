@@ -12,7 +12,7 @@ from bnnbench.core.errors import UserError  # noqa: E402
 from bnnbench.engines.fused import engine, hidden  # noqa: E402
 from tests.engines.fused.checks import engine_of, problem_of  # noqa: E402
 
-pytestmark = pytest.mark.triton
+pytestmark = [pytest.mark.triton, pytest.mark.slow]
 # Bytes for a program. sm_80 has 163 KB, but sm_86 and sm_89 take the same path with 99 KB.
 SHARED_MEMORY = {80: 99 * 1024, 90: 227 * 1024}
 

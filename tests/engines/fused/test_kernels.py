@@ -20,7 +20,7 @@ def interpreted():
 
 @pytest.fixture(
     params=[
-        pytest.param("interpreter", marks=pytest.mark.triton),
+        pytest.param("interpreter", marks=[pytest.mark.triton, pytest.mark.slow]),
         pytest.param("cuda", marks=pytest.mark.gpu),
     ]
 )
@@ -83,6 +83,7 @@ def test_mfvi_fits_predicts_and_reports_divergence(run):
 
 
 @pytest.mark.triton
+@pytest.mark.slow
 def test_the_interpreter_notices_stray_and_racing_writes(interpreted):
     interpreted(checks.watchfulness)
 

@@ -70,5 +70,5 @@ def test_without_triton_it_cannot_train_but_its_runs_predict_on_the_cpu(no_trito
     spec, train = make_spec(training=FUSED), linear_data()
     with pytest.raises(ConfigError, match=NO_TRITON):
         fit(spec, train)
-    state = {"mean": np.ones(354, "f4"), "log_sd": np.zeros(354, "f4")}
+    state = {"mean": np.ones(354, "f4"), "log_sd": np.zeros(354, "f4"), "noise_by_row": np.array(1)}
     assert np.isfinite(predict(restore(spec, state, 3), train.x)["mean"]).all()

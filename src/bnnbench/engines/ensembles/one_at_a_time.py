@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
-from bnnbench.engines.ensembles.problem import Problem
+from bnnbench.engines.ensembles.problem import EnsembleProblem
 from bnnbench.engines.schedule import ADAM_STATE, Trainer
 
+MakeEngine = Callable[[EnsembleProblem, Arrays], Trainer]
+
 MOST_BATCHED_BYTES = 2**30
-# Floats alive in a step: anchors, moments, gradients and temporaries; activations likewise.
+# The floats alive in a step, counting anchors, moments, gradients and temporaries.
 _FLOATS_A_WEIGHT, _FLOATS_AN_ACTIVATION = 12, 3
 
 
-def fits_batched(problem: Problem) -> bool:
+def fits_batched(problem: EnsembleProblem) -> bool:
     """Whether the networks' steps together stay within a bound on memory."""
     floats = _FLOATS_A_WEIGHT * problem.network.weight_count
     floats += _FLOATS_AN_ACTIVATION * problem.network.unit_count * problem.schedule.batch_size
@@ -24,9 +26,7 @@ def fits_batched(problem: Problem) -> bool:
 class OneAtATime:
     """The networks take turns at each range of epochs, and end as they would have side by side."""
 
-    def __init__(
-        self, problem: Problem, state: Arrays, make_engine: Callable[[Problem, Arrays], Trainer]
-    ) -> None:
+    def __init__(self, problem: EnsembleProblem, state: Arrays, make_engine: MakeEngine) -> None:
         self._problem, self._make_engine = problem, make_engine
         self._state = {name: state[name] for name in ADAM_STATE}
 
@@ -42,5 +42,5 @@ class OneAtATime:
         return np.sum([self._train(network, epochs) for network in self._problem.networks], axis=0)
 
     def state(self) -> Arrays:
-        """Not a copy, which would double the memory; the next `run` overwrites it."""
+        """Return the arrays that the next `run` overwrites, as a copy would double the memory."""
         return self._state

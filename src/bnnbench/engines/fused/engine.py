@@ -11,7 +11,7 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserError
 from bnnbench.engines.fused import hidden, layout, output, update
-from bnnbench.engines.mean_field.problem import Problem
+from bnnbench.engines.mean_field.problem import MeanFieldProblem
 from bnnbench.engines.torch_trainer import ReplayedTrainer, Step
 from bnnbench.models.torch_tools import derived_seed, open_device
 
@@ -41,16 +41,16 @@ def _require_gpu(device: torch.device) -> None:
         )
 
 
-class FusedEngine(ReplayedTrainer):
-    def __init__(self, problem: Problem, state: Arrays, context: Context) -> None:
+class FusedMeanField(ReplayedTrainer):
+    def __init__(self, problem: MeanFieldProblem, state: Arrays, context: Context) -> None:
         _require_gpu(device := open_device(context))
-        super().__init__(problem.schedule, state, problem.spec.seed, device)
+        super().__init__(problem, state, context)
         shapes = problem.network.shapes
         # With at most one hidden layer nothing is sampled.
         self.particles = problem.spec.training.particles if len(shapes) > 2 else 1
         self.rows = layout.padded(self.particles * self.schedule.batch_size)
         self.layers = [
-            layout.Layer(*shape, self.rows, index == len(shapes) - 1, device)
+            layout.LayerBuffers(*shape, self.rows, index == len(shapes) - 1, device)
             for index, shape in enumerate(shapes)
         ]
         self.epoch_key = torch.zeros_like(self.batch)
@@ -62,7 +62,7 @@ class FusedEngine(ReplayedTrainer):
         """Kernels take no strides, and a user's array may be in column order."""
         return super().tensor(values).contiguous()
 
-    def _passes(self, problem: Problem) -> list[Launch]:
+    def _passes(self, problem: MeanFieldProblem) -> list[Launch]:
         first, last, features = self.layers[0], self.layers[-1], problem.x.shape[1]
         targets = layout.zeros(self.device, 2, self.rows)
         data = (self.tensor(problem.x), self.tensor(problem.y), self.order, self.masks, self.batch)
@@ -87,7 +87,7 @@ class FusedEngine(ReplayedTrainer):
                 launches.append(Launch(hidden.backward, *layer.for_backward(), arguments))
         return launches
 
-    def _updates(self, problem: Problem) -> list[Launch]:
+    def _updates(self, problem: MeanFieldProblem) -> list[Launch]:
         adam = (self.parameters, self.first_moment, self.second_moment, self.adam_steps)
         shared = (*adam, self.tensor(problem.kl_weights()), self.batch)
         precisions, launches = self.tensor(problem.prior_precisions()), []
@@ -108,7 +108,7 @@ class FusedEngine(ReplayedTrainer):
         return [*launches, Launch(update.finish, (1,), sizes, arguments)]
 
     def copying(self) -> list[Launch]:
-        """The first copies of the weights come from the kernel of the later ones, bit for bit."""
+        """Return the launches that first copy the weights, bit for bit as each step will."""
         updates = (launch for launch in self.launches if launch.kernel is update.update)
         return [launch._replace(sizes=launch.sizes | {"parts": 0}) for launch in updates]
 

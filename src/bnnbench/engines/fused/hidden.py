@@ -18,13 +18,13 @@ _FLOOR = tl.constexpr(VARIANCE_FLOOR)
 
 @triton.jit
 def leading(x: tl.tensor) -> tl.tensor:
-    """The part of `x` that TF32 holds exactly."""
+    """Return the part of `x` that TF32 holds exactly."""
     return (x.to(tl.int32, bitcast=True) & -(2**13)).to(tl.float32, bitcast=True)
 
 
 @triton.jit
 def span(axis: tl.constexpr, size: tl.constexpr) -> tl.tensor:
-    """This program's indices along an axis of the grid."""
+    """Return this program's indices along an axis of the grid."""
     return tl.program_id(axis) * size + tl.arange(0, size)
 
 
@@ -32,7 +32,7 @@ def span(axis: tl.constexpr, size: tl.constexpr) -> tl.tensor:
 def normals(
     key: tl.tensor, rows: tl.constexpr, tile_rows: tl.constexpr, tile_units: tl.constexpr
 ) -> tl.tensor:
-    """This program's tile of noise. Philox gives four numbers a counter, which go to four units."""
+    """Return this program's noise. Philox gives four numbers a counter, for four units."""
     counters = span(0, tile_rows)[:, None] + span(1, tile_units // 4)[None, :] * rows
     a, b, c, d = tl.randn4x(key, counters)
     return tl.reshape(tl.join(tl.join(a, b), tl.join(c, d)), (tile_rows, tile_units))
@@ -56,7 +56,7 @@ def forward(
     tile_in: tl.constexpr,
     tile_out: tl.constexpr,
 ) -> None:
-    """Both products, the noise and the ReLU.
+    """Compute both products, then add the noise and apply the ReLU.
 
     The mean takes three TF32 products, which match float32: its error would add to the residuals.
     """
@@ -102,7 +102,7 @@ def weight_gradients(
     tile_in: tl.constexpr,
     tile_out: tl.constexpr,
 ) -> None:
-    """∂loss/∂μ and ∂loss/∂σ² from one `share` of the rows. `update` adds the shares up."""
+    """Write ∂loss/∂μ and ∂loss/∂σ² for one `share` of the rows. `update` adds the shares up."""
     k, unit, part = span(0, tile_in)[:, None], span(1, tile_out)[None, :], tl.program_id(2)
     for_means = tl.zeros((tile_in, tile_out), tl.float32)
     for_variances = tl.zeros((tile_in, tile_out), tl.float32)
@@ -110,10 +110,8 @@ def weight_gradients(
         row = part * share + start + tl.arange(0, tile_rows)
         h = tl.load(inputs + k * rows + row[None, :], (k < fan_in) & (row[None, :] < rows), 0.0)
         at, inside = planes + row[:, None] + unit * rows, row[:, None] < rows
-        by_mean, by_variance = (
-            tl.load(at, inside, 0.0),
-            tl.load(at + padded_out * rows, inside, 0.0),
-        )
+        by_mean = tl.load(at, inside, 0.0)
+        by_variance = tl.load(at + padded_out * rows, inside, 0.0)
         for_means = tl.dot(h, by_mean, for_means, input_precision="tf32")
         for_variances = tl.dot(h * h, by_variance, for_variances, input_precision="tf32")
     partials += (2 * part * fan_in + k) * fan_out + unit
@@ -136,7 +134,7 @@ def backward(
     tile_in: tl.constexpr,
     tile_out: tl.constexpr,
 ) -> None:
-    """Through both products, and then the ReLU and the noise of the sampled layer below."""
+    """Go back through both products, and the ReLU and the noise of the sampled layer below."""
     row, k, unit = span(0, tile_rows)[:, None], span(1, tile_in)[None, :], tl.arange(0, tile_out)
     planes += row + unit[None, :] * rows
     by_input += unit[:, None] + k * padded_out

@@ -19,12 +19,12 @@ _MOST_NUMBERS = 2**31  # kernels index in 32 bits
 
 
 def padded(size: int) -> int:
-    """Rounded up to whole tiles."""
+    """Round a size up to whole tiles."""
     return cdiv(size, WHOLE_TILES) * WHOLE_TILES
 
 
 def zeros(device: torch.device, *shape: int) -> torch.Tensor:
-    """A buffer that the kernels can index."""
+    """Allocate a buffer, unless it is too large for the kernels to index."""
     if math.prod(shape) >= _MOST_NUMBERS:
         raise UserError(
             f"training.engine = 'fused' needs a buffer of {math.prod(shape):,} numbers here, and "
@@ -34,12 +34,12 @@ def zeros(device: torch.device, *shape: int) -> torch.Tensor:
 
 
 def _tile(size: int, most: int) -> int:
-    """A product's sides are at least 16."""
+    """Return a tile's side, which for a product must be at least 16."""
     return min(max(next_power_of_2(size), 16), most)
 
 
-class Layer:
-    """`fan_in` counts the unit that is always 1."""
+class LayerBuffers:
+    """One layer's buffers and tilings. `fan_in` counts the unit that is always 1."""
 
     def __init__(
         self, fan_in: int, fan_out: int, rows: int, is_output: bool, device: torch.device
@@ -50,7 +50,7 @@ class Layer:
         self._sizes |= {"padded_in": padded_in, "padded_out": padded_out}
         self.inputs = zeros(device, 2, padded_in, rows)  # the planes of the layer below
         self.inputs[0, fan_in - 1] = 1
-        # μ's leading part, its remainder and σ²; and then μ and σ².
+        # `by_unit` holds μ's leading part, its remainder and σ². `by_input` holds μ and σ².
         self.by_unit = zeros(device, 3, padded_out, padded_in)
         self.by_input = zeros(device, 2, padded_in, padded_out)
         self.parts = self.for_output()[0][0] if is_output else self.for_weights()[0][2]
@@ -62,7 +62,7 @@ class Layer:
         return grid, {"rows": self.rows, "num_stages": 4} | self._sizes | tiles | options
 
     def _across(self, width: int) -> tuple[tuple[int, int], int, int]:
-        """A grid over rows and units, and its tiles. Tall ones read the weights less often."""
+        """Return a grid over rows and units, and its tiles. Tall ones reread fewer weights."""
         units = _tile(width, 64)
         rows = 128 if self.rows // 128 * cdiv(width, units) >= _PROGRAMS // 2 else 64
         return (self.rows // rows, cdiv(width, units)), rows, units

@@ -19,7 +19,7 @@ _ROOT_HALF, _PEAK = tl.constexpr(math.sqrt(0.5)), tl.constexpr(1 / math.sqrt(2 *
 
 @triton.jit
 def _moments(at: tl.tensor, plane: tl.constexpr, is_hidden: tl.constexpr) -> tl.tuple:
-    """e, s, Φ(z) and φ(z) / √v, for ReLUs of N(m, v) with z = m / √v; or else for the inputs."""
+    """Return e, s, Φ(z) and φ(z) / √v for ReLUs of N(m, v), with z = m / √v; or for inputs."""
     m = tl.load(at)
     if is_hidden:
         v = tl.load(at + plane)
@@ -43,7 +43,7 @@ def _weights(at: tl.tensor, plane: tl.constexpr) -> tl.tuple:
 def noise_precision(
     log_sigma: tl.tensor, count: tl.constexpr, is_inferred: tl.constexpr
 ) -> tl.tuple:
-    """E[1 / σ²] of the likelihood, and the mean and the log SD of log σ."""
+    """Return E[1 / σ²] of the likelihood, and the mean and the log SD of log σ."""
     a, log_t = tl.load(log_sigma), tl.load(log_sigma + count)
     exponent = -2 * a
     if is_inferred:
@@ -70,7 +70,7 @@ def output(
     tile_rows: tl.constexpr,
     tile_in: tl.constexpr,
 ) -> None:
-    """One pass over the units for the residuals, and a second for the gradients."""
+    """Make one pass over the units for the residuals, and a second for the gradients."""
     row, part = span(0, tile_rows), tl.program_id(0)
     f = tl.zeros((tile_in, tile_rows), tl.float32)
     spread = tl.zeros((tile_in, tile_rows), tl.float32)

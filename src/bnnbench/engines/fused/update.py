@@ -8,10 +8,11 @@ import triton.language as tl
 
 from bnnbench.engines.fused.hidden import leading, span
 from bnnbench.engines.fused.output import noise_precision
-from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI
+from bnnbench.engines.mean_field.problem import ADAM_BETAS
+from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI
 
 _BETA_1, _BETA_2 = map(tl.constexpr, ADAM_BETAS)
-_HALF_LOG_2PI = tl.constexpr(HALF_LOG_2PI)
+_LOG_ROOT_2_PI = tl.constexpr(LOG_ROOT_2_PI)
 _TERMS_AT_ONCE = tl.constexpr(512)
 
 
@@ -31,7 +32,7 @@ def gather(
     tile_rows: tl.constexpr,
     tile_in: tl.constexpr,
 ) -> None:
-    """The batch, once for each particle. Below each target is its weight, which is 0 in padding."""
+    """Copy the batch once for each particle. Below each target is its weight: 0 in padding."""
     row, k = span(0, tile_rows), span(1, tile_in)[:, None]
     slot = tl.load(batch) * batch_size + row % batch_size
     source = tl.load(order + slot)
@@ -89,9 +90,9 @@ def update(
     tile_in: tl.constexpr,
     tile_out: tl.constexpr,
 ) -> None:
-    """KL and Adam for one layer, whose weights are then copied as the products read them.
+    """Add one layer's KL, take Adam's step, and copy its weights as the products read them.
 
-    With no `parts` of a gradient, it only copies.
+    If there are no `parts` of a gradient, it only copies.
     """
     k, unit = span(0, tile_in)[:, None], span(1, tile_out)[None, :]
     at, inside = offset + k * fan_out + unit, (k < fan_in) & (unit < fan_out)
@@ -154,18 +155,18 @@ def finish(
     train_rows: tl.constexpr,
     batch_size: tl.constexpr,
 ) -> None:
-    """One program: add up the loss, move σ, and go on to the next batch."""
+    """Add up the loss, move σ, and go on to the next batch, all in one program."""
     index = tl.load(batch)
     left = train_rows - index * batch_size
     seen = tl.minimum(left, batch_size).to(tl.float32)
     precision, a, log_t = noise_precision(parameters + count - 1, count, is_inferred)
     misfit = precision * _total(misfits, misfit_count)
-    loss = seen * (a + _HALF_LOG_2PI) + 0.5 * misfit
+    loss = seen * (a + _LOG_ROOT_2_PI) + 0.5 * misfit
     loss += tl.load(kl_weights + 2 * index) * _total(kl_terms, kl_count)
     if is_inferred:
         weight, t2 = tl.load(kl_weights + 2 * index + 1), tl.exp(2 * log_t)
         sigma = tl.exp(a + 0.5 * t2)
-        loss += weight * (sigma - a - log_t - _HALF_LOG_2PI - 0.5)
+        loss += weight * (sigma - a - log_t - _LOG_ROOT_2_PI - 0.5)
         state, step = (parameters, first_moment, second_moment), adam_steps + 2 * index
         _adam(a, seen - misfit + weight * (sigma - 1), count - 1, None, state, step)
         _adam(log_t, 2 * t2 * misfit + weight * (t2 * sigma - 1), 2 * count - 1, None, state, step)

@@ -1,4 +1,1 @@
-"""The ensembles' `native` engine.
-
-`layout`, `passes` and `loops` are for one hidden layer of ReLUs, and `deep` for any perceptron.
-"""
+"""Ensembles of perceptrons, compiled for the CPU by Numba."""

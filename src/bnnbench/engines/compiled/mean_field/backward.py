@@ -7,13 +7,7 @@ import numpy as np
 
 from bnnbench.engines.compiled.compiler import inline, kernel
 from bnnbench.engines.compiled.mean_field.forward import layer_block, layer_input
-from bnnbench.engines.compiled.mean_field.layout import (
-    MASK_BITS,
-    MEAN,
-    OUTPUT_BIAS,
-    Network,
-    Scratch,
-)
+from bnnbench.engines.compiled.mean_field.layout import MASK_BITS, MEAN, OUTPUT_BIAS, PairedNet
 from bnnbench.engines.compiled.mean_field.products import (
     multiply_inputs_transposed,
     multiply_signal,
@@ -61,11 +55,11 @@ def _pull_to_targets(
 
 @kernel
 def _output_weights(
-    net: Network, top: np.ndarray, pulls: np.ndarray, scale: float, gradient: np.ndarray
+    net: PairedNet, top: np.ndarray, pulls: np.ndarray, scale: float, gradient: np.ndarray
 ) -> float:
-    """`pulls` is ∂/∂mean of each row's output; ∂/∂variance is scale / 2 for all of them.
+    """Add the output layer's gradient, and return the sum of the output's variances.
 
-    Returns the sum of the output's variances, which needs the same sums over the rows.
+    `pulls` is ∂/∂mean of each row's output; ∂/∂variance is scale / 2 for all of them.
     """
     span, start, variances = net.span, net.starts[net.depth], splat(0)
     for block in range(net.blocks):
@@ -87,12 +81,12 @@ def _output_weights(
 
 @kernel
 def _through_integral(
-    net: Network, scratch: Scratch, block: int, pulls: np.ndarray, scale: float, bias: np.ndarray
+    net: PairedNet, block: int, pulls: np.ndarray, scale: float, bias: np.ndarray
 ) -> None:
     """Turn the last hidden layer's slopes into the gradients of its pre-activations."""
     span, weights = net.span, net.weights[net.starts[net.depth] + block]
-    top, masks = scratch.activations[-1, block], scratch.masks[-1, block]
-    signal = scratch.signals[0, block]
+    top, masks = net.activations[-1, block], net.masks[-1, block]
+    signal = net.signals[0, block]
     for column in range(0, span, LANES):
         mu = load(weights, column)
         by_square, by_spread = scale * load(weights, column + span), scale * mu * mu
@@ -130,13 +124,13 @@ def _through_sample(
 
 @kernel
 def _hidden_weights(
-    net: Network, scratch: Scratch, layer: int, signal: np.ndarray, rows: int, gradient: np.ndarray
+    net: PairedNet, layer: int, signal: np.ndarray, rows: int, gradient: np.ndarray
 ) -> None:
-    below, masks = layer_input(scratch, layer)
+    below, masks = layer_input(net, layer)
     for source in range(len(below)):
         for first in range(0, rows, MASK_BITS):
             count = min(MASK_BITS, rows - first)
-            fired = scratch.unit_masks[source, first // MASK_BITS]
+            fired = net.unit_masks[source, first // MASK_BITS]
             if layer:
                 transpose_masks(masks[source][first : first + count], fired)
             else:
@@ -147,7 +141,7 @@ def _hidden_weights(
         for first in range(0, rows, MASK_BITS):
             for source in range(len(below)):
                 out = weights[source * net.span : (source + 1) * net.span]
-                fired = scratch.unit_masks[source, first // MASK_BITS][: len(out)]
+                fired = net.unit_masks[source, first // MASK_BITS][: len(out)]
                 a, b = below[source][first:], signal[block][first:]
                 arguments = (net.span, fired, a, b, out, out)
                 multiply_transposed(*arguments) if layer else multiply_inputs_transposed(*arguments)
@@ -155,36 +149,31 @@ def _hidden_weights(
 
 @kernel
 def backward(
-    net: Network,
-    scratch: Scratch,
-    y: np.ndarray,
-    rows: np.ndarray,
-    scale: float,
-    gradient: np.ndarray,
+    net: PairedNet, y: np.ndarray, rows: np.ndarray, scale: float, gradient: np.ndarray
 ) -> float:
     """Add the gradient for the targets `y[rows]`. Returns Σ ((y − mean)² + variance)."""
     count, span = len(rows), net.span
-    misfit, pull_sum = _pull_to_targets(scratch.output[MEAN], y, rows, scale)
-    pulls = scratch.output[MEAN][:count]
+    misfit, pull_sum = _pull_to_targets(net.output[MEAN], y, rows, scale)
+    pulls = net.output[MEAN][:count]
     gradient[OUTPUT_BIAS, 0] += pull_sum
     gradient[OUTPUT_BIAS, span] += 0.5 * scale * count
-    misfit += _output_weights(net, layer_input(scratch, net.depth)[0], pulls, scale, gradient)
+    misfit += _output_weights(net, layer_input(net, net.depth)[0], pulls, scale, gradient)
 
-    signal, above = scratch.signals[0], scratch.signals[1]
+    signal, above = net.signals[0], net.signals[1]
     for layer in range(net.depth - 1, -1, -1):
         for block in range(net.blocks):
             bias = layer_block(net, gradient, layer, block)[-1:]
             if layer == net.depth - 1:
-                _through_integral(net, scratch, block, pulls, scale, bias)
+                _through_integral(net, block, pulls, scale, bias)
                 continue
             out = signal[block][:count]
             for source in range(net.blocks):
                 weights = net.transposed[layer, block][source * span :]
-                fired = scratch.masks[layer + 1, source][:count]
-                start = out if source else scratch.zeros
+                fired = net.masks[layer + 1, source][:count]
+                start = out if source else net.zeros
                 multiply_signal(span, fired, above[source], weights, start, out)
-            activations, slopes = scratch.activations[layer, block], scratch.noise[layer, block]
+            activations, slopes = net.activations[layer, block], net.noise[layer, block]
             _through_sample(span, out, activations, slopes, bias)
-        _hidden_weights(net, scratch, layer, signal, count, gradient)
+        _hidden_weights(net, layer, signal, count, gradient)
         signal, above = above, signal
     return misfit

@@ -7,7 +7,7 @@ the output are integrated in closed form.
 import numpy as np
 
 from bnnbench.engines.compiled.compiler import kernel, view
-from bnnbench.engines.compiled.mean_field.layout import MEAN, OUTPUT_BIAS, Network, Scratch
+from bnnbench.engines.compiled.mean_field.layout import MEAN, OUTPUT_BIAS, PairedNet
 from bnnbench.engines.compiled.mean_field.products import multiply, multiply_inputs
 from bnnbench.engines.compiled.random import Stream, fill_normal
 from bnnbench.engines.compiled.simd import (
@@ -25,28 +25,28 @@ from bnnbench.engines.mean_field.problem import VARIANCE_FLOOR
 
 
 @view
-def layer_block(net: Network, pairs: np.ndarray, layer: int, block: int) -> np.ndarray:
-    """The rows of `pairs` for one block of a hidden layer's units. The biases come last."""
+def layer_block(net: PairedNet, pairs: np.ndarray, layer: int, block: int) -> np.ndarray:
+    """Return the rows of `pairs` for one block of a hidden layer's units. The biases come last."""
     rows = (net.blocks * net.span if layer else net.inputs) + 1
     start = net.starts[layer] + block * rows
     return pairs[start : start + rows]
 
 
 @kernel
-def gather(net: Network, x: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> None:
-    """Pairs of (x, x²) for a hidden layer; without one, the output reads (mean x, variance 0)."""
+def gather(net: PairedNet, x: np.ndarray, rows: np.ndarray) -> None:
+    """Lay out rows as (x, x²) for a hidden layer, or as (mean x, variance 0) for the output."""
     for feature in range(0, net.inputs, LANES):
         block, column = divmod(feature, net.span)
         for row in range(len(rows)):
             value = load(x, (item(rows, row), feature))
-            store(inputs, (block, row, column), value)
+            store(net.x, (block, row, column), value)
             if net.depth:
-                store(inputs, (block, row, column + net.span), value * value)
+                store(net.x, (block, row, column + net.span), value * value)
 
 
 @kernel
 def preactivate(
-    net: Network, layer: int, block: int, below: np.ndarray, masks: np.ndarray, out: np.ndarray
+    net: PairedNet, layer: int, block: int, below: np.ndarray, masks: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the (mean, variance) of one block of pre-activations, for `len(out)` rows."""
     weights = layer_block(net, net.weights, layer, block)
@@ -97,18 +97,18 @@ def integrate_relu(span: int, moments: np.ndarray, out: np.ndarray, slopes: np.n
 
 
 @view
-def layer_input(scratch: Scratch, layer: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs and masks that feed a layer. The output counts as layer `depth`."""
+def layer_input(net: PairedNet, layer: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs and masks that feed a layer. The output counts as layer `depth`."""
     if layer:
-        return scratch.activations[layer - 1], scratch.masks[layer - 1]
-    return scratch.inputs, scratch.input_masks
+        return net.activations[layer - 1], net.masks[layer - 1]
+    return net.x, net.input_masks
 
 
 @kernel
-def read_out(net: Network, scratch: Scratch, rows: int, moment: int) -> None:
-    """The output's MEAN or VARIANCE for each row, from the means and variances of its inputs."""
+def read_out(net: PairedNet, rows: int, moment: int) -> None:
+    """Write the output's MEAN or VARIANCE for each row, from the moments of its inputs."""
     span, weights = net.span, net.weights[net.starts[net.depth] :]
-    top, sums = layer_input(scratch, net.depth)[0], scratch.sums
+    top, sums = layer_input(net, net.depth)[0], net.sums
     for block in range(net.blocks):
         for column in range(0, span, LANES):
             mu, v = load(weights, (block, column)), load(weights, (block, column + span))
@@ -122,28 +122,28 @@ def read_out(net: Network, scratch: Scratch, rows: int, moment: int) -> None:
                 store(sums, row * LANES, part + load(sums, row * LANES) if block + column else part)
     bias = weights[OUTPUT_BIAS, moment * span]
     for row in range(0, rows, LANES):
-        store(scratch.output, (moment, row), row_totals(sums, row * LANES, LANES) + bias)
+        store(net.output, (moment, row), row_totals(sums, row * LANES, LANES) + bias)
 
 
 @kernel
-def forward(net: Network, scratch: Scratch, rows: int, stream: Stream, repeat: bool) -> None:
-    """Pass `scratch.inputs` through to the output's mean, in `scratch.output[MEAN]`.
+def forward(net: PairedNet, rows: int, stream: Stream, repeat: bool) -> None:
+    """Pass `net.x` through to the output's mean, in `net.output[MEAN]`.
 
     A sampled first layer has the same moments for every draw. They are left in
-    `scratch.signals[1]`, and `repeat` says that they are still there.
+    `net.signals[1]`, and `repeat` says that they are still there.
     """
     for layer in range(net.depth):
-        below, masks = layer_input(scratch, layer)
+        below, masks = layer_input(net, layer)
         for block in range(net.blocks):
-            out = scratch.activations[layer, block][:rows]
+            out = net.activations[layer, block][:rows]
             is_kept = layer == 0 and net.depth > 1
-            moments = scratch.signals[1, block][:rows] if is_kept else out
+            moments = net.signals[1, block][:rows] if is_kept else out
             if not (is_kept and repeat):
                 preactivate(net, layer, block, below, masks, moments)
             if layer == net.depth - 1:
-                integrate_relu(net.span, moments, out, scratch.signals[0, block])
+                integrate_relu(net.span, moments, out, net.signals[0, block])
             else:
-                noise = scratch.noise[layer, block]
+                noise = net.noise[layer, block]
                 fill_normal(noise, rows * net.span, stream, layer * net.blocks + block)
-                sample_relu(net.span, moments, noise, out, scratch.masks[layer, block])
-    read_out(net, scratch, rows, np.int64(MEAN))
+                sample_relu(net.span, moments, noise, out, net.masks[layer, block])
+    read_out(net, rows, np.int64(MEAN))

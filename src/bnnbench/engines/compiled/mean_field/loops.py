@@ -12,7 +12,7 @@ from bnnbench.engines.compiled.compiler import (
 )
 from bnnbench.engines.compiled.mean_field.backward import backward
 from bnnbench.engines.compiled.mean_field.forward import forward, gather, read_out
-from bnnbench.engines.compiled.mean_field.layout import VARIANCE, Network, Scratch
+from bnnbench.engines.compiled.mean_field.layout import VARIANCE, PairedNet
 from bnnbench.engines.compiled.mean_field.update import (
     Optimizer,
     noise_precision,
@@ -20,14 +20,14 @@ from bnnbench.engines.compiled.mean_field.update import (
     update_sigma,
     update_weights,
 )
-from bnnbench.engines.compiled.random import PREDICTION, TRAINING, shuffle
+from bnnbench.engines.compiled.random import PREDICTION, TRAINING, Stream, shuffle
 from bnnbench.engines.compiled.simd import prefetch
 
 # The phases of a step. One thread runs them all in one call; several meet between them.
 PREPARE, ACCUMULATE, UPDATE = 1, 2, 4
 
 
-class Task(NamedTuple):
+class MeanFieldJob(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     order: np.ndarray  # this epoch's permutation of the rows
@@ -39,19 +39,18 @@ class Task(NamedTuple):
 
 
 @kernel
-def _prefetch_rows(task: Task, rows: np.ndarray) -> None:
-    """Shuffled rows miss the cache, which is a fifth of a small network's step if left to wait."""
+def _prefetch_rows(job: MeanFieldJob, rows: np.ndarray) -> None:
+    """Shuffled rows miss the cache, and waiting for them would be a fifth of a small step."""
     for row in rows:
-        prefetch(task.x, (row, 0))
-        prefetch(task.y, row)
+        prefetch(job.x, (row, 0))
+        prefetch(job.y, row)
 
 
 @entry_point
 def run_steps(
-    net: Network,
+    net: PairedNet,
     optimizer: Optimizer,
-    task: Task,
-    scratch: Scratch,
+    job: MeanFieldJob,
     first_step: int,
     adam_steps: np.ndarray,
     losses: np.ndarray,
@@ -65,88 +64,74 @@ def run_steps(
     fixed number of shards and shards to threads, so the sums do not depend on the threads.
     """
     mode = swap_denormal_mode(FLUSH_DENORMALS)
-    tile, shards = scratch.output.shape[1], len(optimizer.gradients)
+    tile, shards = net.tile, len(optimizer.gradients)
     for index in range(len(losses)):
         step = first_step + index
-        epoch, batch = divmod(step, len(task.kl_weights))
-        rows = task.order[batch * task.batch_size : (batch + 1) * task.batch_size]
+        epoch, batch = divmod(step, len(job.kl_weights))
+        rows = job.order[batch * job.batch_size : (batch + 1) * job.batch_size]
         if phases & PREPARE:
             transpose_weights(net)
             if batch == 0:
-                shuffle(task.order, task.words, task.seed, epoch)
+                shuffle(job.order, job.words, job.seed, epoch)
         if phases & ACCUMULATE:
-            scale = noise_precision(optimizer, net.span) / task.particles
-            for number in range((len(rows) + tile - 1) // tile * task.particles):
-                shard, start = number % shards, number // task.particles * tile
+            scale = noise_precision(optimizer, net.span) / job.particles
+            for number in range((len(rows) + tile - 1) // tile * job.particles):
+                shard, start = number % shards, number // job.particles * tile
                 if shard % threads != thread:
                     continue
                 chosen = rows[start : start + tile]
-                gather(net, task.x, chosen, scratch.inputs)
-                _prefetch_rows(task, task.order[batch * task.batch_size + start + tile :][:tile])
-                stream = (task.seed, TRAINING, step, number)
-                forward(net, scratch, len(chosen), stream, np.bool_(False))
-                misfit = backward(net, scratch, task.y, chosen, scale, optimizer.gradients[shard])
-                optimizer.misfits[shard] += misfit / task.particles
+                gather(net, job.x, chosen)
+                _prefetch_rows(job, job.order[batch * job.batch_size + start + tile :][:tile])
+                stream = (job.seed, TRAINING, step, number)
+                forward(net, len(chosen), stream, np.bool_(False))
+                misfit = backward(net, job.y, chosen, scale, optimizer.gradients[shard])
+                optimizer.misfits[shard] += misfit / job.particles
         if phases & UPDATE:
             size, epsilon = adam_steps[index, 0], adam_steps[index, 1]
-            for_weights, for_sigma = task.kl_weights[batch, 0], task.kl_weights[batch, 1]
+            for_weights, for_sigma = job.kl_weights[batch, 0], job.kl_weights[batch, 1]
             losses[index] = update_weights(net, optimizer, for_weights, size, epsilon)
             losses[index] += update_sigma(optimizer, net.span, len(rows), for_sigma, size, epsilon)
     swap_denormal_mode(mode)
 
 
-@entry_point
-def draw_outputs(
-    net: Network,
-    scratch: Scratch,
-    x: np.ndarray,
-    rows: np.ndarray,
-    seed: int,
-    first_row: int,
-    out: np.ndarray,
-) -> None:
-    """Fill `out[:, draw, row]` with the output's mean and variance given the sampled layers."""
+@kernel
+def _draw(net: PairedNet, stream: Stream, repeat: bool, out: np.ndarray) -> None:
+    """Fill `out`, which is (2, rows), with the output's moments given a sample of the rest."""
     mode = swap_denormal_mode(FLUSH_DENORMALS)
-    tile = scratch.output.shape[1]
-    for start in range(0, len(rows), tile):
-        chosen = rows[start : start + tile]
-        gather(net, x, chosen, scratch.inputs)
-        for draw in range(out.shape[1]):
-            stream = (seed, PREDICTION, first_row + start, draw)
-            forward(net, scratch, len(chosen), stream, draw > 0)
-            read_out(net, scratch, len(chosen), np.int64(VARIANCE))
-            for moment in range(2):
-                source, target = scratch.output[moment], out[moment, draw][start:]
-                for row in range(len(chosen)):
-                    target[row] = source[row]
+    forward(net, out.shape[1], stream, repeat)
+    read_out(net, out.shape[1], np.int64(VARIANCE))
+    for moment in range(2):
+        for row in range(out.shape[1]):
+            out[moment, row] = net.output[moment, row]
     swap_denormal_mode(mode)
+
+
+@entry_point
+def draw_by_place(net: PairedNet, x: np.ndarray, seed: int, first: int, out: np.ndarray) -> None:
+    """Fill `out[:, draw, row]`, with noise that depends on a row's number, counted from `first`."""
+    for start in range(0, len(x), net.tile):
+        count = min(net.tile, len(x) - start)
+        for place in range(count):
+            net.rows[place] = start + place
+        gather(net, x, net.rows[:count])
+        for draw in range(out.shape[1]):
+            stream = (seed, PREDICTION, first + start, draw)
+            _draw(net, stream, draw > 0, out[:, draw, start : start + count])
 
 
 @entry_point
 def draw_by_row(
-    net: Network,
-    scratch: Scratch,
-    x: np.ndarray,
-    keys: np.ndarray,
-    seed: int,
-    copies: np.ndarray,
-    out: np.ndarray,
+    net: PairedNet, x: np.ndarray, seed: int, keys: np.ndarray, out: np.ndarray
 ) -> None:
-    """Likewise for `out[:, row, draw]`, but with noise that depends on the row's key alone.
+    """Fill `out[:, draw, row]`, with noise that depends on the row's key alone.
 
-    A tile is many draws of one row. `copies` is room for that row's number in each place.
+    A tile is then many draws of one row.
     """
-    mode = swap_denormal_mode(FLUSH_DENORMALS)
-    for row in range(len(keys)):
+    copies = net.rows[: out.shape[1]]
+    for row in range(len(x)):
         for place in range(len(copies)):
             copies[place] = row
-        gather(net, x, copies, scratch.inputs)
-        for start in range(0, out.shape[2], len(copies)):
-            count = min(len(copies), out.shape[2] - start)
-            forward(net, scratch, count, (seed, PREDICTION, keys[row], start), start > 0)
-            read_out(net, scratch, count, np.int64(VARIANCE))
-            for moment in range(2):
-                source, target = scratch.output[moment], out[moment, row][start:]
-                for draw in range(count):
-                    target[draw] = source[draw]
-    swap_denormal_mode(mode)
+        gather(net, x, copies)
+        for start in range(0, out.shape[1], net.tile):
+            stream = (seed, PREDICTION, keys[row], start)
+            _draw(net, stream, start > 0, out[:, start : start + net.tile, row])

@@ -21,7 +21,7 @@ _ROWS_AHEAD = 2
 
 
 def _sparse(span: int, transposed: bool, squares: bool) -> Any:
-    """With `squares`, the second of a pair in `a` is the first one squared, which spares a load."""
+    """Build a product. With `squares`, it squares the first of a pair to spare loading both."""
     pitch = PITCHES[span]
     row_step, term_step = (1, pitch) if transposed else (pitch, 1)
     together = 2 * span <= _MOST_SUMS  # both halves of the pairs in one sweep, or one each
@@ -62,7 +62,7 @@ def _sparse(span: int, transposed: bool, squares: bool) -> Any:
 
 
 def _dense(span: int, transposed: bool) -> Any:
-    """For the inputs, whose masks are all the same. Two rows share each load of `b`.
+    """Build a product for the inputs, whose masks are all alike. Two rows share each load of `b`.
 
     One row's square is loaded and the other's computed, since loads and products are both scarce.
     """

@@ -5,24 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnnbench.engines.compiled.adam import adam_step
 from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
 from bnnbench.engines.compiled.mean_field.forward import layer_block
-from bnnbench.engines.compiled.mean_field.layout import SIGMA, Network
+from bnnbench.engines.compiled.mean_field.layout import SIGMA, PairedNet
 from bnnbench.engines.compiled.simd import (
     LANES,
     Vector,
     load,
     splat,
-    sqrt,
     store,
     total,
     transpose_square,
     where,
 )
 from bnnbench.engines.compiled.special import clip, exp
-from bnnbench.engines.mean_field.problem import ADAM_BETAS, HALF_LOG_2PI
-
-_BETA_1, _BETA_2 = ADAM_BETAS
+from bnnbench.engines.mean_field.problem import ADAM_BETAS
+from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI
 
 
 class Optimizer(NamedTuple):
@@ -43,7 +42,7 @@ def _variance(log_sd: Vector, precision: Vector) -> Vector:
 
 
 @entry_point
-def set_weights(net: Network, parameters: np.ndarray, precisions: np.ndarray) -> None:
+def set_weights(net: PairedNet, parameters: np.ndarray, precisions: np.ndarray) -> None:
     """Derive the means and variances that the passes read, exactly as a step would leave them."""
     for row in range(len(parameters)):
         for column in range(0, net.span, LANES):
@@ -53,7 +52,7 @@ def set_weights(net: Network, parameters: np.ndarray, precisions: np.ndarray) ->
 
 
 @kernel
-def transpose_weights(net: Network) -> None:
+def transpose_weights(net: PairedNet) -> None:
     """Refresh `net.transposed`, which the backward pass reads."""
     span, pitch = net.span, net.weights.shape[1]
     for layer in range(1, net.depth):
@@ -69,28 +68,15 @@ def transpose_weights(net: Network) -> None:
 
 @inline
 def noise_precision(optimizer: Optimizer, span: int) -> float:
-    """E[σ⁻²]."""
+    """Return E[σ⁻²]."""
     log_sigma = np.float64(optimizer.parameters[SIGMA, 0])
     variance = math.exp(2.0 * optimizer.parameters[SIGMA, span]) if optimizer.infers_sigma else 0.0
     return math.exp(2 * variance - 2 * log_sigma)
 
 
-@inline
-def _adam(
-    optimizer: Optimizer, at: tuple[int, int], gradient: Vector, size: float, epsilon: float
-) -> Vector:
-    first = _BETA_1 * load(optimizer.first_moment, at) + (1 - _BETA_1) * gradient
-    second = _BETA_2 * load(optimizer.second_moment, at) + (1 - _BETA_2) * gradient * gradient
-    value = load(optimizer.parameters, at) - size * first / (sqrt(second) + epsilon)
-    store(optimizer.first_moment, at, first)
-    store(optimizer.second_moment, at, second)
-    store(optimizer.parameters, at, value)
-    return value
-
-
 @kernel
 def update_weights(
-    net: Network, optimizer: Optimizer, kl_weight: float, size: float, epsilon: float
+    net: PairedNet, optimizer: Optimizer, kl_weight: float, size: float, epsilon: float
 ) -> float:
     """Take one step, and clear the gradients. Returns the weighted KL, less its constant."""
     kl = splat(0)
@@ -111,8 +97,8 @@ def update_weights(
             kl += 0.5 * (excess + precision * mean * mean) - log_sd
             d_mean = where(precision > 0, d_mean + kl_weight * precision * mean, 0)
             d_log_sd = 2 * variance * d_variance + kl_weight * excess
-            store(net.weights, here, _adam(optimizer, here, d_mean, size, epsilon))
-            log_sd = _adam(optimizer, there, d_log_sd, size, epsilon)
+            store(net.weights, here, adam_step(optimizer, here, d_mean, size, epsilon, ADAM_BETAS))
+            log_sd = adam_step(optimizer, there, d_log_sd, size, epsilon, ADAM_BETAS)
             store(net.weights, there, _variance(log_sd, precision))
     return kl_weight * total(kl)
 
@@ -128,7 +114,7 @@ def update_sigma(
         optimizer.misfits[shard] = 0
     misfit *= noise_precision(optimizer, span)
     a, log_t = optimizer.parameters[SIGMA, 0], optimizer.parameters[SIGMA, span]
-    loss = rows * (a + HALF_LOG_2PI) + 0.5 * misfit
+    loss = rows * (a + LOG_ROOT_2_PI) + 0.5 * misfit
     if not optimizer.infers_sigma:
         return loss
     t2 = math.exp(2.0 * log_t)
@@ -136,6 +122,6 @@ def update_sigma(
     d_a = rows - misfit + kl_weight * (mean_sigma - 1)
     d_log_t = 2 * t2 * misfit + kl_weight * (mean_sigma * t2 - 1)
     row = len(optimizer.parameters) + SIGMA
-    _adam(optimizer, (row, np.int64(0)), splat(d_a), size, epsilon)
-    _adam(optimizer, (row, span), splat(d_log_t), size, epsilon)
-    return loss + kl_weight * (mean_sigma - a - log_t - HALF_LOG_2PI - 0.5)
+    adam_step(optimizer, (row, np.int64(0)), splat(d_a), size, epsilon, ADAM_BETAS)
+    adam_step(optimizer, (row, span), splat(d_log_t), size, epsilon, ADAM_BETAS)
+    return loss + kl_weight * (mean_sigma - a - log_t - LOG_ROOT_2_PI - 0.5)
