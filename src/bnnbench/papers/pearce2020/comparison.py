@@ -6,7 +6,6 @@ from typing import cast
 import pandas as pd
 
 from bnnbench.core.specs import LabelledDataset
-from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS
 from bnnbench.papers.published import published, standard_set
 from bnnbench.report.results.model import Models
 from bnnbench.report.results.scores import score_of
@@ -70,7 +69,7 @@ def add_published_rows(table: TextTable, models: Models) -> None:
         " The threshold, the priors and the generated inputs are this project's choices, so the "
         "published rows compare only in their pattern."
     )
-    others = (name.replace("cifar10", "cifar") for name in OTHER_INPUTS[benchmark])
+    others = (name.replace("cifar10", "cifar") for name in models[0].probed_sets[1:])
     names = ["accuracy", "in_distribution", *others]
     groups = cells[cells.dataset == benchmark].groupby(["method", "members"], sort=False)
     for (method, members), group in groups:

@@ -18,7 +18,7 @@ from bnnbench.papers.pearce2020.rms import (
     sample,
 )
 from bnnbench.report.figures.palette import COLOURS
-from bnnbench.report.figures.plot import Plot, plain
+from bnnbench.report.figures.plot import Plot, wrapped
 from bnnbench.report.results.model import ModelResults
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables.table import TextTable
@@ -128,7 +128,7 @@ def _draw_slices(grid: Sequence[Axes], model: ModelResults) -> None:
         axes.axvline(trained[0, weight], color="grey", linestyle=":", linewidth=0.8)
         axes.set(xlabel=f"Weight {weight:,}", ylim=(-0.05, 1.05))
     grid[0].set_ylabel("Relative likelihood")
-    grid[0].set_title(plain(model.title), loc="left")
+    grid[0].set_title(wrapped(model.title, 24))
 
 
 def rms_items(results: StudyResults) -> Iterator[TextTable | Plot]:

@@ -15,7 +15,7 @@ from bnnbench.report.text.captions import marks
 from bnnbench.report.text.numbers import number
 from bnnbench.targets.scoring import TEST_SPLITS
 
-_BAND_SDS = 3  # the bands hold as much as this many SDs of a Gaussian
+_BAND_SDS = 3  # the interval holds as much as this many SDs of a Gaussian
 _MARGIN = 0.3  # of the training inputs' range, shown on either side
 
 
@@ -34,12 +34,12 @@ def _draw(axes: Axes, model: ModelResults, members: bool) -> None:
     x, colour = line["x"], method_colours(model.study)[model.coordinates["method"]]
     band = line["band"].T.clip(middle - reach, middle + reach)  # a conformal one may be infinite
     axes.fill_between(
-        x, *band, color=colour, alpha=0.15, lw=0, label=f"{np.ptp(ends):.1%} interval"
+        x, *band, color=colour, alpha=0.25, lw=0, label=f"{np.ptp(ends):.1%} interval"
     )
     if "epistemic_sd" in line:
         band = line["mean"] + np.outer([-_BAND_SDS, _BAND_SDS], line["epistemic_sd"])
         label = f"within {_BAND_SDS} epistemic SD"
-        axes.fill_between(x, *band, color=colour, alpha=0.25, lw=0, label=label)
+        axes.fill_between(x, *band, ec=colour, fc="none", ls="--", lw=0.7, label=label)
     if members:
         axes.plot(x, line["components"], color="0.3", linewidth=0.4)
     axes.plot(x, line["mean"], color=colour, label="mean")

@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import matplotlib as mpl
+from fontTools import subset
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bnnbench.report.figures.palette import COLOURS, style_of
 from bnnbench.report.results.model import ModelResults, Models
@@ -21,7 +24,8 @@ _MOST_PAGES = 5
 
 mpl.rcParams.update(
     {
-        "figure.constrained_layout.use": True,
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,  # it would run again for each file
         "font.size": 8,
         "axes.titlesize": 8.5,
         "axes.spines.top": False,
@@ -35,6 +39,8 @@ mpl.rcParams.update(
         "text.usetex": False,
     }
 )
+# A PDF's glyphs are placed already, and cutting down these tables of its font is half of its time.
+subset.Options._drop_tables_default += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
 
 
 def plain(text: str) -> str:
@@ -112,8 +118,8 @@ class Plot:
         """Add a legend below, in as many columns as fit. The figure grows to hold it."""
         drawn = (a for p in self.panels for a in (*p.collections, *p.patches, *p.lines))
         found = {str(artist.get_label()): artist for artist in drawn}
-        found = {k: v for k, v in found.items() if not k.startswith(("_child", "_nolegend"))}
-        longest = max(len(line) for label in found for line in label.splitlines() or [""])
+        found = {k: v for k, v in found.items() if k and not k.startswith(("_child", "_nolegend"))}
+        longest = max(len(line) for label in found for line in label.splitlines())
         columns = min(max(int(self.figure.get_figwidth() / (0.4 + 0.058 * longest)), 1), len(found))
         rows = math.ceil(len(found) / columns) * (1 + max(label.count("\n") for label in found))
         self.figure.set_figheight(self.figure.get_figheight() + 0.16 * rows)
@@ -122,11 +128,11 @@ class Plot:
 
     def files(self) -> dict[str, bytes]:
         """Return each file's content by suffix. They hold no date, so that they repeat exactly."""
-        files, dpi = {}, 220 if self.is_narrow else 160  # the page shows a narrow one enlarged
+        files, figure = {}, FigureCanvasAgg(self.figure).figure
+        figure.set_dpi(220 if self.is_narrow else 160)  # the page shows a narrow one enlarged
+        ConstrainedLayoutEngine().execute(figure)
         for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
-            buffer = io.BytesIO()
-            self.figure.savefig(buffer, format=suffix, metadata=metadata, dpi=dpi)
-            self.figure.set_layout_engine("none")  # laying out is half the time, and once will do
+            figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=metadata, dpi=figure.dpi)
             files[suffix] = buffer.getvalue()
         return files
 

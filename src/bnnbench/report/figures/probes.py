@@ -21,9 +21,9 @@ _SHOWN_TEXTS, _SHOWN_CHARACTERS = 3, 110
 
 
 def _sets(model: ModelResults, seed: int) -> dict[str, Arrays]:
-    """Return the test rows and the unlabelled sets, by title."""
+    """Return one seed's sets of inputs, by title."""
     sets = model.read(seed, TEST).predictions
-    return {input_set(name): each for name, each in sets.items() if name == TEST or "y" not in each}
+    return {input_set(name): sets[name] for name in model.probed_sets if name in sets}
 
 
 def samples_plot(model: ModelResults) -> Plot:

@@ -25,6 +25,7 @@ def log_axis(axes: Axes, name: str, values: np.ndarray, most_ticks: int = 7) -> 
     axis, set_scale = (
         (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
     )
+    values = values[np.isfinite(values)]
     is_positive = values.min() > 0
     set_scale("log") if is_positive else set_scale("symlog", linthresh=1, linscale=0.6)
     scale = axis.get_transform()

@@ -11,6 +11,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.datasets.kinds import Content, build
+from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS
 from bnnbench.fitting.run import Run
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.planning.plan import Plan
@@ -73,6 +74,11 @@ class ModelResults(StudyModel):
     @property
     def target(self) -> Target:
         return target_of(self.spec.dataset)
+
+    @property
+    def probed_sets(self) -> list[str]:
+        """The test rows and the other inputs of its benchmark, whether or not they were there."""
+        return [TEST, *OTHER_INPUTS[self.spec.dataset.benchmark]]  # type: ignore[union-attr]
 
     def has(self, metric: str, split: str = TEST) -> bool:
         return (metric, split) in self.scores or (metric, WHOLE_RUN) in self.scores

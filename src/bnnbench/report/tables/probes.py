@@ -4,7 +4,7 @@ from typing import cast
 
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.wording import listing
-from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS, how_to_supply
+from bnnbench.datasets.labelled.catalogue import how_to_supply
 from bnnbench.metrics.classification import HIGH_CONFIDENCE
 from bnnbench.report.results.model import TEST, ModelResults, Models
 from bnnbench.report.tables.table import TextTable
@@ -16,8 +16,9 @@ def _cell(model: ModelResults, metric: str, name: str) -> str:
     return number(model.mean(metric, name), 3) if model.has("rows", name) else "not available"
 
 
-def _sources(model: ModelResults, dataset: LabelledDataset, sets: list[str]) -> str:
+def _sources(model: ModelResults) -> str:
     """Say what the columns were computed from, and how to fill those that are empty."""
+    dataset, sets = cast(LabelledDataset, model.spec.dataset), model.probed_sets
     sizes = (f"{input_set(n)} {model.mean('rows', n):,.0f}" for n in sets if model.has("rows", n))
     text = f"Inputs: {listing(sizes)}."
     if dataset.source_path:
@@ -31,13 +32,12 @@ def _sources(model: ModelResults, dataset: LabelledDataset, sets: list[str]) -> 
 
 def probe_tables(models: Models) -> list[TextTable]:
     """Return how often each model is confident, and how well it tells each set from test rows."""
-    first, dataset = models[0], cast(LabelledDataset, models[0].spec.dataset)
-    _, *others = sets = [TEST, *OTHER_INPUTS[dataset.benchmark]]
+    first, sets, others = models[0], models[0].probed_sets, models[0].probed_sets[1:]
     confidence = TextTable(
         f"confidence-{first.dataset}",
         f"Test accuracy on {first.dataset_label}, and the share of each set of inputs whose top "
         f"probability is at least {HIGH_CONFIDENCE}; out of distribution, lower is better. Means "
-        f"over seeds. {_sources(first, dataset, sets)}",
+        f"over seeds. {_sources(first)}",
         ["Model", "Accuracy", *map(input_set, sets)],
         models,
     )
