@@ -2,7 +2,7 @@
 
 from bnnbench.cli.jobs import dataset, probe, score, summaries, train
 from bnnbench.config.load import load_settings
-from bnnbench.papers import PAPERS
+from bnnbench.papers import CONVENTIONS
 from bnnbench.planning import planner
 from bnnbench.report.results.study import StudyResults
 from tests.project import tiny
@@ -37,7 +37,7 @@ def build_study(plan, name="mine"):
                 source = folder.probe(model.probe(stem))
             score.score(plan, model.scored(stem), source, model.members or 0)
     summaries.aggregate(plan, name, folder.stamp(f"{name}/aggregate", "0"))
-    return StudyResults.read(plan, name, PAPERS)
+    return StudyResults.read(plan, name, CONVENTIONS)
 
 
 def build_report(plan, name="mine"):

@@ -126,9 +126,7 @@ def test_a_metric_that_changes_its_arguments_changes_no_other():
 
 
 def test_no_metric_may_take_the_name_of_a_column():
-    assert {
-        column.metric for group in GROUPS.values() for column in group.columns
-    } <= BUILT_IN_NAMES
+    assert {metric for _, metrics in GROUPS.values() for metric in metrics} <= BUILT_IN_NAMES
     with pytest.raises(ConfigError, match="bnnbench uses that name"):
         plan_of(config="metrics: {method: {use: 'mine.py:data'}}")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bnnbench.config.load import load_settings
-from bnnbench.papers.beyond_thesis import BEYOND_THESIS
+from bnnbench.papers import additions
 from bnnbench.planning.planner import make_plan
 from bnnbench.report.tables.table import TextTable
 from tests.stages import build_study
@@ -12,7 +12,7 @@ SHORT = {"methods": "mclmc", "seeds": 1, "chains": 2, "start_steps": 500, "tunin
 def tables(folder, name, grids, **datasets):
     settings = {"results_dir": str(folder), "run": [name], "studies": {name: grids}}
     results = build_study(make_plan(load_settings(settings | {"datasets": datasets})), name)
-    return {t.name: t for t in BEYOND_THESIS.opening(results) if isinstance(t, TextTable)}
+    return {t.name: t for t in additions(results) if isinstance(t, TextTable)}
 
 
 def numbers(row):

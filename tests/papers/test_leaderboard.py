@@ -11,7 +11,7 @@ from bnnbench import Mixture, Normal
 from bnnbench.config.load import load_settings
 from bnnbench.datasets.download import uci_path
 from bnnbench.datasets.uci import UCI_SETS
-from bnnbench.papers.leaderboard import LEADERBOARD
+from bnnbench.papers import additions
 from bnnbench.papers.leaderboard.fidelity import wasserstein
 from bnnbench.papers.leaderboard.record import records
 from bnnbench.planning.planner import make_plan
@@ -38,8 +38,8 @@ def study(folder, name, grids, **more):
     places = {"results_dir": str(folder / "results"), "data_dir": str(folder)}
     settings = load_settings(places | {"run": [name], "studies": {name: grids}} | more)
     results = build_study(make_plan(settings), name)
-    items = LEADERBOARD.opening(results)
-    return results, {(item.name, isinstance(item, Plot)): item for item in items}
+    added = list(additions(results))
+    return added, {(a.name, isinstance(a, Plot)): a for a in added if hasattr(a, "name")}
 
 
 def test_the_record_is_the_lowest_of_every_source():
@@ -49,12 +49,12 @@ def test_the_record_is_the_lowest_of_every_source():
 
 def test_the_leaderboard_sets_each_record_under_its_dataset(tmp_path):
     grid = LINEAR | {"datasets": ["yacht", "energy"], "seeds": 2}
-    results, items = study(tmp_path, "uci-leaderboard", grid)
+    added, items = study(tmp_path, "uci-leaderboard", grid)
     table = items["leaderboard", False]
     assert table.parts["Published"] == [("record", "0.10", "0.34", "–")]
     best = float(table.parts[""][0][1].split()[0].replace("−", "-"))
     assert best == pytest.approx(stats.norm(0, 0.1).entropy(), abs=0.2)
-    (sentence,) = LEADERBOARD.findings(results)
+    (sentence,) = (each for each in added if isinstance(each, str))
     assert "0.1" in sentence.split("”")[0] and "on 2 of 2 sets: yacht and energy" in sentence
     assert [row[1:] for row in items["coverage", False].parts[""]][1] == ["1.000", "1.000"]
     assert len(items["nll-against-seconds", True].figure.axes) == 2
@@ -76,8 +76,8 @@ def test_fidelity_finds_an_exact_method_at_the_floor_and_another_model_far_off(t
     grid = LINEAR | {"datasets": "yacht", "seeds": 1, "evaluation": {"draws": 1000}}
     grids = [grid, grid | {"methods": ["reference", "second-reference"], "sigmas": 0.1}]
     methods = {"reference": short, "second-reference": short}
-    results, items = study(tmp_path, "fidelity", grids, methods=methods)
-    (tmp_path / "f.csv").write_text(LEADERBOARD.files(results)["fidelity.csv"])
+    added, items = study(tmp_path, "fidelity", grids, methods=methods)
+    (tmp_path / "f.csv").write_text(added[0]["fidelity.csv"])
     exact, wide, floor = pd.read_csv(tmp_path / "f.csv").itertuples()
     assert 0 < floor.distance < 0.02 and exact.distance < 0.02
     assert exact.epistemic_sd_ratio == pytest.approx(1, abs=0.1)

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bnnbench.papers import PAPERS
+from bnnbench.papers import additions
 from bnnbench.report.page.contents import parts
 from bnnbench.report.results.aggregation import aggregated
 from bnnbench.report.results.study import StudyResults
@@ -39,7 +39,8 @@ def write_table(path, rows, seed=0):
 
 def contents(results):
     """Every table and figure of a study's report."""
-    return [item for part in parts(results, PAPERS) for item in (*part.lead, *part.details) if item]
+    found = parts(results, list(additions(results)))
+    return [item for part in found for item in (*part.lead, *part.details) if item]
 
 
 def untrained(plan, name="mine", scores=None):

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from bnnbench.report.figures.numbers import DOUBT
 from bnnbench.report.figures.ranking import critical_difference_plot, ranking_plot
 from bnnbench.report.figures.sweeps import sweep_plots
 from bnnbench.report.figures.unsure import unsure_plot
@@ -71,7 +70,7 @@ def test_the_diagram_and_the_verdict_part_only_the_large_shift(results):
     (plot,) = critical_difference_plot(results, score_of(results.models, "rmse"))
     bars = [list(line.get_xdata()) for line in plot.figure.axes[0].lines if line.get_gid()]
     assert bars[0] == list(results.ranks("rmse").mean_rank[:2])
-    (verdict,) = findings(results, [])
+    (verdict,) = findings(results)
     assert f"better than for “{LABEL}, shift=3.0”, but the test cannot tell it" in verdict
 
 
@@ -95,11 +94,8 @@ def test_each_swept_number_gets_its_plot(results):
 
 
 def test_a_paper_may_choose_the_sign(results):
-    class Theirs(Conventions):
-        def uses_nll(self, study):
-            return True
-
-    theirs, dataset = replace(results, conventions=[Theirs()]), results.study.datasets[0]
+    theirs = replace(results, conventions=Conventions(uses_nll=lambda study: True))
+    dataset = results.study.datasets[0]
     ours, flipped = (ranking_table(each.by_dataset[dataset]) for each in (results, theirs))
     assert (ours.header[3], flipped.header[3]) == ("Log-likelihood", "NLL")
     assert [f"−{row[3]}" for row in flipped.parts[""]] == [row[3] for row in ours.parts[""]]
@@ -108,7 +104,7 @@ def test_a_paper_may_choose_the_sign(results):
         table_of(theirs),
         across.mean_rank_table(theirs),
     ]
-    assert "og-likelihood" not in str(tables) + str(findings(theirs, []))
+    assert "og-likelihood" not in str(tables) + str(findings(theirs))
     assert not tables[0].parts["In domain"][0][-1].startswith("−")
 
 
@@ -135,9 +131,9 @@ def test_the_page_leads_with_the_verdict_and_finds_where_the_model_is_unsure(tmp
     assert sorted(order, key=page.index) == order and LABEL not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     fanning, constant = results.models
-    (plot,) = unsure_plot(fanning, DOUBT)
+    (plot,) = unsure_plot(fanning)
     assert plot.figure.axes[0].get_xlabel() == r"cost \$a\$"
     assert list(sds := plot.figure.axes[0].lines[0].get_ydata()) == sorted(sds)
-    assert not list(unsure_plot(constant, DOUBT))
+    assert not list(unsure_plot(constant))
     names = [(type(item), item.name) for item in contents(results)]
     assert len(set(names)) == len(names)

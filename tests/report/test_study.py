@@ -9,11 +9,11 @@ import pytest
 from bnnbench.config.load import load_settings
 from bnnbench.papers.honsi2023 import comparison
 from bnnbench.papers.honsi2023.conclusions import COVERS, MATCHES, OVERFITS, UNDERFITS, verdicts
-from bnnbench.papers.honsi2023.tables import as_in_the_thesis, baselines_table, selection_table
+from bnnbench.papers.honsi2023.tables import baselines_table, selection_table
 from bnnbench.planning import planner
 from bnnbench.report.tables.table import Bold
 from bnnbench.store.runs import read_run
-from tests.report.studies import untrained
+from tests.report.studies import contents, untrained
 from tests.stages import build_study, make_plan
 
 GRID = {
@@ -49,7 +49,7 @@ def test_metrics_are_labelled_in_both_files(results):
 
 
 def test_the_errors_table_has_the_published_sigma_and_states_its_budget(results):
-    table = as_in_the_thesis("errors-multisin10-s05", results.models)
+    table = next(item for item in contents(results) if item.name == "errors-multisin10-s05")
     assert list(table.parts) == ["Train", "In domain", "Out of domain"]
     assert table.parts["Train"][1][:3] == ("multisin10-linear-sl-thesis", "2", "6.71 ± 0.42")
     assert table.header[-1] == "Gaussian log-likelihood"

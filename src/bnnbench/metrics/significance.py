@@ -21,7 +21,7 @@ class Noise(NamedTuple):
 
 
 def noise_of(values: np.ndarray, overlap: float = 0.0) -> Noise:
-    """Of the means along the last axis, leaving out NaN.
+    """Return the noise in the means along the last axis, leaving out NaN.
 
     For splits that are drawn from one table, `overlap` is test rows / training rows, which is the
     correction of Nadeau and Bengio (2003).
@@ -33,18 +33,18 @@ def noise_of(values: np.ndarray, overlap: float = 0.0) -> Noise:
 
 
 def means_of(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, leaving out NaN."""
+    """Return the means along the last axis, leaving out NaN."""
     size = (~np.isnan(values)).sum(axis=-1)
     return np.nansum(values, axis=-1) / np.where(size, size, np.nan)
 
 
 def standard_error(sources: Sequence[Noise]) -> np.ndarray:
-    """Of means that are subject to all these."""
+    """Return the standard error of means that are subject to all these sources."""
     return np.sqrt(sum(source.variance for source in sources))
 
 
 def margin(sources: Sequence[Noise], level: float | np.ndarray = LEVEL) -> np.ndarray:
-    """Half the width of a confidence interval: for one source, Student's.
+    """Return half the width of a confidence interval, which for one source is Student's.
 
     Several add in squares (Banerjee 1961). That keeps the level with two or three seeds, where
     Welch's degrees of freedom do not.
@@ -53,7 +53,7 @@ def margin(sources: Sequence[Noise], level: float | np.ndarray = LEVEL) -> np.nd
 
 
 def p_values(means: np.ndarray, sources: Sequence[Noise]) -> np.ndarray:
-    """Two-sided, against a true mean of 0: the level at which `margin` just reaches 0."""
+    """Test against a true mean of 0, two-sided: p is the level at which `margin` just reaches 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         error = standard_error(sources)
         t = np.where((means == 0) & (error == 0), 0, np.abs(means) / error)
@@ -69,7 +69,7 @@ def p_values(means: np.ndarray, sources: Sequence[Noise]) -> np.ndarray:
 def share_interval(
     shares: np.ndarray, sources: Sequence[Noise], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's interval, which stays within 0 and 1 and has a width at either end.
+    """Return Wilson's interval, which stays within 0 and 1 and has a width at either end.
 
     It is for as many rows as would give the estimated variance, but no more than `rows`.
     """
@@ -78,14 +78,12 @@ def share_interval(
     weight = np.where((shares == 0) | (shares == 1), 0, weight)
     weight = np.maximum(weight, special.ndtri(LEVEL / 2) ** 2 / rows)
     reach = np.sqrt(weight * shares * (1 - shares) + weight**2 / 4)
-    centre = shares + weight / 2
-    return ((centre - reach) / (1 + weight)).clip(0, 1), ((centre + reach) / (1 + weight)).clip(
-        0, 1
-    )
+    lower, upper = ((shares + weight / 2 + end) / (1 + weight) for end in (-reach, reach))
+    return lower.clip(0, 1), upper.clip(0, 1)
 
 
 def holm(p: np.ndarray, unmade: int = 0) -> np.ndarray:
-    """Adjusted, so that the chance of any false rejection is at most the level. NaN is no test.
+    """Adjust p so that the chance of any false rejection is at most the level. NaN is no test.
 
     `unmade` further tests belong to the family, and are taken to reject nothing.
     """
@@ -97,13 +95,13 @@ def holm(p: np.ndarray, unmade: int = 0) -> np.ndarray:
 
 
 def ranks_of(losses: np.ndarray) -> np.ndarray:
-    """Within each row of (datasets, methods), from 1 for the lowest. Ties share their ranks."""
+    """Rank within each row of (datasets, methods), from 1 for the lowest. Ties share a rank."""
     own, others = losses[:, :, None], losses[:, None, :]
     return (others < own).sum(axis=2) + ((others == own).sum(axis=2) + 1) / 2
 
 
 def friedman_p(ranks: np.ndarray) -> float:
-    """Against all methods being alike, from (datasets, methods). Ties are corrected for."""
+    """Test ranks, as (datasets, methods), against all methods being alike. Ties are allowed for."""
     methods = ranks.shape[1]
     centred = ranks - (methods + 1) / 2
     if not centred.any():
@@ -117,7 +115,7 @@ def friedman_p(ranks: np.ndarray) -> float:
 
 @cache
 def critical_difference(methods: int, datasets: int) -> float:
-    """Nemenyi's: the distance beyond which two mean ranks differ, once Friedman's test rejects."""
+    """Return Nemenyi's distance, beyond which two mean ranks differ if Friedman's test rejects."""
     from scipy.stats import studentized_range  # slow to import, and one dataset does without
 
     q = studentized_range.ppf(1 - LEVEL, methods, np.inf) / math.sqrt(2)
@@ -125,7 +123,7 @@ def critical_difference(methods: int, datasets: int) -> float:
 
 
 def cliques(mean_ranks: np.ndarray, distance: float) -> list[tuple[int, int]]:
-    """The first and last of each longest stretch of sorted ranks that lie within `distance`."""
+    """Return the ends of each longest stretch of sorted ranks that lie within `distance`."""
     ends = np.searchsorted(mean_ranks, mean_ranks + distance, side="right") - 1
     return [
         (first, int(last))

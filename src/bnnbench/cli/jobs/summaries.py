@@ -26,11 +26,12 @@ def aggregate(plan: Plan, name: str, stamp: Path) -> None:
 
 def report(plan: Plan, name: str, stamp: Path) -> None:
     """Write a study's tables and figures, and its section of each document."""
-    from bnnbench.papers import PAPERS
+    from bnnbench.papers import CONVENTIONS, additions
     from bnnbench.report.page.section import section
     from bnnbench.report.results.study import StudyResults
 
-    folder, (files, texts) = plan.folder, section(StudyResults.read(plan, name, PAPERS), PAPERS)
+    folder, results = plan.folder, StudyResults.read(plan, name, CONVENTIONS)
+    files, texts = section(results, list(additions(results)))
     outputs = {folder.study(name) / file: content for file, content in files.items()}
     outputs |= {folder.exhibits(name) / f: files[f] for f in files if f.endswith((".tex", ".png"))}
     outputs |= {folder.section(name, suffix): text for suffix, text in texts.items()}

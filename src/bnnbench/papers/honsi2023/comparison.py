@@ -10,12 +10,14 @@ from bnnbench.planning.study import StudyModel
 from bnnbench.report.figures.palette import COLOURS
 from bnnbench.report.figures.plot import Plot
 from bnnbench.report.figures.scales import log_axis
+from bnnbench.report.page.contents import Addition, Part
 from bnnbench.report.results.model import Models
+from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables.table import Bold, TextTable
 from bnnbench.report.text import captions
 from bnnbench.report.text.numbers import MISSING, number, plus_minus
 
-EPOCHS, PARTICLES = 10_000, 10
+_EPOCHS, _PARTICLES = 10_000, 10
 _ABSOLUTE_SLACK, _RELATIVE_SLACK = 0.01, 0.03
 _RULE = (
     f"Ours agrees with a cell if it is within the published 2 SD, plus {_ABSOLUTE_SLACK}, plus "
@@ -34,12 +36,13 @@ def follows_thesis(model: StudyModel) -> bool:
     return model.spec.params.get("protocol") == "thesis"
 
 
-def is_short_of_thesis(model: StudyModel) -> bool:
-    """Return whether a model follows the thesis's protocol on less than its budget."""
+def budget_remark(model: StudyModel) -> str:
+    """Return a clause for captions, if a model follows the thesis's protocol on less budget."""
     training = model.spec.training
     is_exact = model.spec.architecture.depth < 2  # then particles make no difference
-    too_few = training.particles < PARTICLES and not is_exact
-    return follows_thesis(model) and (training.epochs < EPOCHS or too_few)
+    is_short = training.epochs < _EPOCHS or (training.particles < _PARTICLES and not is_exact)
+    remark = f", short of the thesis's {_EPOCHS:,} epochs at {_PARTICLES} particles"
+    return remark if is_short and follows_thesis(model) else ""
 
 
 def agrees(ours: float, mean: float, two_sd: float) -> bool:
@@ -80,7 +83,7 @@ def compare(models: Models) -> pd.DataFrame:
             "published_seeds": cell.runs,
             "epochs": model.spec.training.epochs,
             "particles": model.spec.training.particles,
-            "shorter_budget": is_short_of_thesis(model),
+            "shorter_budget": bool(budget_remark(model)),
         }
         for model in models
         for cell in _published_cells(model)
@@ -91,17 +94,6 @@ def _by_domain(cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The thesis's out-of-domain sample is lost, so those cells can miss by chance."""
     outside = cells.split == "out_of_domain"
     return {"Train, in domain and whole run": cells[~outside], "Out of domain": cells[outside]}
-
-
-def tally(models: Models) -> Iterator[str]:
-    """Say how many cells agree, if any of these models is a published one."""
-    if not (cells := compare(models)).empty:
-        inside, outside = (f"{c.agrees.sum()} of {len(c)}" for c in _by_domain(cells).values())
-        budget = captions.budget([model for model in models if model.name in set(cells.model)])
-        yield (
-            f"Of the cells published by Hønsi (2023), {outside} agree out of domain, where the "
-            f"samples differ, and {inside} elsewhere. {budget}"
-        )
 
 
 def _plot(cells: pd.DataFrame, caption: str) -> Plot:
@@ -121,15 +113,21 @@ def _plot(cells: pd.DataFrame, caption: str) -> Plot:
     return plot
 
 
-def comparison_items(models: Models) -> Iterator[TextTable | Plot]:
-    """Yield ours against the published, if any of these models is a published one."""
-    for sentence in tally(models):
-        cells, caption = compare(models), f"{sentence} {_RULE}"
-        yield _plot(cells, caption)
-        header = ["Metric", "Split", "Thesis table", "Ours", "Published", "Agrees"]
-        table = TextTable("comparison", caption, header, text_columns=2)
-        for cell in cells.itertuples():
-            place = cell.metric, cell.split or MISSING, cell.thesis_table
-            values = number(cell.ours, 2), plus_minus(cell.published, cell.published_two_sd, 2)
-            table.add(*place, *values, "yes" if cell.agrees else Bold("no"), under=cell.model)
-        yield table
+def comparison_items(results: StudyResults) -> Iterator[Addition]:
+    """Yield ours against the published, if the study has a published model."""
+    if (cells := compare(results.models)).empty:
+        return
+    inside, outside = (f"{each.agrees.sum()} of {len(each)}" for each in _by_domain(cells).values())
+    budget = captions.budget([model for model in results.models if model.name in set(cells.model)])
+    tally = (
+        f"Of the cells published by Hønsi (2023), {outside} agree out of domain, where the samples "
+        f"differ, and {inside} elsewhere. {budget}"
+    )
+    header = ["Metric", "Split", "Thesis table", "Ours", "Published", "Agrees"]
+    table = TextTable("comparison", f"{tally} {_RULE}", header, text_columns=2)
+    for cell in cells.itertuples():
+        place = cell.metric, cell.split or MISSING, cell.thesis_table
+        values = number(cell.ours, 2), plus_minus(cell.published, cell.published_two_sd, 2)
+        table.add(*place, *values, "yes" if cell.agrees else Bold("no"), under=cell.model)
+    yield Part("Beside the source", [_plot(cells, table.caption), table], is_open=False)
+    yield from (tally, {"comparison.csv": cells.to_csv(index=False)})

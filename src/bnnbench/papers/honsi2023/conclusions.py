@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bnnbench.core.specs import SyntheticDataset
 from bnnbench.core.wording import listing
 from bnnbench.report.results.model import ModelResults, Models
+from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables.table import Bold, TextTable
 from bnnbench.report.text.captions import marks
 from bnnbench.report.text.numbers import number
@@ -77,28 +78,23 @@ def verdicts(models: Models) -> dict[str, list[Verdict]]:
     return {name: group for name, group in grouped.items() if group}
 
 
-def conclusions_table(models: Models) -> TextTable:
-    """Return each judged model beside the one with the true σ."""
+def conclusion_items(results: StudyResults) -> Iterator[TextTable | str]:
+    """Yield how often each conclusion holds, and each judged model beside that of the true σ."""
     table = TextTable(
         "conclusions",
         "The thesis's conclusions, tested on means across seeds. After each / is the same model at "
         f"the true σ. {_CRITERIA} {GAUSSIAN}",
         ["Model", "σ", "Train RMSE", "Test RMSE", "Test log-likelihood", "Holds"],
-        models,
+        results.models,
     )
-    for conclusion, group in verdicts(models).items():
+    for conclusion, group in verdicts(results.models).items():
         for _, model, baseline, holds in group:
             pairs = (
                 " / ".join(number(m.mean(*key), 2) for m in (model, baseline)) for key in _SHOWN
             )
             name, sigma = model.title + marks(model, baseline), number(model.mean("sigma"))
             table.add(name, sigma, *pairs, "yes" if holds else Bold("no"), under=conclusion)
-    return table
-
-
-def conclusion_sentences(models: Models) -> Iterator[str]:
-    """Say how often each conclusion holds."""
-    for conclusion, group in verdicts(models).items():
         failures = [verdict.model.title for verdict in group if not verdict.holds]
         named = f"; not for {listing(failures)}" if 0 < len(failures) <= 3 else ""
         yield f"“{conclusion}” holds in {len(group) - len(failures)} of {len(group)} cases{named}."
+    yield table

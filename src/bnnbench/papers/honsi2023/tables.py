@@ -4,28 +4,27 @@ from collections.abc import Iterator
 
 from bnnbench.papers.honsi2023.comparison import follows_thesis
 from bnnbench.papers.honsi2023.conclusions import GAUSSIAN, has_true_sigma
-from bnnbench.report.results.model import ModelResults, Models
+from bnnbench.report.results.model import ModelResults
 from bnnbench.report.results.study import StudyResults
-from bnnbench.report.tables.metrics import GROUPS, Shown, metric_table
+from bnnbench.report.tables.metrics import GROUPS, metric_table
 from bnnbench.report.tables.table import Bold, TextTable
 from bnnbench.report.text import captions
 from bnnbench.report.text.numbers import across_seeds
 
-_ERRORS = [Shown("sigma"), Shown("rmse"), Shown("mae"), Shown("log_likelihood", 2)]
-_GROUPS = {"errors": GROUPS["errors"]._replace(columns=_ERRORS)}
-_GROUPS |= {name: GROUPS[name] for name in ("predictive-sd", "weight-sd")}
+_HELD = "validation"
+_GROUPS = {name: GROUPS[name] for name in ("predictive-sd", "weight-sd")}
+_GROUPS["errors"] = ("Errors", {"sigma": None, "rmse": None, "mae": None, "log_likelihood": 2})
 
 
 def _name(model: ModelResults) -> str:
     return model.title if follows_thesis(model) else model.label
 
 
-def as_in_the_thesis(name: str, models: Models) -> TextTable | None:
-    """Return the table of this name with the thesis's scores and names, if it has such a table."""
-    group = name.removesuffix(f"-{models[0].dataset}")
-    if group in _GROUPS and any(map(follows_thesis, models)):
-        return metric_table(group, _GROUPS[group], models, _name)
-    return None
+def thesis_tables(results: StudyResults) -> Iterator[TextTable]:
+    """Yield three of the usual tables with the thesis's scores and names, where it has a model."""
+    for models in results.by_dataset.values():
+        if any(map(follows_thesis, models)):
+            yield from (metric_table(n, *group, models, _name) for n, group in _GROUPS.items())
 
 
 def baselines_table(results: StudyResults) -> Iterator[TextTable]:
@@ -52,13 +51,10 @@ def selection_table(results: StudyResults) -> Iterator[TextTable]:
         results.models,
     )
     for dataset, models in results.by_dataset.items():
-        means = {model: model.mean("log_likelihood", "validation") for model in models}
-        for model in models if all(m.has("log_likelihood", "validation") for m in models) else ():
-            cells = (
-                across_seeds(model.values(n, "validation"), 2) for n in ("log_likelihood", "rmse")
-            )
+        scored = (model for model in models if model.has("log_likelihood", _HELD))
+        means = {model: model.mean("log_likelihood", _HELD) for model in scored}
+        for model, mean in means.items():
+            cells = (across_seeds(model.values(n, _HELD), 2) for n in ("log_likelihood", "rmse"))
             row = [model.title + captions.marks(model), captions.seeds(model), *cells]
-            table.add(
-                *map(Bold if means[model] == max(means.values()) else str, row), under=dataset
-            )
+            table.add(*map(Bold if mean == max(means.values()) else str, row), under=dataset)
     yield table

@@ -12,7 +12,7 @@ import pandas as pd
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import from_stored
 from bnnbench.papers.leaderboard.standings import nll_plot
-from bnnbench.report.page.contents import Item
+from bnnbench.report.page.contents import Addition
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables.across import plain_table
 from bnnbench.report.text.numbers import number
@@ -36,7 +36,7 @@ def _measured(found: Predictive, exact: Predictive) -> tuple[float, float]:
     return wasserstein(exact, found).mean() / exact.sd.mean(), float(np.median(ours / theirs))
 
 
-def distances(results: StudyResults) -> pd.DataFrame:
+def _distances(results: StudyResults) -> pd.DataFrame:
     """Measure each model against the reference on its dataset, for each seed that both have."""
     rows = []
     for reference in (m for m in results.models if m.coordinates["method"] == _REFERENCE):
@@ -48,9 +48,10 @@ def distances(results: StudyResults) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def fidelity_items(results: StudyResults) -> Iterator[Item]:
-    """Yield a figure and two tables, if the study has a reference and a model to set against it."""
-    if (means := distances(results).groupby("model")[_COLUMNS[3:]].mean()).empty:
+def fidelity_items(results: StudyResults) -> Iterator[Addition]:
+    """Yield the distances, and their figure and tables if there is anything to measure."""
+    yield {"fidelity.csv": (rows := _distances(results)).to_csv(index=False)}
+    if (means := rows.groupby("model")[_COLUMNS[3:]].mean()).empty:
         return
     distance, ratio = means.distance, means.epistemic_sd_ratio
     yield nll_plot(

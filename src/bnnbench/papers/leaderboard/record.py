@@ -8,7 +8,6 @@ import pandas as pd
 
 from bnnbench.core.wording import count, listing
 from bnnbench.papers.published import published, standard_set
-from bnnbench.report.results.model import Models
 from bnnbench.report.results.scores import score_of
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables.across import by_dataset_table
@@ -26,8 +25,8 @@ def records() -> dict[str | None, Any]:
     return {row.dataset: row for row in every.drop_duplicates("dataset").itertuples()}
 
 
-def record_tables(results: StudyResults) -> Iterator[TextTable]:
-    """Yield methods by datasets with the record under them, and where each record comes from."""
+def record_items(results: StudyResults) -> Iterator[TextTable | str]:
+    """Yield methods by datasets over the record, each record's source, and who is most under it."""
     known = records()
     found = {m.dataset_label: known[s] for m in results.models if (s := standard_set(m)) in known}
     table = by_dataset_table(results, score_of(results.models, _METRIC))
@@ -52,16 +51,11 @@ def record_tables(results: StudyResults) -> Iterator[TextTable]:
         source = record.source.split(" Table")[0].split(" Appendix")[0]
         sources.add(label, record.method, source, number(record.nll, 2))
     yield sources
-
-
-def record_sentences(models: Models) -> Iterator[str]:
-    """Name the method that is most often under the record. Published means allow no test."""
-    known, tried, under = records(), defaultdict(list), defaultdict(list)
-    for model in models:
-        if record := known.get(standard_set(model)):
-            tried[model.label].append(model)
-            if -model.mean(_METRIC) < record.nll:
-                under[model.label].append(model.dataset_label)
+    tried, under = defaultdict(list), defaultdict(list)
+    for model in (model for model in results.models if standard_set(model) in known):
+        tried[model.label].append(model)
+        if -model.mean(_METRIC) < known[standard_set(model)].nll:  # published means allow no test
+            under[model.label].append(model.dataset_label)
     if under:
         best = max(under, key=lambda label: len(under[label]))
         yield (

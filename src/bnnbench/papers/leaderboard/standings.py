@@ -45,8 +45,7 @@ def standing_items(results: StudyResults) -> Iterator[Item]:
     caption = "Test NLL, with 95% intervals, against the time to fit and predict."
     yield nll_plot(results, "nll-against-seconds", caption, "Core-seconds a split", seconds)
     caption = "The share of the test rows inside the central 90% interval."
-    yield plain_table(
-        results, "coverage", caption, {"": lambda m: number(m.mean("mixture_coverage_90"), 3)}
-    )
+    covered = {model: number(model.mean("mixture_coverage_90"), 3) for model in results.models}
+    yield plain_table(results, "coverage", caption, {"": lambda model: covered[model]})
     caption = "Core-seconds to fit and predict one split, with any trials on held-out rows."
     yield plain_table(results, "seconds", caption, {"": lambda model: number(seconds[model])})

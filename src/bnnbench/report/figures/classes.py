@@ -1,34 +1,14 @@
 """Figures that check predicted classes against the test rows."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import from_stored
-from bnnbench.report.figures.plot import IDEAL, Plot, clipped, line_of, paged, wrapped
-from bnnbench.report.figures.unsure import Doubt
+from bnnbench.report.figures.plot import IDEAL, Plot, clipped, line_of, wrapped
 from bnnbench.report.results.model import ModelResults, Models
-from bnnbench.report.results.scores import ranked
 from bnnbench.report.text.captions import only_the_first
 
 _MOST_BINS, _ROWS_A_BIN = 10, 40
 _MOST_IN_A_COLUMN, _MOST_DRAWN = 6, 20  # classes
-_SUREST = 1e-3  # smaller chances of an error are all as good as none
-
-
-def _errors(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    expected = np.maximum(1 - predictive.mean.max(axis=1), _SUREST)
-    return np.array([expected, predictive.mean.argmax(axis=1) != y])
-
-
-DOUBT = Doubt(
-    _errors,
-    power=1,
-    expected="Expected error",
-    axis="Share of rows",
-    subject="how often it expects to be wrong and how often it is",
-)
 
 
 def _tested(model: ModelResults) -> tuple[np.ndarray, np.ndarray]:
@@ -87,9 +67,3 @@ def confusion_plot(model: ModelResults) -> Plot:
     axes.set_yticks(range(len(drawn)), labels)
     axes.set(xlabel=wrapped(f"Observed {target.name}", 36), ylabel="Predicted")
     return plot
-
-
-def checks(models: Models) -> Iterator[Plot]:
-    """Yield the figures that a dataset of classes leads with."""
-    yield from paged(reliability_plot, models)
-    yield confusion_plot(ranked(models)[0])

@@ -8,35 +8,18 @@ from scipy.special import ndtri
 from bnnbench.distributions.storage import from_stored, take_rows
 from bnnbench.metrics.intervals import CALIBRATION_LEVELS, DECILES, MAIN_PERCENT, coverage
 from bnnbench.metrics.significance import LEVEL
-from bnnbench.report.figures.plot import (
-    COLUMN,
-    IDEAL,
-    WIDTH,
-    Plot,
-    colour_of,
-    line_of,
-    paged,
-    wrapped,
-)
-from bnnbench.report.figures.unsure import Doubt
-from bnnbench.report.results.model import SPLIT_TITLES, TEST, Models
-from bnnbench.report.results.scores import general, ranked
+from bnnbench.report.figures.plot import IDEAL, Plot, colour_of, line_of, paged, wrapped
+from bnnbench.report.results.model import SPLIT_TITLES, Models
+from bnnbench.report.results.scores import general
 from bnnbench.targets.scoring import TEST_SPLITS
 
 _MOST_POINTS = 300
 _SHARE = MAIN_PERCENT / 100
-DOUBT = Doubt(
-    lambda predictive, y: np.square([predictive.sd, y - predictive.mean]),
-    power=0.5,
-    expected="Predicted SD",
-    axis="Root mean square",
-    subject="its predicted SD and its error, in the units of {target}",
-)
 
 
 def calibration_plot(models: Models) -> Plot:
     """Draw the share of the targets that each central interval covers, for each test split."""
-    splits = [split for split in TEST_SPLITS if models[0].has("rmse", split)]
+    splits = [split for split in TEST_SPLITS if models[0].has(models[0].target.loss, split)]
     plot = Plot(
         f"calibration-{models[0].dataset}",
         f"Calibration on {models[0].dataset_label}, averaged across seeds. A curve under the "
@@ -91,9 +74,9 @@ def predictions_plot(models: Models, name: str = "predictions") -> Plot:
         columns=columns,
         share=True,
     )
-    width = COLUMN if plot.is_narrow else WIDTH
+    width = plot.figure.get_figwidth()
     for axes, model in zip(plot.panels, models, strict=True):
-        stored, colour = next(model.predictions(TEST)), colour_of(model)
+        stored, colour = next(model.predictions()), colour_of(model)
         stored = take_rows(stored, slice(None, None, -(-len(stored["y"]) // _MOST_POINTS)))
         y, predictive = stored["y"], from_stored(stored)
         ends = predictive.quantile([(1 - _SHARE) / 2, (1 + _SHARE) / 2])
@@ -104,10 +87,3 @@ def predictions_plot(models: Models, name: str = "predictions") -> Plot:
     plot.figure.supxlabel(wrapped(f"Observed {target}", int(13 * width)), fontsize="medium")
     plot.label_left("Predicted")
     return plot
-
-
-def checks(models: Models) -> Iterator[Plot]:
-    """Yield the figures that a dataset of numbers leads with."""
-    yield from paged(calibration_plot, models)
-    yield predictions_plot(ranked(models)[:1], "best" if models[1:] else "predictions")
-    yield from decile_plots(models)

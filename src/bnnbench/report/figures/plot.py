@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import matplotlib as mpl
-from fontTools import subset
+from fontTools import subset  # type: ignore[import-untyped]
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -17,8 +17,8 @@ from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.report.results.scores import ranked
 from bnnbench.report.text import captions
 
-WIDTH = 7.0  # inches: a full text width
-COLUMN = 3.3  # one of two columns
+_WIDTH = 7.0  # inches: a full text width
+_COLUMN = 3.3  # one of two columns
 IDEAL: dict[str, Any] = {"color": "0.2", "linewidth": 0.8, "linestyle": ":"}
 _MOST_PAGES = 5
 
@@ -93,7 +93,7 @@ class Plot:
     ) -> None:
         self.name, self.caption = name, captions.caption(caption, shown)
         self.is_narrow, rows = panels == 1 and not is_wide, math.ceil(panels / columns)
-        self.figure = Figure(figsize=(COLUMN if self.is_narrow else WIDTH, height * rows))
+        self.figure = Figure(figsize=(_COLUMN if self.is_narrow else _WIDTH, height * rows))
         columns = min(columns, panels)
         grid = self.figure.subplots(rows, columns, squeeze=False, sharex=share, sharey=share)
         for index in range(panels, grid.size):

@@ -1,7 +1,6 @@
 """What a study's report holds: its tables and figures in order, its findings, and its notices."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,7 +21,7 @@ from bnnbench.report.figures.sweeps import sweep_plots
 from bnnbench.report.figures.unsure import unsure_plot
 from bnnbench.report.results.model import Models
 from bnnbench.report.results.scores import ranked, scores_across
-from bnnbench.report.results.study import Conventions, StudyResults
+from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables import across, design, metrics
 from bnnbench.report.tables.custom import custom_tables
 from bnnbench.report.tables.probes import probe_tables
@@ -44,42 +43,25 @@ class Part(NamedTuple):
     verdict: str = ""
 
 
-@dataclass(frozen=True)
-class Paper(Conventions):
-    """What a published source adds to the report of a study that concerns it."""
-
-    # By the name of a study: what makes the tables and figures that only it has.
-    by_study: Mapping[str, Callable[[StudyResults], Iterable[Item]]]
-
-    def opening(self, results: StudyResults) -> Iterable[Item]:
-        """Return what is shown unfolded: figures before the datasets, and tables after them."""
-        make = self.by_study.get(results.study.name)
-        return make(results) if make else ()
-
-    def closing(self, results: StudyResults) -> Iterable[Item]:
-        """Return what is folded, after those."""
-        return ()
-
-    def amended(self, item: Item, models: Models) -> Item:
-        """Return one of a dataset's usual items, perhaps changed to be as the source has it."""
-        return item
-
-    def findings(self, results: StudyResults) -> Iterable[str]:
-        return ()
-
-    def files(self, results: StudyResults) -> dict[str, str]:
-        """Return further files for the study's folder, by name."""
-        return {}
+# What a published source may add to a report: a table or figure, a whole part, a finding, or files
+# by name. A table that has the name of one of a dataset's usual tables takes its place.
+Addition = Item | Part | str | dict[str, str]
 
 
 def _lead(models: Models) -> Iterator[Item]:
-    best, kind = ranked(models)[0], classes if models[0].target.classes else numbers
+    best = ranked(models)[0]
     yield from ranking_plot(models)
     yield from fit_plots(models)
-    yield from kind.checks(models)
+    if best.target.classes:
+        yield from paged(classes.reliability_plot, models)
+        yield classes.confusion_plot(best)
+    else:
+        yield from paged(numbers.calibration_plot, models)
+        yield numbers.predictions_plot([best], "best" if models[1:] else "predictions")
+        yield from numbers.decile_plots(models)
     if isinstance(best.spec.dataset, TableDataset):
         yield from importance_plot(best)
-        yield from unsure_plot(best, kind.DOUBT)
+        yield from unsure_plot(best)
     if best.probing:
         yield from paged(confidence_plot, models)
         yield from probe_tables(models)
@@ -99,42 +81,37 @@ def _details(models: Models) -> Iterator[Item]:
     yield from curve_plots(models)
 
 
-def _amended(items: Iterable[Item], models: Models, papers: Sequence[Paper]) -> Iterator[Item]:
-    for item in items:
-        for paper in papers:
-            item = paper.amended(item, models)
-        yield item
+def parts(results: StudyResults, added: Sequence[Addition]) -> Iterator[Part]:
+    """Yield the answer first, and then what it rests on. Use up each part before the next."""
+    theirs = {item.name: item for item in added if isinstance(item, TextTable)}
 
+    def replaced(items: Iterable[Item]) -> Iterator[Item]:
+        return (theirs.pop(i.name, i) if isinstance(i, TextTable) else i for i in items)
 
-def parts(results: StudyResults, papers: Sequence[Paper]) -> Iterator[Part]:
-    """Yield the answer first, and then what it rests on."""
-    opening = [item for paper in papers for item in paper.opening(results)]
     if scores := scores_across(results.models):
         first, *others = (across.by_dataset_table(results, score) for score in scores)
         lead: list[Item] = [*critical_difference_plot(results, scores[0]), first]
         yield Part("Across the datasets", lead, [across.mean_rank_table(results), *others])
     yield Part("Your tables", custom_tables(results))
-    yield Part("The study's figures", [item for item in opening if isinstance(item, Plot)])
+    yield Part("The study's figures", [item for item in added if isinstance(item, Plot)])
     yield Part("Sweeps", sweep_plots(results.models))
     is_open = len(results.by_dataset) <= _MOST_OPEN
     for models in results.by_dataset.values():
-        items = [_amended(make(models), models, papers) for make in (_lead, _details)]
-        verdict = "" if is_open else verdict_on(models)
-        yield Part(models[0].dataset_label, items[0], items[1], is_open, verdict)
-    yield Part("The study's tables", [item for item in opening if isinstance(item, TextTable)])
-    closing = (item for paper in papers for item in paper.closing(results))
-    yield Part("Beside the source", closing, is_open=False)
+        heading, verdict = models[0].dataset_label, "" if is_open else verdict_on(models)
+        yield Part(heading, replaced(_lead(models)), replaced(_details(models)), is_open, verdict)
+    yield Part("The study's tables", theirs.values())
+    yield from (part for part in added if isinstance(part, Part))
     settings = [design.datasets_table(results), design.models_table(results)]
     yield Part("Datasets and models", settings, is_open=False)
 
 
-def findings(results: StudyResults, papers: Sequence[Paper]) -> list[str]:
+def findings(results: StudyResults) -> list[str]:
     """Return the few sentences that a study's section opens with."""
     found = list(verdict_across(results))
     # With no ranking to sum them up, even many datasets' verdicts are the answer.
     if len(results.by_dataset) <= _MOST_OPEN or not found:
         found += map(verdict_on, results.by_dataset.values())
-    return found + [sentence for paper in papers for sentence in paper.findings(results)]
+    return found
 
 
 def notices(results: StudyResults) -> Iterator[str]:

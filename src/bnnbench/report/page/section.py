@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.report.figures.plot import Plot
-from bnnbench.report.page.contents import Item, Paper, findings, notices, parts
+from bnnbench.report.page.contents import Addition, Item, findings, notices, parts
 from bnnbench.report.page.documents import render
 from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.report.results.study import StudyResults
@@ -25,13 +25,12 @@ _TAGS = {Bold: "strong", Underlined: "u"}
 _SECOND_NAMES = {"by-dataset-log_likelihood": "by-dataset-mixture_log_likelihood"}
 
 
-def _provenance(models: Models) -> dict[str, str]:
+def _versions(models: Models) -> dict[str, str]:
     """Return every version and device that some run was trained with."""
     seen = defaultdict(set)
     for facts in (run.provenance for model in models for run in model.outlines):
-        for name, value in (
-            facts["versions"] | {n: facts[n] for n in ("device", "hardware")}
-        ).items():
+        machine = {name: facts[name] for name in ("device", "hardware")}
+        for name, value in (facts["versions"] | machine).items():
             seen[name].add(value)
     return {name: ", ".join(sorted(values)) for name, values in seen.items()}
 
@@ -44,9 +43,7 @@ def _settings(model: ModelResults) -> dict[str, Any]:
     return {name: v for name, v in stored.items() if v not in (None, {}) and name not in unread}
 
 
-def section(
-    results: StudyResults, papers: Sequence[Paper]
-) -> tuple[dict[str, bytes | str], dict[str, str]]:
+def section(results: StudyResults, added: Sequence[Addition]) -> tuple[dict, dict[str, str]]:
     """Return the files for the study's folder by name, and the section's own texts by suffix."""
     study, tables, files = results.study.name, list[str](), dict[str, bytes | str]()
 
@@ -64,23 +61,16 @@ def section(
         return render("table", table=item, rows=rows, folded=rows > _OPEN_ROWS, tags=_TAGS)
 
     blocks = []
-    for part in parts(results, papers):
+    for part in parts(results, added):
         lead, details = ([shown(i) for i in items if i] for items in (part.lead, part.details))
         blocks += [render("part", part=part, lead=lead, details=details)] if lead else []
-    for paper in papers:
-        files |= paper.files(results)
-    lines = {"findings": findings(results, papers), "notices": list(notices(results))}
+    files |= {name: text for each in added if isinstance(each, dict) for name, text in each.items()}
+    verdicts = [*findings(results), *(each for each in added if isinstance(each, str))]
+    lines = {"findings": verdicts, "notices": list(notices(results))}
     settings = {model.name: _settings(model) for model in results.models}
-    page = render(
-        "section",
-        name=study,
-        blocks=blocks,
-        settings=yaml.safe_dump(
-            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
-        ),
-        provenance=_provenance(results.models),
-        **lines,
-    )
+    listed = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    versions = _versions(results.models)
+    page = render("section", name=study, blocks=blocks, settings=listed, versions=versions, **lines)
     tex = "\n".join([rf"\section*{{{latex.escape(study)}}}", *tables, "\\clearpage\n"])
     texts = {name: "".join(f"{line}\n" for line in each) for name, each in lines.items()}
     return files, texts | {"tex": tex, "html": page}

@@ -26,7 +26,7 @@ SPLIT_TITLES = {"train": "Train", TEST: "In domain", "out_of_domain": "Out of do
 
 
 class Estimate(NamedTuple):
-    """A mean over seeds, with its standard error and 95% interval. What is unknown is NaN."""
+    """A mean score or paired difference, with its error and 95% interval. The unknown is NaN."""
 
     mean: float = math.nan
     standard_error: float = math.nan
@@ -34,16 +34,7 @@ class Estimate(NamedTuple):
     upper: float = math.nan
     effective_rows: float = math.nan
     design: str = ""
-
-
-class Difference(NamedTuple):
-    """One model's score less another's, on the seeds that both have."""
-
-    difference: float = math.nan
-    standard_error: float = math.nan
-    lower: float = math.nan
-    upper: float = math.nan
-    p_holm: float = math.nan
+    p_holm: float = math.nan  # of a difference
 
     @property
     def is_significant(self) -> bool:
@@ -60,8 +51,7 @@ class ModelResults(StudyModel):
     study: Study
     plan: Plan
     scores: Mapping[tuple[str, str], np.ndarray]  # by metric and split: NaN for a seed it lacks
-    estimates: Mapping[tuple[str, ...], Estimate]  # the study's, by model, metric and split
-    differences: Mapping[tuple[str, ...], Difference]  # likewise, with a second model
+    estimates: Mapping[tuple[str, ...], Estimate]  # by one model or two, metric and split
     shows_nll: bool  # the study shows every log-likelihood with its sign changed
     budget_remark: str  # what a published source has to say of its budget
 
@@ -74,6 +64,11 @@ class ModelResults(StudyModel):
     @property
     def target(self) -> Target:
         return target_of(self.spec.dataset)
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """The names of the user's metrics that score its kind of target."""
+        return [name for name, own in self.plan.metrics.items() if own.task == self.target.task]
 
     @property
     def probed_sets(self) -> list[str]:

@@ -6,11 +6,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from bnnbench.metrics.regression import FULL, GAUSSIAN_METRICS
-from bnnbench.report.results.model import TEST, Difference, Estimate, ModelResults, Models
+from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
 from bnnbench.targets.scoring import BUILT_IN
 
-_NAMES = {"log_likelihood": "log-likelihood", "brier": "Brier score", "sigma": "σ"}
-_ACRONYMS = ("rmse", "mae", "crps", "nll", "ece")
+_NAMES = {"log_likelihood": "log-likelihood", "brier": "Brier score", "r_hat": "worst R-hat"}
+_WORDS = {word: word.upper() for word in ("rmse", "mae", "crps", "nll", "ece", "sd", "auroc")}
+_WORDS |= {"sigma": "σ", "ood": "out-of-domain", "min": "minimum", "max": "maximum"}
+_WORDS |= {percent: f"{percent}%" for percent in ("50", "90", "95")}
 _ACROSS_DATASETS = (
     *("mixture_log_likelihood", "rmse", "mixture_crps", "mixture_interval_score_90"),
     *("mixture_calibration_error", "accuracy", "nll", "ece", "brier"),
@@ -44,9 +46,10 @@ class Score(NamedTuple):
             return found
         return found._replace(mean=-found.mean, lower=-found.upper, upper=-found.lower)
 
-    def difference(self, model: ModelResults, against: ModelResults) -> Difference:
+    def difference(self, model: ModelResults, against: ModelResults) -> Estimate:
+        """Return one model's score less another's, on the seeds that both have."""
         names = (model.name, against.name)[:: self.sign]
-        return model.differences.get((*names, self.metric, self.split), Difference())
+        return model.estimates.get((*names, self.metric, self.split), Estimate())
 
     def ordered(self, models: Models) -> list[ModelResults]:
         """Return the models that have this score, best first."""
@@ -62,8 +65,8 @@ def score_of(models: Models, metric: str, split: str = TEST) -> Score:
     better = BUILT_IN[metric].better if metric in BUILT_IN else None
     if plain == "log_likelihood" and models[0].shows_nll:
         plain, better, sign = "nll", "lower", -1
-    words = re.sub(r"(.*)_(50|90|95)$", r"\2%_\1", plain).replace("_", " ")
-    name = plain.upper() if plain in _ACRONYMS else _NAMES.get(plain, words)
+    words = re.sub(r"(.*)_(50|90|95|mean|min|max)$", r"\2_\1", plain).split("_")
+    name = _NAMES.get(plain) or " ".join(_WORDS.get(word, word) for word in words)
     name = f"Gaussian {name}" if metric in GAUSSIAN_METRICS else name
     title = name[0].upper() + name[1:] if name[0].isascii() else name
     return Score(metric, name, title, better, sign, split)
@@ -90,15 +93,10 @@ def ranked(models: Models) -> list[ModelResults]:
     return list(dict.fromkeys([*headline(models).ordered(models), *models]))
 
 
-def own_metrics(models: Models) -> list[str]:
-    """Return the names of the user's metrics that apply to one dataset's models."""
-    return [n for n, own in models[0].plan.metrics.items() if own.task == models[0].target.task]
-
-
 def ranking_scores(models: Models) -> list[Score]:
     """Return the headline of one dataset's models, the scores that go with it, and the user's."""
     target = models[0].target
-    metrics = [headline(models).metric, *target.companions, target.coverage, *own_metrics(models)]
+    metrics = [headline(models).metric, *target.companions, target.coverage, *models[0].own_metrics]
     return [general(models, metric) for metric in dict.fromkeys(metrics)]
 
 

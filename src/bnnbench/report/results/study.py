@@ -1,9 +1,9 @@
 """A study's results: its models with their scores, and the ranks of its methods."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,20 @@ import xarray as xr
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.planning.plan import Plan
 from bnnbench.planning.study import TIMES, Study, StudyModel, by_sigma
-from bnnbench.report.results.model import TEST, Difference, Estimate, ModelResults
+from bnnbench.report.results.model import TEST, Estimate, ModelResults
 from bnnbench.store.folder import ResultsFolder
 from bnnbench.store.metrics import read_metrics, read_statistics
 from bnnbench.targets import target_of
 
 
-class Conventions:
-    """How a published source would have the results of a study that concerns it shown."""
+class Conventions(NamedTuple):
+    """How the published sources would have the results of a study that concerns them shown."""
 
-    def uses_nll(self, study: Study) -> bool:
-        """Return whether every log-likelihood is shown with its sign changed."""
-        return False
+    uses_nll: Callable[[Study], bool] = lambda study: False
+    budget_remark: Callable[[StudyModel], str] = lambda model: ""  # a clause for its captions
 
-    def on_budget(self, model: StudyModel) -> str:
-        """Return a clause for the end of the budget in any caption that covers this model."""
-        return ""
+
+NO_CONVENTIONS = Conventions()
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,10 @@ class StudyResults:
     metrics: xr.Dataset
     plan: Plan
     statistics: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by the file's name
-    conventions: Sequence[Conventions] = ()
+    conventions: Conventions = NO_CONVENTIONS
 
     @classmethod
-    def read(cls, plan: Plan, name: str, conventions: Sequence[Conventions] = ()) -> Self:
+    def read(cls, plan: Plan, name: str, conventions: Conventions = NO_CONVENTIONS) -> Self:
         """Read a study that has been aggregated."""
         home = plan.folder.study(name)
         return cls(plan.studies[name], read_metrics(home), plan, read_statistics(home), conventions)
@@ -61,20 +59,21 @@ class StudyResults:
                 found[names[row]][metric, splits[column]] = values[row, :, column]
         return found
 
-    def _by_key(self, table: str, keys: list[str], kind: Any) -> dict[tuple[str, ...], Any]:
-        if (rows := self.statistics.get(table)) is None:
-            return {}
-        found = zip(*(rows[name].tolist() for name in (*keys, *kind._fields)), strict=True)
-        return {row[: len(keys)]: kind(*row[len(keys) :]) for row in found}
+    def _estimates(self) -> dict[tuple[str, ...], Estimate]:
+        """Return the means and the paired differences, under the keys that `ModelResults` has."""
+        found: dict[tuple[str, ...], Estimate] = {}
+        for rows in (self.statistics[n] for n in ("means", "differences") if n in self.statistics):
+            keys = rows.filter(["model", "against", "metric", "split"]).to_numpy().tolist()
+            values = rows.rename(columns={"difference": "mean"}).reindex(columns=Estimate._fields)
+            found |= zip(map(tuple, keys), map(Estimate._make, values.to_numpy()), strict=True)
+        return found
 
     @cached_property
     def models(self) -> list[ModelResults]:
-        study, scores, sources = self.study, self._scores(), self.conventions
-        estimates = self._by_key("means", ["model", "metric", "split"], Estimate)
-        pairs = self._by_key("differences", ["model", "against", "metric", "split"], Difference)
+        study, scores, estimates = self.study, self._scores(), self._estimates()
         # A study shows either log-likelihoods or NLLs, and never both.
         ranks_by_nll = any(target_of(m.spec.dataset).ranked_by == "nll" for m in study.models)
-        shows_nll = ranks_by_nll or any(source.uses_nll(study) for source in sources)
+        shows_nll = ranks_by_nll or self.conventions.uses_nll(study)
         return [
             ModelResults(
                 **vars(model),
@@ -82,9 +81,8 @@ class StudyResults:
                 plan=self.plan,
                 scores=scores[model.name],
                 estimates=estimates,
-                differences=pairs,
                 shows_nll=shows_nll,
-                budget_remark="".join(source.on_budget(model) for source in sources),
+                budget_remark=self.conventions.budget_remark(model),
             )
             for model in study.models
         ]

@@ -1,89 +1,53 @@
 """The tables of one dataset: its ranking, its paired differences, and each group of metrics."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.metrics.classification import CALIBRATION_BINS
 from bnnbench.report.results.model import SPLIT_TITLES, ModelResults, Models
 from bnnbench.report.results.sampling import RESAMPLED
-from bnnbench.report.results.scores import (
-    Score,
-    general,
-    headline,
-    own_metrics,
-    ranked,
-    ranking_scores,
-)
+from bnnbench.report.results.scores import Score, general, headline, ranked, ranking_scores
 from bnnbench.report.tables.table import TextTable
 from bnnbench.report.text import captions, numbers
 from bnnbench.report.text.numbers import MISSING
 
-
-class Shown(NamedTuple):
-    """A column of a table of metrics."""
-
-    metric: str
-    decimals: int | None = None
-    title: str = ""  # by default, the score's own
-
-
-class MetricGroup(NamedTuple):
-    subject: str  # of the caption
-    columns: list[Shown]
-
-
-def _extremes(prefix: str) -> list[Shown]:
-    titles = {"mean": "Mean", "min": "Minimum", "max": "Maximum"}
-    return [Shown(f"{prefix}_{name}", title=title) for name, title in titles.items()]
-
-
-# By the name of its file. A dataset gets those in which some model has a value.
-GROUPS = {
-    "errors": MetricGroup(
-        "Errors", [Shown("sigma"), Shown("rmse"), Shown("mae"), Shown("mixture_log_likelihood", 2)]
+_EXTREMES = ("mean", "min", "max")
+# By the name of its file, each table's subject, and its metrics with any fixed decimals. A dataset
+# gets the tables in which some model has a value.
+GROUPS: dict[str, tuple[str, dict[str, int | None]]] = {
+    "errors": ("Errors", {"sigma": None, "rmse": None, "mae": None, "mixture_log_likelihood": 2}),
+    "classes": (
+        f"Accuracy, log loss, Brier score, calibration error in {CALIBRATION_BINS} bins, and sets",
+        {"accuracy": 3, "nll": 3, "brier": 3, "ece": 3, "set_coverage_90": 2, "set_size_90": 2},
     ),
-    "classes": MetricGroup(
-        f"Accuracy, log loss, Brier score, expected calibration error ({CALIBRATION_BINS} bins) "
-        "and prediction sets",
-        [
-            *(Shown(metric, 3) for metric in ("accuracy", "nll", "brier", "ece")),
-            *(Shown(metric, 2) for metric in ("set_coverage_90", "set_size_90")),
-        ],
+    "predictive-sd": (
+        "Predictive SD over the points",
+        {f"predictive_sd_{extreme}": None for extreme in _EXTREMES},
     ),
-    "predictive-sd": MetricGroup("Predictive SD over the points", _extremes("predictive_sd")),
-    "weight-sd": MetricGroup("Posterior SD over the weights and biases", _extremes("weight_sd")),
-    "calibration": MetricGroup(
+    "weight-sd": (
+        "Posterior SD over the weights and biases",
+        {f"weight_sd_{extreme}": None for extreme in _EXTREMES},
+    ),
+    "calibration": (
         "Coverage of the central intervals, calibration error and CRPS",
-        [
-            *(Shown(f"mixture_coverage_{percent}", 2) for percent in (50, 90, 95)),
-            Shown("mixture_calibration_error", 3),
-            Shown("mixture_crps"),
-        ],
+        {f"mixture_coverage_{percent}": 2 for percent in (50, 90, 95)}
+        | {"mixture_calibration_error": 3, "mixture_crps": None},
     ),
-    "uncertainty": MetricGroup(
+    "uncertainty": (
         "The two parts of the predictive SD",
-        [
-            Shown("epistemic_sd_mean", title="Epistemic SD"),
-            Shown("noise_sd_mean", title="Noise SD"),
-        ],
+        {"epistemic_sd_mean": None, "noise_sd_mean": None},
     ),
-    "intervals": MetricGroup(
+    "intervals": (
         "Width and interval score of the central intervals",
-        [Shown("mixture_interval_width_90"), Shown("mixture_interval_score_90")],
+        {"mixture_interval_width_90": None, "mixture_interval_score_90": None},
     ),
-    "detection": MetricGroup(
-        "How well the predictive SD, or for classes the entropy, finds the out-of-domain rows",
-        [Shown("ood_auroc", 3, "AUROC")],
+    "detection": (
+        "How well a prediction's SD or entropy tells the test splits apart",
+        {"ood_auroc": 3},
     ),
-    "mixing": MetricGroup(
-        "MCMC diagnostics of the predictions",
-        [
-            Shown("r_hat", 3, "Worst R-hat"),
-            Shown("effective_sample_size", 0, "Least effective sample size"),
-            Shown("tail_effective_sample_size", 0, "In the tails"),
-            Shown("divergences", 0),
-        ],
+    "mixing": (
+        "MCMC diagnostics of the predictions, with the least effective sample sizes,",
+        {"r_hat": 3, "effective_sample_size": 0, "tail_effective_sample_size": 0, "divergences": 0},
     ),
 }
 
@@ -97,23 +61,23 @@ def _cell(model: ModelResults, score: Score, split: str, decimals: int | None) -
 
 
 def metric_table(
-    name: str, group: MetricGroup, models: Models, label: Callable = lambda model: model.label
+    name: str, subject: str, metrics: dict, models: Models, label: Callable = lambda m: m.label
 ) -> TextTable:
     """Return one group's table, with a part for each split unless its metrics are a whole run's."""
-    columns = [(general(models, column.metric), column) for column in group.columns]
+    columns = {general(models, metric): decimals for metric, decimals in metrics.items()}
     table = TextTable(
         f"{name}-{models[0].dataset}",
-        f"{group.subject} on {models[0].dataset_label}: mean ± 2 SD across seeds.",
-        ["Model", "Seeds", *(column.title or score.title for score, column in columns)],
+        f"{subject} on {models[0].dataset_label}: mean ± 2 SD across seeds.",
+        ["Model", "Seeds", *(score.title for score in columns)],
         models,
     )
-    metrics = {score.metric for score, _ in columns}
-    scored = {split for model in models for metric, split in model.scores if metric in metrics}
+    shown = {score.metric for score in columns}
+    scored = {split for model in models for metric, split in model.scores if metric in shown}
     # The training rows of images and text are not scored, so their validation rows stand in.
     titles = SPLIT_TITLES if "train" in scored else {"validation": "Validation"} | SPLIT_TITLES
     for split in [split for split in titles if split in scored] or [WHOLE_RUN]:
         for model in models:
-            cells = [_cell(model, score, split, column.decimals) for score, column in columns]
+            cells = [_cell(model, score, split, decimals) for score, decimals in columns.items()]
             if set(cells) - {MISSING}:
                 named = label(model) + captions.marks(model)
                 table.add(named, captions.seeds(model), *cells, under=titles.get(split, ""))
@@ -122,11 +86,11 @@ def metric_table(
 
 def metric_tables(models: Models) -> Iterator[TextTable]:
     """Yield the table of each group of metrics, and then that of the user's."""
-    own = [general(models, name) for name in own_metrics(models)]
+    own = [general(models, name) for name in models[0].own_metrics]
     hints = "; ".join(f"{score.title}: {score.hint}" for score in own if score.better)
     subject = f"Further metrics ({hints})" if hints else "Further metrics"
-    groups = GROUPS | {"own-metrics": MetricGroup(subject, [Shown(s.metric) for s in own])}
-    return (metric_table(name, group, models) for name, group in groups.items())
+    groups = GROUPS | {"own-metrics": (subject, dict.fromkeys(models[0].own_metrics))}
+    return (metric_table(name, text, metrics, models) for name, (text, metrics) in groups.items())
 
 
 def ranking_table(models: Models) -> TextTable:
@@ -165,7 +129,7 @@ def differences_table(models: Models) -> TextTable:
         found = score.difference(model, best)
         table.add(
             captions.marked(model),
-            numbers.with_error(found.difference, found.standard_error),
+            numbers.with_error(found.mean, found.standard_error),
             numbers.interval(found),
             numbers.p_value(found.p_holm),
             "yes" if found.is_significant else "no" if found.is_within_noise else MISSING,

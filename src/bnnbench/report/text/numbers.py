@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnnbench.report.results.model import Difference, Estimate
+from bnnbench.report.results.model import Estimate
 
 MISSING = "–"
 _PLAIN = (1e-5, 1e7)  # outside this range a number gets an exponent
@@ -80,7 +80,7 @@ def with_errors(column: Sequence[Estimate]) -> list[str]:
     return [with_error(found.mean, found.standard_error, typical) for found in column]
 
 
-def interval(found: Estimate | Difference) -> str:
+def interval(found: Estimate) -> str:
     """Print 2.88 to 3.00."""
     if not math.isfinite(found.lower + found.upper):
         return MISSING

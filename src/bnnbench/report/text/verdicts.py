@@ -59,8 +59,8 @@ def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
     gaps = {model: score.difference(model, best) for model in others}
     beaten = [model for model, gap in gaps.items() if gap.is_significant]
     tied = [model for model, gap in gaps.items() if gap.is_within_noise]
-    if (gap := gaps[others[0]]).difference and not math.isnan(gap.p_holm):
-        lead, error = gap.difference * score.towards_worse, gap.standard_error
+    if (gap := gaps[others[0]]).mean and not math.isnan(gap.p_holm):
+        lead, error = gap.mean * score.towards_worse, gap.standard_error
         yield (
             f"It leads “{others[0].label}” by {to_error(lead, error)} (standard error "
             f"{to_error(error, error)}, adjusted {_p(gap.p_holm)})."

@@ -1,15 +1,13 @@
 """Our results beside the published ones: on the standard UCI splits, and out of distribution."""
 
 from collections.abc import Iterator
-from typing import cast
 
 import pandas as pd
 
-from bnnbench.core.specs import LabelledDataset
 from bnnbench.papers.published import published, standard_set
-from bnnbench.report.results.model import Models
 from bnnbench.report.results.scores import score_of
 from bnnbench.report.results.study import StudyResults
+from bnnbench.report.tables.probes import probe_tables
 from bnnbench.report.tables.table import TextTable
 from bnnbench.report.text import captions
 from bnnbench.report.text.numbers import MISSING, number, with_errors
@@ -25,7 +23,7 @@ def _published_nll(dataset: str, method: str) -> str:
     return MISSING
 
 
-def benchmark_tables(results: StudyResults) -> Iterator[TextTable]:
+def uci_tables(results: StudyResults) -> Iterator[TextTable]:
     """Yield ours beside the published, for the models on a UCI set with its standard splits."""
     if not (shown := list(filter(standard_set, results.models))):
         return
@@ -56,22 +54,22 @@ def benchmark_tables(results: StudyResults) -> Iterator[TextTable]:
     yield from (ours, others)
 
 
-def add_published_rows(table: TextTable, models: Models) -> None:
-    """Put the paper's rows under a table of confidence, if some model has its network."""
-    benchmark, cells = (
-        cast(LabelledDataset, models[0].spec.dataset).benchmark,
-        published("pearce2020/ood"),
-    )
-    if all(str(model.spec.architecture) != _NETWORKS[benchmark] for model in models):
-        return
-    table.parts = {"Ours": table.parts[""]}
-    table.caption += (
-        " The threshold, the priors and the generated inputs are this project's choices, so the "
-        "published rows compare only in their pattern."
-    )
-    others = (name.replace("cifar10", "cifar") for name in models[0].probed_sets[1:])
-    names = ["accuracy", "in_distribution", *others]
-    groups = cells[cells.dataset == benchmark].groupby(["method", "members"], sort=False)
-    for (method, members), group in groups:
-        values = (number(value, 3) for value in group.set_index("column").value.reindex(names))
-        table.add(f"{members} × {method}", *values, under="Pearce et al. (2020)")
+def confidence_tables(results: StudyResults) -> Iterator[TextTable]:
+    """Yield each table of confidence over the paper's rows, if some model has its network."""
+    for models in results.by_dataset.values():
+        benchmark = getattr(models[0].spec.dataset, "benchmark", "")
+        if all(str(model.spec.architecture) != _NETWORKS.get(benchmark) for model in models):
+            continue
+        (table, _), cells = probe_tables(models), published("pearce2020/ood")
+        table.parts = {"Ours": table.parts[""]}
+        table.caption += (
+            " The threshold, the priors and the generated inputs are this project's choices, so "
+            "the published rows compare only in their pattern."
+        )
+        others = (name.replace("cifar10", "cifar") for name in models[0].probed_sets[1:])
+        names = ["accuracy", "in_distribution", *others]
+        groups = cells[cells.dataset == benchmark].groupby(["method", "members"], sort=False)
+        for (method, members), group in groups:
+            values = (number(value, 3) for value in group.set_index("column").value.reindex(names))
+            table.add(f"{members} × {method}", *values, under="Pearce et al. (2020)")
+        yield table
