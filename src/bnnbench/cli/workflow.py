@@ -190,7 +190,7 @@ class Invocation:
             )
 
     def targets(self) -> list[Path]:
-        """Return the files to build. Runs are listed too, or an existing document would hide them."""
+        """Return the files to build, runs included, which an existing document would hide."""
         if not self._is_users:
             return []
         pending = [] if self.plan.options.allow_missing else self.plan.pending
@@ -199,7 +199,7 @@ class Invocation:
         return [*stamps, *self.plan.receipts(*(run.stem for run in pending))]
 
     def missing_downloads(self, dataset: str) -> list[Path]:
-        """Return the files to fetch, and not those that are there, which --forceall would delete."""
+        """Return the files to fetch, and not those that exist, which --forceall would delete."""
         files = downloads(self.plan.datasets[dataset].spec, self.plan.data_dir)
         return [file for file in files if not file.exists()]
 
