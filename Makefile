@@ -4,14 +4,16 @@ BIN := .venv/bin
 # Hundreds of short jobs would each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench
+.PHONY: run test test-slow lint bench
 
 run: .venv/installed
 	$(BIN)/bnnbench run --cores $(CORES) --resources gpu=1 $(ARGS)
 
-test: .venv/installed
+test: MARKED = not slow
+test-slow: MARKED = slow
+test test-slow: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --no-loadscope-reorder -m '$(MARKED)' $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

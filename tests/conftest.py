@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -25,6 +26,10 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_runtest_setup(item):
+    if torch := sys.modules.get(
+        "torch"
+    ):  # a test of an engine leaves it on, and Hypothesis objects
+        torch.set_flush_denormal(False)
     if item.get_closest_marker("gpu"):
         import torch
 

@@ -3,15 +3,17 @@
 import re
 import sys
 
+import numpy as np
 import pytest
 import yaml
 
+import bnnbench
 from bnnbench.config.load import load_settings, user_settings
 from bnnbench.planning import planner
 from tests.project import ROOT
 from tests.stages import build_study
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -23,6 +25,7 @@ def test_the_example_config_is_valid():
     assert settings.studies["mine"][0].training[0].value.learning_rate == 0.005
 
 
+@pytest.mark.slow
 def test_the_examples_config_runs(tmp_path, monkeypatch):
     pytest.importorskip("ngboost")
     monkeypatch.chdir(ROOT / "examples")
@@ -41,3 +44,18 @@ def test_the_examples_config_runs(tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_estimators_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/python.md", "python")[0], found := {})
+    assert np.mean(found["upper"] - found["lower"]) == pytest.approx(2 * 1.645 * 0.5, rel=0.15)
+    assert found["scores"].min() > 0.75 and (tmp_path / "model.nc").exists()
+
+
+def test_the_example_of_a_hold_out_runs():
+    first, *_, tuned = blocks("docs/extending.md", "python")
+    exec(first + tuned, found := {"__name__": __name__})
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    model = bnnbench.Regressor(found["Tuned"]).fit(x, x[:, 0])
+    assert model.model_.runners[0].method.alpha == 0.01

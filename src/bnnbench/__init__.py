@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bnnbench.api.estimators import Classifier, Regressor
     from bnnbench.api.loading import load, open_study
     from bnnbench.api.regression import TrainedModel
+    from bnnbench.core.errors import UserError
     from bnnbench.distributions.base import Predictive
     from bnnbench.distributions.draws import Draws
     from bnnbench.distributions.mixture import Mixture, Normal, StudentT
@@ -26,6 +27,7 @@ _HOMES = {
     "api.estimators": ("Classifier", "Regressor"),
     "api.loading": ("load", "open_study"),
     "api.regression": ("TrainedModel",),
+    "core.errors": ("UserError",),
     "distributions.base": ("Predictive",),
     "distributions.draws": ("Draws",),
     "distributions.mixture": ("Mixture", "Normal", "StudentT"),

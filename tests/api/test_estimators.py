@@ -340,9 +340,10 @@ def test_a_fit_writes_no_file_starts_no_process_and_leaves_the_callers_state(tmp
             return seeds, random.getstate(), torch.get_num_threads(), sys.float_info.min / 4
         before, started = state(), []
         sys.addaudithook(lambda e, _: e in ("subprocess.Popen", "os.fork") and started.append(e))
-        model.fit(x, x[:, 0] + np.sin(3 * x[:, 1])).predict(x)
+        model.fit(x, x[:, 0] + np.sin(3 * x[:, 1])).save("model.nc")
+        bnnbench.load("model.nc").predict(x)
         assert state() == before and not started, started
     """
     environment = os.environ | {"PYTHONPATH": str(ROOT / "src")}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["model.nc"]

@@ -1,6 +1,5 @@
 """`Regressor` and `Classifier`: any of bnnbench's methods as a scikit-learn estimator."""
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -53,25 +52,11 @@ def _as_value_errors() -> Iterator[None]:
         raise EstimatorError(str(error)) from None
 
 
-@contextmanager
-def _on_threads(threads: int) -> Iterator[None]:
-    """Limit the threads as a job does, and leave PyTorch's settings as the caller had them."""
-    torch = sys.modules.get("torch")
-    before = torch.get_num_threads() if torch else joblib.cpu_count(only_physical_cores=True)
-    try:
-        with threadpool_limits(threads):
-            yield
-    finally:
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(before)
-            torch.set_flush_denormal(False)
-
-
 def _fit_on_threads(spec: RunSpec, table: Table, threads: int = 1) -> Model:
     def side_by_side(specs: Sequence[RunSpec]) -> list[Model]:
         return joblib.Parallel(threads)(joblib.delayed(_fit_on_threads)(s, table) for s in specs)
 
-    with _on_threads(threads):
+    with threadpool_limits(threads):
         return fit(spec, table, Context(threads=threads), side_by_side if threads > 1 else None)
 
 
@@ -171,14 +156,14 @@ class _Estimator(BaseEstimator):
     def predict_distribution(self, X: Any) -> Predictive:
         """Return each row's distribution, with `mean`, `sd`, `cdf`, `quantile` and `sample`."""
         rows = self._rows(X)
-        with _on_threads(joblib.effective_n_jobs(self.n_jobs)):
+        with threadpool_limits(joblib.effective_n_jobs(self.n_jobs)):
             return self.model_.distribution(rows)
 
     @_as_value_errors()
     def sample_functions(self, X: Any, n: int, seed: int = 0) -> np.ndarray:
         """Draw n functions from the posterior, and return each one's value at all the rows."""
         rows = self._rows(X)
-        with _on_threads(joblib.effective_n_jobs(self.n_jobs)):
+        with threadpool_limits(joblib.effective_n_jobs(self.n_jobs)):
             return self.model_.sample_functions(rows, n, seed)
 
     def save(self, path: str | Path) -> None:

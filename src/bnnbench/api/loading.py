@@ -50,9 +50,10 @@ def _as_named(needed: Use, named: list[str]) -> Use:
     """Find the code that a run needs among what the user named. It is marked if it is not there."""
     file, name = usercode.parse(needed.reference)
     matches = [
-        f"{source}:{name}".removesuffix(":")
+        f"{source}:{wanted or name}"
         for source, wanted in map(usercode.parse, named)
-        if wanted == name or (not wanted and hasattr(usercode.load(source), name))
+        # A run without a name came from a whole module, for which any class may stand in.
+        if (name in (wanted, "") if wanted else hasattr(usercode.load(source), name))
     ]
     if not matches:
         return replace(needed, reference="", failure=needed.reference)

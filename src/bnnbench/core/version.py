@@ -1,3 +1,3 @@
 """The version of bnnbench, apart from the package so that any module may import it."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

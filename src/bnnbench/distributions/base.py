@@ -148,6 +148,7 @@ class Predictive:
         for name, function in () if y is None else self._exact(y, form).items():
             with suppress(UndefinedError):
                 arrays[name] = as_array(function(y)).astype(float)  # type: ignore[arg-type]
+        arrays |= {} if y is None else {"y": y}
         shape = {n: np.broadcast_to(v, (len(v), len(self))).T for n, v in form.items()}
         return arrays | {FORM + name: values for name, values in shape.items()}
 

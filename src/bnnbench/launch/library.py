@@ -17,6 +17,7 @@ from bnnbench.core.digests import digest
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
 from bnnbench.core.wording import listing
+from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.launch import messages
 from bnnbench.launch.comparison import Outcome, carry_out
 from bnnbench.launch.field import Field, read_targets
@@ -55,12 +56,11 @@ class Comparison:
 
 def _stored(frame: pd.DataFrame, folder: ResultsFolder) -> Path:
     """Write a frame, without its index, to a file that jobs can read."""
-    names = [str(name) for name in frame.columns]
+    names = list(frame.columns)
     if repeated := {name for name in names if names.count(name) > 1}:
         raise UserError(
             f"The table has several columns named {listing(sorted(repeated))}. Rename them."
         )
-    frame = frame.set_axis(names, axis="columns").infer_objects()
     mixed = [n for n in names if pd.api.types.infer_dtype(frame[n]) in ("mixed", "mixed-integer")]
     content = frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
     path = folder.frame(hashlib.sha256(content).hexdigest()[:10])
@@ -102,11 +102,11 @@ def compare(
 ) -> Comparison:
     """Do what `bnnbench compare` does, on a frame or a file. `keys` are those of a table."""
     field, folder = Field(_as_list(methods), effort), ResultsFolder(Path(results_dir).expanduser())
-    if not isinstance(table, pd.DataFrame | str | Path):
+    if (frame := as_pandas(table)) is None and not isinstance(table, str | Path):
         raise UserError(
             f"The table is a {type(table).__name__}. Give a DataFrame, or a file's name."
         )
-    path = _stored(table, folder) if isinstance(table, pd.DataFrame) else Path(table)
+    path = Path(table) if frame is None else _stored(frame, folder)
     targets = read_targets(path, [str(each) for each in _as_list(target)], as_plain(keys))
     outcome = carry_out(
         targets, field, name, splits, cores, results_dir=str(results_dir), device=device

@@ -55,8 +55,9 @@ def _by_decile(predictive: Predictive, targets: bytes) -> list[float]:
     if len(predictive) < len(DECILES):
         raise UndefinedError("There are too few rows for deciles.")
     is_covered = _is_covered(MAIN_PERCENT, predictive, np.frombuffer(targets))
-    _, tie, sizes = np.unique(finite_sd(predictive), return_inverse=True, return_counts=True)
-    ordered = np.repeat(np.bincount(tie, is_covered) / sizes, sizes)
+    sizes = np.log(finite_sd(predictive)).round(11)  # SDs that differ only by rounding are equal
+    _, tie, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    ordered = np.repeat(np.bincount(tie, is_covered) / counts, counts)
     return [part.mean() for part in np.array_split(ordered, len(DECILES))]
 
 
