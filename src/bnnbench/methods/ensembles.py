@@ -6,7 +6,7 @@ Each is a `Recipe` for the objective in `engines.ensembles.problem`.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -39,6 +39,12 @@ def make_trainer(problem: EnsembleProblem, state: Arrays, context: FitContext) -
     if not fits_batched(problem):
         return OneAtATime(problem, state, partial(make_trainer, context=context))
     return choose(ENGINES, problem.spec, context.device).load("trainer")(problem, state, context)
+
+
+def _out_of_reach(likelihood: Likelihood) -> str | None:
+    """Name an unknown that an ensemble cannot fit, which is any but the σ of least squares."""
+    nouns = [unknown.noun for unknown in likelihood.unknowns.values()]
+    return nouns[-1] if nouns and not likelihood.is_least_squares else None
 
 
 class _SideBySide(WithLikelihood, ABC):
@@ -75,12 +81,12 @@ class _SideBySide(WithLikelihood, ABC):
         """Return the objective on these rows, with a first guess at any inferred σ."""
         recipe, likelihood = self.recipe(), self.noise_model(spec, self.floor_for(y))
         sigma = likelihood.sigma or _FIRST_SIGMA * float(y.std()) or _FIRST_SIGMA
-        rates = np.array(recipe.dropout_rates)
-        settings: dict[str, Any] = {
-            "penalty_sigmas": np.full(len(rates), sigma),
-            "dropout_rates": rates,
-        }
-        return EnsembleProblem(x, y, spec, likelihood, self.temperature, recipe=recipe, **settings)
+        return EnsembleProblem(
+            *(x, y, spec, likelihood, self.temperature),
+            recipe=recipe,
+            penalty_sigmas=np.full(len(recipe.dropout_rates), sigma),
+            dropout_rates=np.array(recipe.dropout_rates),
+        )
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         spec, floor, problem = context.spec, self.floor_for(y), self.problem(x, y, context.spec)
@@ -89,10 +95,9 @@ class _SideBySide(WithLikelihood, ABC):
         def predictor(draws: int, state: Arrays) -> Predictor:
             return self._predictor(state | floor, context, draws)
 
+        make_engine = partial(make_trainer, context=context)
         state, self.curves = fit_in_epochs(
-            partial(
-                StagedTrainer, problem, parts, partial(make_trainer, context=context), predictor
-            ),
+            partial(StagedTrainer, problem, parts, make_engine, predictor),
             lambda state: predictor(spec.evaluation.curve_draws, candidate(problem, state)),
             Split(x, y),
             context,
@@ -143,16 +148,11 @@ class Unconstrained(LikelihoodSetting, _SideBySide):
         return super().noise_model(spec, state).given(beta=self.beta)
 
     def objection(self, spec: RunSpec) -> str | None:
-        # Members share no unknowns but the σ of least squares, which the trial fits.
-        lacking = {
-            name: [] if kind.is_least_squares else list(kind().unknowns.values())
-            for name, kind in LIKELIHOODS.items()
-        }
-        if unknowns := lacking[self.likelihood]:
-            allowed = ", ".join(name for name in lacking if not lacking[name])
+        if unknown := _out_of_reach(LIKELIHOODS[self.likelihood]()):
+            allowed = ", ".join(n for n, kind in LIKELIHOODS.items() if not _out_of_reach(kind()))
             return (
-                f"likelihood = {self.likelihood!r} needs its {unknowns[-1].noun} inferred, as "
-                f"mclmc, nuts and mfvi do. Allowed: {allowed}."
+                f"likelihood = {self.likelihood!r} needs its {unknown} inferred, as mclmc, nuts "
+                f"and mfvi do. Allowed: {allowed}."
             )
         if self.beta and not LIKELIHOODS[self.likelihood].takes("beta"):
             return "`beta` weighs each row by its own variance. Add likelihood: heteroscedastic."

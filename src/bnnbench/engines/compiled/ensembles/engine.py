@@ -30,13 +30,14 @@ class NativeEnsemble:
             rates=problem.rates.astype(np.float32),
             offsets=problem.row_offsets(),
         )
+        transposes = self._net.slots[self._net.slots[:, 0] != self._net.slots[:, 1]]
         self._job = EnsembleJob(
             table=np.ascontiguousarray(np.column_stack([problem.x, problem.y]), np.float32),
             likelihood=compiled_likelihood(problem.likelihood.given(sigma=UNIT_SIGMA)),
             batch_size=self._schedule.batch_size,
             seed=problem.spec.seed,
             is_weight=self._pack(problem.is_weight[None])[0, : len(self._net.gradients)],
-            transposes=self._net.slots[self._net.slots[:, 0] != self._net.slots[:, 1]],
+            transposes=transposes[transposes[:, 1].argsort()],  # writing in order is faster
             order=np.zeros(len(problem.y), np.int64),
             words=np.zeros(BLOCK, np.uint32),
             rows=np.zeros(STRIP, np.int64),

@@ -83,9 +83,8 @@ class NativeMeanField:
         return losses.reshape(len(epochs), -1).sum(axis=1) + self._epoch_constant
 
     def state(self) -> Arrays:
-        return {
-            name: getattr(self._optimizer, name).take(self._nets[0].slots) for name in ADAM_STATE
-        }
+        slots = self._nets[0].slots
+        return {name: getattr(self._optimizer, name).take(slots) for name in ADAM_STATE}
 
 
 class NativeSampler:
