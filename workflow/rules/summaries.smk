@@ -1,5 +1,10 @@
 # These outputs have fixed names, so each job also writes a stamp that is named by digest.
 
+
+def is_forced():
+    return workflow.dag_settings.forceall or bool(workflow.dag_settings.forcerun)
+
+
 for summary in call.summaries:
     study = summary.study
 
@@ -8,7 +13,8 @@ for summary in call.summaries:
         name:
             f"aggregate_{study.name}"
         input:
-            ancient([*call.scores(study), *call.probes(study)]),
+            ancient(lambda wildcards, study=study: call.scores(study, is_forced())),
+            ancient(call.probes(study)),
         output:
             summary.folder / "metrics.nc",
             summary.folder / "metrics.csv",

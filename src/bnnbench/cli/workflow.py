@@ -217,14 +217,17 @@ class Invocation:
         source = probes[0] if probes else folder.run(stem)
         return Scoring(self.plan.receipts(stem), probes, source, model.members or 0)
 
-    def scores(self, study: Study) -> list[Path]:
-        return [
-            self.plan.folder.scores(stem, self.plan.options.score_digest) for stem in study.scored
-        ]
+    def scores(self, study: Study, is_forced: bool) -> list[Path]:
+        """Leave out those that are made, for each of which Snakemake would set up a job in vain."""
+        folder, code = self.plan.folder, self.plan.options.score_digest
+        runs = ((m.scored(stem), stem) for m in study.models for stem in m.runs.values())
+        paths = {folder.scores(name, code): self.plan.runs[stem].finished for name, stem in runs}
+        return [path for path, done in paths.items() if is_forced or not (done and path.exists())]
 
     def probes(self, study: Study) -> list[Path]:
         """Return the probe files that a study's figures are drawn from."""
-        return [probe for name in study.scored for probe in self.scoring(name).probes]
+        probed = (model for model in study.models if model.probing)
+        return [self.plan.folder.probe(m.probe(stem)) for m in probed for stem in m.runs.values()]
 
     def on_start(self) -> None:
         with _as_a_message():
