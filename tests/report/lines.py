@@ -37,3 +37,26 @@ def rows(seed, draws="anew", size=100):
 
 def worst(predictive, y):
     return np.abs(y - predictive.mean).max()
+
+
+@dataclass
+class Humps:
+    """Two narrow components, at ± the targets' mean size, or else their samples or moments."""
+
+    gives: str = "mixture"
+
+    def fit(self, x, y):
+        self.size, self.width = np.abs(y).mean(), np.abs(y).std()
+
+    def predict(self, x):
+        humps = bnnbench.Mixture(np.outer([-self.size, self.size], np.ones(len(x))), self.width)
+        if self.gives == "samples":
+            return bnnbench.Samples(humps.sample(100))
+        return humps if self.gives == "mixture" else bnnbench.Normal(humps.mean, 0.98 * humps.sd)
+
+
+def two_humps(seed):
+    """Targets near −3 and 3 in turn, whatever the input."""
+    random = np.random.default_rng(seed)
+    x, y = random.normal(size=(400, 1)), np.tile([-3, 3], 200) + random.normal(0, 0.3, 400)
+    return {"train": (x[:200], y[:200]), "in_domain": (x[200:], y[200:])}
