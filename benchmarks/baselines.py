@@ -64,7 +64,7 @@ def ours(rows: Split, method: str, params: dict, engine: str) -> None:
 
 
 class Peers:
-    """As their own examples use them, but with batches cut from tensors, which is faster."""
+    """The peers, used as in their own examples but with batches cut from tensors, for speed."""
 
     def __init__(self, rows: Split) -> None:
         self.rows = rows
@@ -125,7 +125,7 @@ class Peers:
             optimiser.step()
 
     def swag(self) -> None:
-        """The mean alone, since SWAG's authors publish no package."""
+        """Fit the mean alone, since SWAG's authors publish no package."""
         model = self._mode()
         mean = AveragedModel(model)
         optimiser = torch.optim.SGD(model.parameters(), 0.001, 0.9, weight_decay=self.decay)
@@ -134,12 +134,12 @@ class Peers:
                 mean.update_parameters(model)
 
     def boosting(self) -> None:
-        """One model, whose trees have 8 leaves as ours do. Ours is one for each fold."""
+        """Fit one model, whose trees have 8 leaves as ours do. We fit one for each fold."""
         NGBRegressor(n_estimators=TREES, learning_rate=0.05, verbose=False).fit(*self.rows)
 
 
 def cases(peers: Peers) -> Iterator[tuple[str, str, dict, str, Callable[[], None]]]:
-    """A row's name, our method and its params, and the peer's name and fit."""
+    """Yield each row's name, our method and its params, and the peer's name and fit."""
     shared = {"batch_size": BATCH_SIZE}
     for curvature in _STRUCTURES:
         params = shared | {"steps": STEPS, "rounds": 1, "curvature": curvature}
@@ -155,7 +155,7 @@ def cases(peers: Peers) -> Iterator[tuple[str, str, dict, str, Callable[[], None
 
 
 def cpu_seconds(fits: list[Callable[[], None]], rounds: int) -> list[float]:
-    """Medians, of fits that take turns. A first turn, which loads and compiles, is left out."""
+    """Return the medians of fits that take turns, without a first turn that loads and compiles."""
 
     def seconds(fit: Callable[[], None]) -> float:
         started = time.process_time()
@@ -167,7 +167,7 @@ def cpu_seconds(fits: list[Callable[[], None]], rounds: int) -> list[float]:
 
 
 def long_table() -> list[str]:
-    """The CPU seconds of `boosting` at its defaults: to fit Friedman's function, and to predict."""
+    """Return the CPU seconds that `boosting` takes to fit Friedman's function, and to predict."""
     random = np.random.default_rng(0)
     x = random.uniform(size=(LONG_ROWS, 10))
     y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]

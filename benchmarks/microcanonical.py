@@ -34,7 +34,7 @@ INPUTS = 8  # likewise
 
 
 def make_posterior(rows: int, architecture: str) -> Posterior:
-    """Return one with σ inferred, whose rows are standardised as a table's are."""
+    """Return a posterior with σ inferred, whose rows are standardised as a table's are."""
     dataset = SyntheticDataset("multisin", INPUTS, rows, 3.0, 0.5, n_test=1)
     x, y = ((v - v.mean(axis=0)) / v.std(axis=0) for v in generate(dataset)["train"])
     return Posterior(x, y, RunSpec(dataset, Architecture.parse(architecture)), Gaussian(None))

@@ -46,6 +46,7 @@ for module in pkgutil.iter_modules(package.__path__, "bnnbench.methods."):
         ("mean_field,", "pyro", {"torch", "pyro"}),
     ],
 )
+@pytest.mark.slow
 def test_an_engine_loads_only_what_it_needs(families, name, needs):
     code = f"""
 import bnnbench.methods.registry
@@ -58,5 +59,6 @@ for family in ({families}):
     assert heavy_imports(code) == needs
 
 
+@pytest.mark.slow
 def test_sampling_loads_nothing_of_the_pipeline():
     assert heavy_imports("import bnnbench.engines.posterior.nuts") == {"torch", "pyro", "numba"}

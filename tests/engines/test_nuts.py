@@ -31,7 +31,15 @@ def test_pyros_private_build_tree_is_still_what_nuts_kernel_overrides(monkeypatc
 
 
 class PyrosOwn(NutsKernel):
-    _build_tree = NUTS._build_tree
+    _build_tree, _is_turning = NUTS._build_tree, NUTS._is_turning
+
+
+def test_a_u_turn_is_what_pyro_takes_for_one():
+    kernel = NutsKernel(NativePotential(POSTERIOR, Context(), True), 1)
+    draws = torch.tensor(np.random.default_rng(0).normal(size=(200, 3, 4)))
+    cases = [[{(SITE,): vector} for vector in three] for three in draws]
+    expected = [bool(NUTS._is_turning(kernel, *case)) for case in cases]
+    assert [kernel._is_turning(*case) for case in cases] == expected and len(set(expected)) == 2
 
 
 def subtree_builder(kind, full_mass):

@@ -176,6 +176,7 @@ def test_the_compiled_engine_takes_a_perceptron_of_a_table_on_the_cpu():
 
 
 @pytest.mark.parametrize(("index", "needed"), [(0, "numba"), (1, "torch")])
+@pytest.mark.slow
 def test_an_engine_loads_only_what_it_computes_with(index, needed):
     code = f"""
 from bnnbench.methods.mclmc import Microcanonical

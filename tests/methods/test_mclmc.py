@@ -58,6 +58,7 @@ def test_an_inferred_sigma_matches_quadrature():
     assert summary["sigma_sd"] == pytest.approx(np.sqrt(square - mean**2), rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_small_network_predicts_as_under_nuts():
     x = np.linspace(-2, 2, 24)[:, None]
     train = Split(x, np.sin(2 * x[:, 0]) + 0.3 * np.random.default_rng(0).normal(size=24))

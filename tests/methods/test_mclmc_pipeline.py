@@ -35,6 +35,7 @@ def test_a_checkpoint_survives_its_file(tmp_path):
         assert_equal(fit(spec, TRAIN, monitor=monitor).state(), expected)
 
 
+@pytest.mark.slow
 def test_its_params_are_axes_of_a_study_whose_runs_load(tmp_path):
     grid = {"methods": "mclmc", "sigmas": "inferred", "seeds": 1, "likelihood": LIKELIHOODS}
     plan = make_plan(tmp_path, grid=grid | SHORT)

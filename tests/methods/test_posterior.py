@@ -153,6 +153,7 @@ def test_a_fit_restores_with_its_floor(settings):
     contract.assert_restores_exactly(make_spec("1x3", **settings), Split(x, y.round()))
 
 
+@pytest.mark.slow
 def test_they_are_axes_of_a_study(tmp_path):
     prior = {"family": ["gaussian", "hierarchical"], "sigma": {"rate": [1, 5]}}
     grid = {"sigmas": "inferred", "seeds": 1, "prior": prior, "temperature": 0.5}

@@ -5,7 +5,8 @@ A state has the `weights` and each unknown by chain and sample, and the diagnost
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,7 +26,8 @@ _PROPOSALS = 3  # their stream of the seed's random numbers
 _FIRST_STEP_SIZE, _BEST_ACCEPTANCE = 0.1, 0.234  # of a random walk in many dimensions
 _FASTEST_ADAPTATION, _SLOWEST_ADAPTATION = 0.1, 0.001
 
-Transitions = Iterator[tuple[np.ndarray, float, int]]  # a position, U, and the divergences so far
+# Each is a position, its U, and the divergences so far.
+Transitions = Generator[tuple[np.ndarray, float, int], None, None]
 
 
 @dataclass
@@ -38,7 +40,7 @@ class _MarkovChains(PosteriorSettings, Approximation, ABC):
     def transitions(
         self, potential: Potential, start: np.ndarray, sampling: Sampling, chain: int
     ) -> Transitions:
-        """Run one chain without end. Its random numbers depend on the seed and `chain` alone."""
+        """Run one chain. Its random numbers depend on the seed and `chain` alone."""
 
     def gradients(self, sampling: Sampling) -> int:
         """Return the most gradients that one transition takes."""
@@ -60,13 +62,13 @@ class _MarkovChains(PosteriorSettings, Approximation, ABC):
 
         def run_chain(chain: int, state: Arrays, done: int) -> Progress:
             """A chain that was stopped starts again, since its adaptation is not saved."""
-            every = self.transitions(potential, starts[chain], sampling, chain)
-            for done in range(1, sampling.transitions + 1):
-                position, value, state["divergences"][chain] = next(every)
-                kept, skipped = divmod(done - sampling.warmup, sampling.thinning)
-                if kept > 0 and not skipped:
-                    state["positions"][chain, kept - 1] = position
-                yield done, value
+            with closing(self.transitions(potential, starts[chain], sampling, chain)) as every:
+                for done in range(1, sampling.transitions + 1):
+                    position, value, state["divergences"][chain] = next(every)
+                    kept, skipped = divmod(done - sampling.warmup, sampling.thinning)
+                    if kept > 0 and not skipped:
+                        state["positions"][chain, kept - 1] = position
+                    yield done, value
 
         def load(saved: Arrays | None) -> Arrays:
             room = np.zeros((chains, sampling.samples, posterior.dimensions))

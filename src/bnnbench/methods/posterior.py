@@ -44,9 +44,8 @@ class WithLikelihood:
     def predictor(self, draws: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
         """Predict from draws of the `weights`, and of each of the likelihood's unknowns."""
         likelihood = self.noise_model(context.spec, draws)
-        outputs = evaluator(
-            self.network_for(context.spec, context.inputs), draws["weights"], context
-        )
+        network = self.network_for(context.spec, context.inputs)
+        outputs = evaluator(network, draws["weights"], context)
         unknowns = {name: draws[name].reshape(-1, 1) for name in likelihood.unknowns}
         return lambda x: likelihood.predictive(outputs(x), **unknowns)
 

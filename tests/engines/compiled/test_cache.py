@@ -66,6 +66,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_numba_still_uses_our_cache_locator_and_calls_the_dispatchers_compile(run, tmp_path):
     assert run(JOB, HOME=tmp_path).stdout == "42 compiled 1\n"
     assert list(tmp_path.glob(".cache/bnnbench/*/*.nbc"))
@@ -124,6 +125,7 @@ def test_numba_is_required_below_its_next_minor_release():
 
 
 @pytest.mark.parametrize("home", ["unwritable", "unknown"])
+@pytest.mark.slow
 def test_a_job_without_a_home_works_and_leaves_nothing(run, tmp_path, home):
     (tmp_path / "file").touch()  # not even root can make a folder in it
     done = run(JOB, HOME=tmp_path / "file") if home == "unwritable" else run(UNKNOWN_USER + JOB)

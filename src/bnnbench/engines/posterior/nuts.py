@@ -1,6 +1,6 @@
 """Pyro's No-U-Turn sampler (Hoffman and Gelman 2014) on a `Potential`."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,12 @@ class NutsKernel(NUTS):
         )
         self._potential = potential
 
+    def _is_turning(self, left: Any, right: Any, summed: Any) -> bool:
+        """Apply Pyro's criterion in NumPy, since small tensors' operations are far slower."""
+        first, last, total = (each[_BLOCK].numpy() for each in (left, right, summed))
+        between = total - (first + last) / 2
+        return bool(first @ between <= 0 or last @ between <= 0)
+
     def _build_tree(
         self,
         z: Sites,
@@ -100,14 +106,17 @@ class NutsKernel(NUTS):
 
 def transitions(
     potential: Potential, start: np.ndarray, sampling: Sampling, chain: int
-) -> Iterator[tuple[np.ndarray, float, int]]:
+) -> Generator[tuple[np.ndarray, float, int], None, None]:
     """Yield each position of a chain, its U, and the divergences since the warm-up."""
     kernel = NutsKernel(potential, sampling.max_tree_depth)
     kernel.initial_params = sites = {SITE: torch.from_numpy(start)}
     torch.default_generator.manual_seed(derived_seed(potential.posterior.spec.seed, chain))
-    kernel.setup(sampling.warmup)
-    while True:
-        with pyro.validation_enabled(False):
+    with pyro.validation_enabled(False):  # until the generator is closed; each switch is slow
+        kernel.setup(sampling.warmup)
+        while True:
             sites = kernel.sample(sites)
-        value = float(kernel._potential_energy_last)
-        yield sites[SITE].numpy(), value, len(kernel._divergences)
+            yield (
+                sites[SITE].numpy(),
+                float(kernel._potential_energy_last),
+                len(kernel._divergences),
+            )
