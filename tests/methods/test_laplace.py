@@ -81,7 +81,7 @@ def _theirs(runner, spec, train, curvature, likelihood):
         sigma_noise=float(state.get("sigma", 1)),
         prior_precision=float(state["chosen_prior_precision"]),
     )
-    y = torch.tensor(train.y if spec.classifies else train.y[:, None])
+    y = torch.tensor(train.y if likelihood == "classification" else train.y[:, None])
     data = torch.utils.data.TensorDataset(torch.tensor(train.x), y)
     found.fit(torch.utils.data.DataLoader(data, batch_size=len(y)))
     return found

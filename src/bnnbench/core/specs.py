@@ -341,20 +341,6 @@ class RunSpec:
     conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
     final: bool | None = None  # it trains on all of a table's rows, and so has no test score
 
-    # TEMPORARY
-    @property
-    def classes(self) -> list[str]:
-        return list(class_labels(self.dataset))
-
-    @property
-    def classifies(self) -> bool:
-        return bool(self.classes)
-
-    @property
-    def is_plain(self) -> bool:
-        is_gaussian = self.params.get("likelihood", "gaussian") == "gaussian"
-        return is_gaussian and (self.prior or Prior()).is_plain
-
     @property
     def is_probed(self) -> bool:
         """A classifier of images or text is scored by a job of its own, on several sets."""
