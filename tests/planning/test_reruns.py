@@ -149,7 +149,7 @@ CASES = {
             '"gp": ',
             '"a": "mcmc:Nuts", "gp": ',
         ),
-        (OURS + "report/plot.py", "WIDTH = 7.0", "WIDTH = 6.0"),
+        (OURS + "report/figures/plot.py", "WIDTH = 7.0", "WIDTH = 6.0"),
     ),
     "a rename in the Pyro engine": (
         {"pyro"},
@@ -182,7 +182,7 @@ CASES = {
     ),
     "a built-in metric": (
         {"scores", "best"},
-        (OURS + "metrics/regression.py", "(1, 100)", "(1, 10)"),
+        (OURS + "metrics/intervals.py", "(1, 100)", "(1, 10)"),
     ),
     "the user's comments, messages and unused code": (
         set(),

@@ -145,8 +145,8 @@ def test_a_wide_lead_that_few_seeds_cannot_confirm_is_not_called_a_tie(tmp_path)
 )
 def test_coverage_is_judged_by_its_whole_interval(lower, mean, upper, of_intervals, of_sets):
     covered = Estimate(mean, lower=lower, upper=upper)
-    assert judge_coverage(covered, is_of_sets=False) == of_intervals
-    assert judge_coverage(covered, is_of_sets=True) == of_sets
+    assert judge_coverage(covered, may_overcover=False) == of_intervals
+    assert judge_coverage(covered, may_overcover=True) == of_sets
 
 
 def test_times_are_read_like_metrics_where_a_run_has_them(tmp_path):

@@ -135,7 +135,7 @@ class _Estimator(BaseEstimator):
         self.__dict__.pop("model_", None)
         table, threads = self._table(X, y, groups), joblib.effective_n_jobs(self.n_jobs)
         dataset = TableDataset(
-            SOURCE, "", table.target, classes=table.classes or None, one_hot_up_to=ONE_HOT_UP_TO
+            SOURCE, "", table.target, classes=table.classes, one_hot_up_to=ONE_HOT_UP_TO
         )
         check_size(f"{SOURCE}, one-hot encoded", len(table.y), inputs_of(table, dataset))
         params = {} if self.params is None else self.params

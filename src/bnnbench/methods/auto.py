@@ -23,7 +23,7 @@ from bnnbench.targets import Target
 def _auto(target: Target, effort: float = 1.0) -> dict[str, Any]:
     def network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
         params = {"activation": activation, "family": family, "effort": effort}
-        noise = {"likelihood": likelihood} if target.has_sigma else {}
+        noise = {"likelihood": likelihood} if likelihood in target.likelihoods else {}
         return {"methods": "auto-network", "params": noise | params}
 
     candidates = [

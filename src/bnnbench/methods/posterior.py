@@ -58,7 +58,7 @@ class LikelihoodSetting(WithLikelihood):
 
     def objection(self, spec: RunSpec) -> str | None:
         name, target = self.likelihood, target_of(spec.dataset)
-        if name != DEFAULT_LIKELIHOOD and not target.has_sigma:
+        if name not in (DEFAULT_LIKELIHOOD, *target.likelihoods):
             return f"likelihood = {name!r} is for regression. Leave it out for {target.noun}."
         if spec.sigma.value is not None and not LIKELIHOODS[name].takes("sigma"):
             return (

@@ -28,7 +28,7 @@ from bnnbench.distributions.base import Predictive, checked
 from bnnbench.engines import choice
 from bnnbench.methods.context import SHARED_SETTINGS, FitContext, settings_read_by
 from bnnbench.methods.costs import UNKNOWN, Cost
-from bnnbench.targets import TASKS
+from bnnbench.targets import TASKS, Target
 
 logger = logging.getLogger(__name__)
 
@@ -114,6 +114,10 @@ class Runner:
                 if name not in SHARED_SETTINGS:
                     raise UserCodeError(f"reads has {name!r}. {choices(name, SHARED_SETTINGS)}")
         return reads
+
+    def reads_for(self, target: Target) -> tuple[str, ...]:
+        """Return those of `reads` that this kind of target has."""
+        return tuple(name for name in self.reads if name != "sigma" or target.has_sigma)
 
     @property
     def tasks(self) -> Sequence[str]:

@@ -35,6 +35,7 @@ def grid_for(name: str) -> dict[str, Any]:
 
 def completed(grid: dict[str, Any], runner: Runner, target: Target) -> dict[str, Any]:
     """Add a network and a σ to a grid that has none, if its method reads them."""
-    needed = {"architectures": "1x50"} if "architecture" in runner.reads else {}
-    needed |= {"sigmas": "inferred"} if "sigma" in runner.reads and target.has_sigma else {}
+    reads = runner.reads_for(target)
+    needed = {"architectures": "1x50"} if "architecture" in reads else {}
+    needed |= {"sigmas": "inferred"} if "sigma" in reads else {}
     return grid | {key: value for key, value in needed.items() if key not in grid}

@@ -202,7 +202,7 @@ class Grids:
             raise ConfigError(
                 f"{key} sets `sigmas`, but {data.name} has {target.noun} and no σ. Remove it."
             )
-        if "sigma" in runner.reads and target.has_sigma:
+        if "sigma" in runner.reads_for(target):
             if not grid.sigmas:
                 raise ConfigError(f"{key}.sigmas is missing. Add it.")
             axes["sigma"] = grid.sigmas

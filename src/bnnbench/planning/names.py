@@ -44,12 +44,11 @@ def nested_members(cell: Cell) -> int | None:
 
 def _parts(cell: Cell, network: str | None = None) -> list[str]:
     """Return the parts of a model's name that follow its method."""
-    spec, reads = cell.spec, cell.contender.runner.reads
+    spec, reads = cell.spec, cell.contender.runner.reads_for(target_of(cell.spec.dataset))
     parts = [network or str(spec.architecture)] if "architecture" in reads else []
     if members := nested_members(cell):
         return [*parts, f"m{members}"]
-    has_sigma = "sigma" in reads and target_of(spec.dataset).has_sigma
-    return [*parts, _sigma_code(spec.sigma)] if has_sigma else parts
+    return [*parts, _sigma_code(spec.sigma)] if "sigma" in reads else parts
 
 
 def base_name(cell: Cell) -> str:

@@ -23,7 +23,10 @@ class Target(ABC):
     task: ClassVar[str]  # as a method's `tasks` and a metric's `task` name it
     noun: ClassVar[str]  # for messages: what it holds
     verb: ClassVar[str]  # likewise: what a method does with a dataset
-    has_sigma: ClassVar[bool]  # whether a grid's `sigmas` and `likelihood` apply
+    regions: ClassVar[str]  # likewise: what covers the target with a stated probability
+    may_overcover: ClassVar[bool]  # whether those must hold whole values, and so often cover more
+    has_sigma: ClassVar[bool]  # whether a grid's `sigmas` apply
+    likelihoods: ClassVar[tuple[str, ...]] = ()  # those that a method may take for the default
     conformal_kinds: ClassVar[tuple[str, ...]]  # the last is the default
     # Metrics: the proper score that ranks models, those shown beside it, and the 90% coverage.
     ranked_by: ClassVar[str]

@@ -27,6 +27,7 @@ class Classes(Target):
     classes: tuple[str, ...] = ()
 
     task, noun, verb = "classes", "classes", "classify"
+    regions, may_overcover = "prediction sets", True
     has_sigma = False
     conformal_kinds = ("plain",)
     # A small table's accuracy moves in steps, and ignores how sure a model is.

@@ -16,7 +16,7 @@ from bnnbench.distributions.conformal import Conformal
 from bnnbench.distributions.draws import Draws
 from bnnbench.distributions.mixture import Normal
 from bnnbench.distributions.probabilities import Probabilities
-from bnnbench.models.likelihoods import Gaussian
+from bnnbench.models.likelihoods import LIKELIHOODS, Gaussian
 from bnnbench.targets.base import Target
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class Numbers(Target):
     sd: float = 1.0
 
     task, noun, verb = "regression", "numbers", "regress on"
-    has_sigma = True
+    regions, may_overcover = "intervals", False
+    has_sigma, likelihoods = True, tuple(LIKELIHOODS)
     conformal_kinds = ("plain", "scaled")
     ranked_by, companions = "mixture_log_likelihood", ("rmse", "mixture_crps")
     coverage, loss = "mixture_coverage_90", "rmse"

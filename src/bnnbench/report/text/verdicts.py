@@ -79,22 +79,21 @@ def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
         yield "Each model was trained once, so this does not cover variation between training runs."
 
 
-def judge_coverage(covered: Estimate, is_of_sets: bool) -> str:
+def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
     """Judge against the promised 90%. A set holds whole classes, so it may well cover more."""
     low, high = _WELL_COVERED
     is_near = low <= covered.mean <= high
     if covered.upper < _PROMISED:
         return f"is {'slightly ' * is_near}too few"
     if covered.lower > _PROMISED:
-        return "is enough" if is_of_sets else f"is {'slightly ' * is_near}too many"
+        return "is enough" if may_overcover else f"is {'slightly ' * is_near}too many"
     return "is about right" if is_near else "may be chance"
 
 
 def _coverage(best: ModelResults) -> Iterator[str]:
-    metric, is_of_sets = general([best], best.target.coverage).metric, bool(best.target.classes)
+    metric, what = general([best], best.target.coverage).metric, best.target.regions
     if best.has(metric):
-        what, covered = "prediction sets" if is_of_sets else "intervals", best.estimate(metric)
-        verdict = judge_coverage(covered, is_of_sets)
+        verdict = judge_coverage(covered := best.estimate(metric), best.target.may_overcover)
         yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
     if best.has(metric, "out_of_domain"):
         yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."

@@ -46,6 +46,7 @@ class Strip(NamedTuple):
 
 
 def empty_strip(network: Network, drops: bool) -> Strip:
+    """Allocate room for one strip, which several networks may use in turn."""
     groups, pitch = math.ceil(network.architecture.width / TILE), STRIP * TILE + LANES
     inputs = aligned(network.inputs + 1, _PITCH)
     inputs[-1] = 1
@@ -72,6 +73,7 @@ def gather(table: np.ndarray, rows: np.ndarray, strip: Strip) -> None:
 
 @inline
 def draw_uniforms(strip: Strip, rows: int, stream: Stream) -> None:
+    """Draw the numbers that decide which units each row drops."""
     for unit in range(len(strip.uniforms) * TILE):
         for row in range(0, rows, BLOCK):
             words = threefry(stream, unit, row // BLOCK)
