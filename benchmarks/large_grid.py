@@ -4,12 +4,13 @@ python -m benchmarks.large_grid
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.timing import measure_command, print_table
 from bnnbench.config.load import load_settings
-from bnnbench.launch.snakemake import snakemake_command
+from bnnbench.launch.snakemake import snakemake_options
 from bnnbench.planning.planner import make_plan
 from bnnbench.targets.scoring import SEEDS_WITH_TERMS
 
@@ -23,7 +24,9 @@ GRID = {
 
 def snakemake(folder: Path, grid: dict, *options: str) -> list[str]:
     (folder / "bnnbench.yaml").write_text(json.dumps({"run": "grid", "studies": {"grid": grid}}))
-    return measure_command(snakemake_command([*options]), folder)
+    return measure_command(
+        [sys.executable, "-P", "-m", "snakemake", *snakemake_options([*options])], folder
+    )
 
 
 def main() -> None:

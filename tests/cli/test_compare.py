@@ -20,6 +20,8 @@ from tests.datasets.tables.samples import FAULTS
 from tests.project import ROOT, wait_until
 from tests.stages import build_study, make_plan
 
+pytestmark = pytest.mark.slow
+
 
 def compare(method, *options, **environment):
     command = [sys.executable, "-m", "bnnbench", "compare", "t.csv", "--splits=1", *options]

@@ -12,6 +12,8 @@ from bnnbench.core.files import locked
 from tests.project import tiny
 from tests.stages import make_plan, train_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def plan(tmp_path, monkeypatch):

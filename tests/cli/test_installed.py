@@ -18,7 +18,7 @@ from tests.datasets.tables.samples import FAULTS
 from tests.project import ROOT, tiny
 from tests.test_docs import blocks
 
-pytestmark = pytest.mark.install
+pytestmark = [pytest.mark.slow, pytest.mark.install]
 TARGET = "yield_%  & $cost <b>"
 
 

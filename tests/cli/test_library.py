@@ -14,6 +14,8 @@ from bnnbench.core.errors import UserError
 from bnnbench.launch.field import Field, read_targets
 from tests.project import tiny
 
+pytestmark = pytest.mark.slow
+
 
 def plant(rows, seed):
     random = np.random.default_rng(seed)

@@ -13,6 +13,8 @@ from bnnbench.launch.progress import describe
 from tests.project import Project
 from tests.stages import make_plan
 
+pytestmark = pytest.mark.slow
+
 RUN = [sys.executable, "-m", "bnnbench", "run", "--configfile=my.yaml"]
 QUICK = {"methods": "gp", "architectures": "linear"}
 

@@ -182,7 +182,7 @@ def test_a_stack_keeps_the_marks_of_its_parts(tmp_path):
     assert marks(*results.models) == "‡"
 
 
-def test_a_final_stack_trains_on_all_rows_with_the_weights_of_its_split(tmp_path):
+def test_a_final_stack_is_weighed_and_trained_on_all_rows(tmp_path):
     candidates = {"methods": ["gp", "mean"], "architectures": "linear", "sigmas": "inferred"}
     grid = {"datasets": "t", "methods": "blend"}
     plan = make_plan(
@@ -192,6 +192,8 @@ def test_a_final_stack_trains_on_all_rows_with_the_weights_of_its_split(tmp_path
         studies={"mine": [grid, grid | {"final": True}]},
     )
     (model,), (final,) = plan.studies["mine"].models, plan.studies["mine"].finals
-    assert plan.runs[final].trials == plan.runs[model.runs[0]].trials
+    trials = [plan.runs[each].trials[0] for each in (final, model.runs[0])]
+    held = [read_run(train_run(plan, plan.runs[stem])).predictions["validation"] for stem in trials]
+    assert [len(each["y"]) for each in held] == [10, 8]  # a fifth of all rows, and of the split's
     predictions = read_run(train_run(plan, plan.runs[final])).predictions
     assert list(predictions) == ["train"] and len(predictions["train"]["y"]) == 50

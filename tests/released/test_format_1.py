@@ -67,6 +67,7 @@ def test_every_stored_run_predicts_as_it_did(project):
     assert len(methods) == 9 and model.settings.params["members"]
 
 
+@pytest.mark.slow
 def test_the_folder_retrains_nothing_and_scores_as_it_did(project, capsys):
     runs = project.runs()
     before = {name: bnnbench.open_study(project.results / name) for name in STUDIES}

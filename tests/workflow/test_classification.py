@@ -12,6 +12,8 @@ from bnnbench.store.runs import read_probe
 from tests.datasets.labelled import files
 from tests.project import Project, job_counts
 
+pytestmark = pytest.mark.slow
+
 BRIEF = {"seeds": 1, "training": {"epochs": 1}, "evaluation": {"curve_rows": 4}}
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.project import Project, job_counts
 
+pytestmark = pytest.mark.slow
+
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 

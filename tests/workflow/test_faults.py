@@ -15,6 +15,8 @@ import xarray as xr
 from bnnbench.store.runs import read_run
 from tests.project import Project, wait_until
 
+pytestmark = pytest.mark.slow
+
 FAULTS = 20
 SETTINGS = {
     "grid": {"sigmas": [0.5, "inferred"], "seeds": 2, "evaluation": {"curve_every": 1000}},

@@ -5,6 +5,8 @@ import pytest
 from bnnbench.store.runs import read_run
 from tests.project import Project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.gpu
 def test_runs_share_a_gpu_and_are_up_to_date_without_one(tmp_path):

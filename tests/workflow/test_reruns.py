@@ -9,6 +9,8 @@ import pytest
 from bnnbench.cli import main
 from tests.project import Project, job_counts, tiny
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
@@ -40,8 +42,8 @@ def test_a_second_call_does_nothing(project):
 
 
 def test_touching_commenting_and_losing_snakemakes_state_do_nothing(project):
-    project.edit("methods/epochs.py", "import math", "import math  # a comment")
-    project.edit("methods/epochs.py", '"""The loop', '"""Reworded: the loop')
+    project.edit("methods/epochs.py", "import time", "import time  # a comment")
+    project.edit("methods/epochs.py", '"""Fitting with', '"""Reworded: fitting with')
     shutil.rmtree(project.folder / ".snakemake")
     for path in [*project.folder.rglob("*.py"), *project.results.glob("datasets/*")]:
         path.touch()
@@ -64,9 +66,9 @@ def test_a_new_seed_or_sigma_trains_only_the_new_runs_and_going_back_trains_none
 
 
 def test_a_change_to_plotting_or_metrics_trains_nothing(project):
-    project.edit("report/plot.py", "WIDTH = 7.0", "WIDTH = 6.0")
+    project.edit("report/figures/plot.py", "WIDTH = 7.0", "WIDTH = 6.0")
     assert set(project.jobs_to_do()) == {"report_mine", "document", "all"}
-    project.edit("metrics/regression.py", "np.arange(1, 100) / 100", "np.arange(1, 10) / 10")
+    project.edit("metrics/intervals.py", "np.arange(1, 100) / 100", "np.arange(1, 10) / 10")
     assert set(project.jobs_to_do()) == {
         "score",
         "aggregate_mine",
@@ -114,7 +116,9 @@ def test_snakemakes_own_report_has_the_figures(project):
 
 
 def test_rewording_a_caption_makes_the_reports_again(project):
-    project.edit("report/tables.py", "mean ± 2 SD across seeds.", "the mean ± 2 SD across seeds.")
+    project.edit(
+        "report/tables/metrics.py", "mean ± 2 SD across seeds.", "the mean ± 2 SD across seeds."
+    )
     assert set(project.jobs_to_do()) == {"report_mine", "document", "all"}
 
 

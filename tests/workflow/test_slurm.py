@@ -9,6 +9,8 @@ import pytest
 from scripts.check_slurm import IMPATIENT
 from tests.project import ROOT, Project
 
+pytestmark = pytest.mark.slow
+
 MISSING = [
     name for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip") if not shutil.which(name)
 ]

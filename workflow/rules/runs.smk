@@ -50,6 +50,8 @@ rule train:
         folder.receipt("{run}", "train"),
     log:
         folder.log("{run}"),
+    # Longest first, so that the short jobs fill the cores that the last ones leave idle.
+    priority: lambda wildcards: plan.runs[wildcards.run].needs.cpu_minutes
     threads: threads_of_run
     resources:
         **placement.resources(),

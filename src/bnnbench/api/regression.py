@@ -77,9 +77,9 @@ class TrainedModel(ServedModel):
         return columns
 
     def overflowed(self, result: xr.Dataset) -> np.ndarray:
-        """Mark a mean that is not finite. Heavy tails or too few scores may leave the rest so."""
-        names = ["mean", "total_sd"] if result.attrs["intervals"] == "gaussian" else ["mean"]
-        return np.any([~np.isfinite(result[name].values) for name in names], axis=0)
+        """Heavy tails or too few conformal scores may leave the rest infinite with good reason."""
+        spread = "total_sd" if result.attrs["intervals"] == "gaussian" else "epistemic_sd"
+        return ~np.isfinite(result["mean"].values) | np.isinf(result[spread].values)
 
 
 def _summary(points: Arrays, intervals: str, shares: np.ndarray, above: Sequence[float]) -> Arrays:

@@ -3,21 +3,23 @@
 import shlex
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bnnbench.cli.project import print_columns
 from bnnbench.core.errors import UserError
-from bnnbench.launch.comparison import Outcome, carry_out
-from bnnbench.launch.field import Field, read_targets
-from bnnbench.launch.snakemake import count_cores
-from bnnbench.report.tables.metrics import ranking_table
-from bnnbench.report.text.verdicts import verdict_on
+from bnnbench.launch.standby import Standby
 from bnnbench.store.folder import COMPARISON
+
+if TYPE_CHECKING:
+    from bnnbench.launch.comparison import Outcome
 
 _WIDTH = 100
 
 
-def _show(outcome: Outcome) -> None:
+def _show(outcome: "Outcome") -> None:
+    from bnnbench.cli.project import print_columns
+    from bnnbench.report.tables.metrics import ranking_table
+    from bnnbench.report.text.verdicts import verdict_on
+
     results = outcome.results
     for target in outcome.targets:
         table = ranking_table(models := results.by_dataset[target.dataset])
@@ -48,12 +50,15 @@ def main(
     **keys: Any,
 ) -> None:
     """Run a comparison and print its ranking. `keys` are those of a table dataset."""
-    count_cores(cores)
     if path is None:  # as in `compare --target y data.csv`
         if len(target) < 2:
             raise UserError("Name the table first, as in `bnnbench compare data.csv --target y`.")
         path = Path(target.pop())
-    field = Field(methods, effort)
-    targets = read_targets(path, target, {k: v for k, v in keys.items() if v is not None})
-    settings = {"results_dir": str(results_dir), "device": device}
-    _show(carry_out(targets, field, name, splits, cores, **settings))
+    with Standby() as snakemake:  # it loads while the rest is imported
+        from bnnbench.launch.comparison import carry_out
+        from bnnbench.launch.field import Field, read_targets
+
+        field = Field(methods, effort)
+        targets = read_targets(path, target, {k: v for k, v in keys.items() if v is not None})
+        settings = {"results_dir": str(results_dir), "device": device}
+        _show(carry_out(snakemake, targets, field, name, splits, cores, **settings))

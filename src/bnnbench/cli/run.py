@@ -5,8 +5,8 @@ import re
 import sys
 
 from bnnbench.core.errors import ConfigError
-from bnnbench.launch.progress import DISPLAY_VARIABLE
-from bnnbench.launch.snakemake import SLURM_PROFILE, snakemake_command
+from bnnbench.launch.progress import QUIET_VARIABLE
+from bnnbench.launch.snakemake import SLURM_PROFILE, snakemake_options
 
 _HELP = f"""usage: bnnbench run [OPTION ...]
 
@@ -36,6 +36,7 @@ def main(options: list[str]) -> None:
         print(_HELP)
         return
     if "--verbose" not in options:
-        os.environ[DISPLAY_VARIABLE] = "quiet"
+        os.environ[QUIET_VARIABLE] = "1"
         options = ["--quiet=host", *options]  # its banner comes before the log can be moved
-    os.execv(sys.executable, snakemake_command([o for o in options if o != "--verbose"]))
+    options = snakemake_options([option for option in options if option != "--verbose"])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *options])

@@ -12,17 +12,20 @@ from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import locked
 from bnnbench.core.specs import Size
 from bnnbench.core.wording import count, duration
+from bnnbench.datasets.kinds import build
 from bnnbench.datasets.tables.notes import describe
 from bnnbench.fitting.conformal import with_scores_of
 from bnnbench.launch import messages
 from bnnbench.launch.field import Field, TargetColumn
 from bnnbench.launch.snakemake import count_cores, run_watched
+from bnnbench.launch.standby import Standby
 from bnnbench.methods.registry import runner_for
 from bnnbench.planning.plan import Plan, PlannedRun
 from bnnbench.planning.planner import make_plan
 from bnnbench.report.results.model import ModelResults
 from bnnbench.report.results.scores import ranked
 from bnnbench.report.results.study import StudyResults
+from bnnbench.store.datasets import write_dataset
 from bnnbench.store.outputs import claim, publish
 from bnnbench.store.runs import read_run, run_file
 
@@ -77,6 +80,7 @@ def _planned(config: dict[str, Any]) -> Plan:
 
 
 def carry_out(
+    snakemake: Standby,
     targets: Sequence[TargetColumn],
     field: Field,
     name: str,
@@ -97,7 +101,7 @@ def carry_out(
     def run(plan: Plan, *options: str) -> None:
         for file in (saved, own):
             save_config(file, config)
-        run_watched(plan, own, cores, "The comparison", *options)
+        run_watched(snakemake, plan, own, cores, "The comparison", *options)
 
     # Comparisons in one folder share outputs, so each reads its own before the next starts.
     with locked(folder.state / "compare.lock", messages.WAITING):
@@ -106,6 +110,9 @@ def carry_out(
         claim(folder, stage, [page, *(folder.model(name, n + 1) for n in range(len(targets)))])
         print(f"Training {len(plan.pending)} of {len(plan.wanted)} runs, as set out in {saved}.")
         print(f"Expect {expected_time(plan, targets, available)}.")
+        for stem, planned in plan.datasets.items():  # its job would take longer to start
+            if not (file := folder.dataset(stem)).exists():
+                write_dataset(file, planned.spec, build(planned.spec, plan.data_dir))
         run(plan, f"--until=aggregate_{name}")  # the report is made beside the refits
         results = StudyResults.read(plan, name)
         notices, winners = [], {}

@@ -22,6 +22,7 @@ from bnnbench.launch import messages
 from bnnbench.launch.comparison import Outcome, carry_out
 from bnnbench.launch.field import Field, read_targets
 from bnnbench.launch.snakemake import count_cores, run_watched
+from bnnbench.launch.standby import Standby
 from bnnbench.planning.planner import make_plan
 from bnnbench.report.results.scores import ranked, ranking_scores
 from bnnbench.report.text.verdicts import verdict_on
@@ -108,9 +109,9 @@ def compare(
         )
     path = Path(table) if frame is None else _stored(frame, folder)
     targets = read_targets(path, [str(each) for each in _as_list(target)], as_plain(keys))
-    outcome = carry_out(
-        targets, field, name, splits, cores, results_dir=str(results_dir), device=device
-    )
+    settings = {"results_dir": str(results_dir), "device": device}
+    with Standby() as snakemake:
+        outcome = carry_out(snakemake, targets, field, name, splits, cores, **settings)
     return Comparison(
         _ranking(outcome),
         "\n".join(verdict_on(outcome.results.by_dataset[each.dataset]) for each in targets),
@@ -133,7 +134,8 @@ def run(
         save_config(file, settings)
     for line in messages.before(plan):
         print(line)
-    run_watched(plan, file, cores, "The pipeline")
+    with Standby() as snakemake:
+        run_watched(snakemake, plan, file, cores, "The pipeline")
     print(messages.success(plan, [file]))
     return {
         n: open_study(plan.folder.study(n)) for n, study in plan.studies.items() if study.models

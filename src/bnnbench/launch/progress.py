@@ -17,9 +17,7 @@ from bnnbench.core.wording import count, duration
 from bnnbench.planning.placement import START_MINUTES
 from bnnbench.planning.plan import Plan, PlannedRun
 
-# Set by the command that starts Snakemake: "quiet" moves its log to a file, and "beside" leaves
-# the log to that command and shows the progress on standard output.
-DISPLAY_VARIABLE = "BNNBENCH_DISPLAY"
+QUIET_VARIABLE = "BNNBENCH_QUIET"  # `bnnbench run` sets it, to move Snakemake's log to a file
 _SECONDS_BETWEEN_LOOKS = 0.5
 _FIRST_LINE_AFTER, _LINES_SLOW_BY, _MOST_BETWEEN_LINES = 10, 1.3, 900  # without a terminal
 _JOB_MINUTES = 0.05  # that any job takes, however little it computes
@@ -105,16 +103,15 @@ class Screen:
     """Where an invocation's own messages go. Until `start`, Snakemake has the screen too."""
 
     def __init__(self) -> None:
-        self._display = os.environ.pop(DISPLAY_VARIABLE, None)
+        self._is_quiet = bool(os.environ.pop(QUIET_VARIABLE, None))
         self._stream: TextIO = sys.stderr
         self._progress: Progress | None = None
         self._log: Path | None = None
 
     def start(self, plan: Plan) -> None:
-        if self._display == "quiet":
+        if self._is_quiet:
             self._divert(plan.folder.log(f"snakemake-{time.strftime('%F-%H%M%S')}-{os.getpid()}"))
-        if self._display:
-            self._progress = Progress(plan, self._stream if self._log else sys.stdout)
+            self._progress = Progress(plan, self._stream)
             self._progress.start()
 
     def _divert(self, log: Path) -> None:

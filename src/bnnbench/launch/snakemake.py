@@ -3,19 +3,18 @@
 import os
 import re
 import signal
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from bnnbench.config.load import WORKFLOW_ROOT
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.launch import messages
-from bnnbench.launch.progress import DISPLAY_VARIABLE
+from bnnbench.launch.progress import Progress
+from bnnbench.launch.standby import Standby
 from bnnbench.planning.plan import Plan
 
 SLURM_PROFILE = "workflow/profiles/slurm"
@@ -23,8 +22,8 @@ _SAYS_HOW_MANY_JOBS = ("-c", "--cores", "-j", "--jobs", "--profile", "--executor
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def snakemake_command(options: list[str]) -> list[str]:
-    """Return Snakemake's command line, by default on all cores, and give it a writable cache."""
+def snakemake_options(options: list[str]) -> list[str]:
+    """Return Snakemake's options, by default on all cores, and give it a writable cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     nearest = cache if os.path.lexists(cache) else cache.parent
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
@@ -35,8 +34,7 @@ def snakemake_command(options: list[str]) -> list[str]:
         options = [swaps.get(option.rstrip("/"), option) for option in options]
     if not any(option.startswith(_SAYS_HOW_MANY_JOBS) for option in options):
         options = [*options, "--cores=all"]
-    snakefile = f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}"
-    return [sys.executable, "-P", "-m", "snakemake", snakefile, *options]
+    return [f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}", *options]
 
 
 def count_cores(cores: int | str) -> int:
@@ -58,41 +56,22 @@ def _on_a_signal(action: Callable[..., None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_watched(plan: Plan, settings: Path, cores: int | str, subject: str, *more: str) -> None:
+def run_watched(
+    snakemake: Standby, plan: Plan, settings: Path, cores: int | str, subject: str, *more: str
+) -> None:
     """Run Snakemake and show the progress. Its own lines appear only to explain a failure."""
-    options = [
-        f"--configfile={settings}",
-        f"--cores={cores}",
-        "--quiet",
-        "rules",
-        "progress",
-        "host",
-    ]
-    started, calls = time.time(), list[subprocess.Popen[str]]()
-
-    def stop(*_: object) -> None:
-        for call in calls:  # Snakemake and its jobs, which save checkpoints
-            with suppress(ProcessLookupError):
-                os.killpg(call.pid, signal.SIGTERM)
-
+    quiet = ["--quiet", "rules", "progress", "host"]
+    options = snakemake_options([*more, f"--configfile={settings}", f"--cores={cores}", *quiet])
+    started, progress = time.time(), Progress(plan, sys.stdout)
     sys.stdout.flush()
-    with tempfile.TemporaryFile("w+", errors="replace") as log, _on_a_signal(stop):
-        with subprocess.Popen(
-            snakemake_command([*more, *options]),
-            # A notebook shows only what this process prints.
-            stdout=None if sys.stdout.isatty() else subprocess.PIPE,
-            stderr=log,
-            text=True,
-            errors="replace",
-            process_group=0,
-            env=os.environ | {DISPLAY_VARIABLE: "beside"},
-        ) as call:
-            calls.append(call)
-            for line in call.stdout or ():
-                print(line, end="", flush=True)
-        log.seek(0)
-        output = log.read().partition("\nA job failed")[0]
-    if call.returncode:
+    progress.start()
+    try:
+        with _on_a_signal(snakemake.stop):
+            log = snakemake.invoke(options)
+    finally:
+        progress.end()
+    if log is not None:
+        output = log.partition("\nA job failed")[0]
         said = re.sub(r"(?m)^(Select jobs|Execute \d).*\n", "", output)
         causes = messages.failed_runs(plan, started) or [said.strip()]
         raise UserError("\n".join([f"{subject} did not finish.", *causes, messages.KEPT]))

@@ -14,12 +14,12 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.benchmarks import BENCHMARKS
-from bnnbench.core.errors import UserError
 from bnnbench.core.holdouts import Parts
 from bnnbench.core.specs import LabelledDataset, RunSpec, Size
 from bnnbench.core.splits import Split
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
+from bnnbench.engines.lightgbm import loaded_lightgbm
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
 from bnnbench.models.forests import Forest
@@ -41,17 +41,6 @@ _VARIANCES = {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 20, "ma
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
-def _lightgbm() -> Any:
-    try:
-        import lightgbm  # slow to load, and only training needs it
-    except (ImportError, OSError) as error:
-        raise UserError(
-            f"LightGBM cannot be loaded ({error}). It needs `pip install lightgbm`, and OpenMP: "
-            "`apt install libgomp1` on Debian, or `brew install libomp` on macOS."
-        ) from None
-    return lightgbm
-
-
 def _outputs(spec: RunSpec) -> int:
     """Count one member's outputs. Two classes need only the difference of their logits."""
     classes = len(target_of(spec.dataset).classes)
@@ -60,15 +49,15 @@ def _outputs(spec: RunSpec) -> int:
 
 def _grow(settings: Settings, rows: Split, kept: np.ndarray, held: np.ndarray) -> Forest:
     """Grow one member on the kept rows, up to the round that is best on the held ones."""
-    lightgbm = _lightgbm()
-    train = lightgbm.Dataset(rows.x[kept], rows.y[kept], params=settings)
     patience = max(math.ceil(_PATIENCE / settings["learning_rate"]), 10)
-    booster = lightgbm.train(
-        settings | {"early_stopping_round": patience},
-        train,
-        valid_sets=[train.create_valid(rows.x[held], rows.y[held], params=settings)],
-        keep_training_booster=True,  # else it is written as text and read back, for nothing
-    )
+    with loaded_lightgbm() as lightgbm:
+        train = lightgbm.Dataset(rows.x[kept], rows.y[kept], params=settings)
+        booster = lightgbm.train(
+            settings | {"early_stopping_round": patience},
+            train,
+            valid_sets=[train.create_valid(rows.x[held], rows.y[held], params=settings)],
+            keep_training_booster=True,  # else it is written as text and read back, for nothing
+        )
     return Forest.parse(booster.model_to_string(), settings.get("num_class", 1))
 
 

@@ -1,5 +1,7 @@
 """Boosted trees as plain arrays, read from LightGBM's text form of a model."""
 
+import re
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,18 +10,10 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError
 
 
-def _nodes(tree: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the features, values and children of one tree's nodes, from its text."""
-    lines = dict(line.split("=") for line in tree.splitlines() if "=" in line)
-    features, left, right, thresholds, leaves = (
-        np.array(lines[name].split(), float)
-        for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
-    )
-    # LightGBM numbers the leaves −1, −2 and so on. Here they follow the splits.
-    children, own = np.column_stack([left, right]), len(left) + np.arange(len(leaves))
-    children = np.where(children < 0, len(left) - 1 - children, children)
-    children = np.vstack([children, np.column_stack([own, own])])
-    return np.append(features, np.zeros(len(leaves))), np.append(thresholds, leaves), children
+def _field(text: str, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return one field's numbers for all trees in turn, and how many each tree has."""
+    words = [line.split() for line in re.findall(f"\n{name}=(.*)", text)]
+    return np.array(list(chain(*words)), float), np.array(list(map(len, words)))
 
 
 class Forest(NamedTuple):
@@ -34,12 +28,20 @@ class Forest(NamedTuple):
     @classmethod
     def parse(cls, text: str, outputs: int) -> Self:
         """Read LightGBM's text, whose trees take turns over the outputs."""
-        trees = [_nodes(tree) for tree in text.partition("\nend of trees")[0].split("\nTree=")[1:]]
-        features, values, children = map(np.concatenate, zip(*trees, strict=True))
-        sizes = [len(tree[0]) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        children += np.repeat(roots, sizes)[:, None]
-        forest = cls(roots, np.arange(len(trees)) % outputs, features, values, children)
+        leaves, leaf_counts = _field(text, "leaf_value")
+        thresholds, splits = _field(text, "threshold")
+        sizes = splits + leaf_counts
+        roots, nodes = sizes.cumsum() - sizes, np.arange(sizes.sum())
+        is_split = nodes < np.repeat(roots + splits, sizes)  # a tree's leaves follow its splits
+        features, values = np.zeros((2, len(nodes)))
+        features[is_split] = _field(text, "split_feature")[0]
+        values[is_split], values[~is_split] = thresholds, leaves
+        children, first = np.column_stack([nodes, nodes]), np.repeat(roots, splits)
+        for side, name in enumerate(("left_child", "right_child")):
+            own = _field(text, name)[0]  # LightGBM numbers the leaves −1, −2 and so on
+            own = np.where(own < 0, np.repeat(splits, splits) - 1 - own, own)
+            children[is_split, side] = first + own
+        forest = cls(roots, np.arange(len(roots)) % outputs, features, values, children)
         return forest._indexed_by(np.int32)
 
     def _indexed_by(self, kind: type) -> Self:
