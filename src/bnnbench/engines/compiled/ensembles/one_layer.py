@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import aligned, inline
+from bnnbench.engines.compiled.compiler import HAS_AVX512, aligned, inline, kernel
 from bnnbench.engines.compiled.perceptron import tiles
 from bnnbench.engines.compiled.perceptron.layout import PANELS, ROWS, UNITS, WEIGHTS_AT, Net
 from bnnbench.engines.compiled.perceptron.tiles import TILE, add_scaled, gated, repeated
@@ -31,6 +31,7 @@ from bnnbench.models.networks import Network
 STRIP = 256  # rows that pass through the network together
 _PITCH = STRIP + LANES  # one more cache line stops a column from falling into a few cache sets
 _GROUPS_A_PANEL = LANES // TILE
+_INPUTS_AT_ONCE = 2 if HAS_AVX512 else 1  # their sums must stay in registers
 
 
 class Strip(NamedTuple):
@@ -83,8 +84,7 @@ def draw_uniforms(strip: Strip, rows: int, stream: Stream) -> None:
 
 
 @inline
-def forward(net: Net, weights: np.ndarray, strip: Strip, rows: int, rate: float) -> None:
-    """Fill `strip.f` and `strip.gates`."""
+def _forward(net: Net, weights: np.ndarray, strip: Strip, rows: int, rate: float) -> None:
     inputs, pitch = net.levels[0, UNITS], (net.levels[1, PANELS] + 1) * LANES
     outgoing, kept = shifted(weights, net.levels[1, WEIGHTS_AT]), splat(1 / (1 - rate))
     for row in range(0, rows, LANES):
@@ -107,21 +107,32 @@ def forward(net: Net, weights: np.ndarray, strip: Strip, rows: int, rate: float)
                 store(f, output * ROWS, load(f, output * ROWS) + kept * share)
 
 
+@kernel
+def forward(net: Net, weights: np.ndarray, strip: Strip, rows: int, rate: float) -> None:
+    """Fill `strip.f` and `strip.gates`."""
+    if rate:
+        _forward(net, weights, strip, rows, rate)
+    else:  # a constant rate compiles to loops with no trace of dropout
+        _forward(net, weights, strip, rows, np.float32(0))
+
+
 @inline
 def _sum_gated(strip: Strip, panel: int, k: int, rows: int) -> None:
-    """Sum the weighted inputs k and k + 1 times each of a panel's gates, lane by lane."""
+    """Sum the weighted inputs from k on times each of a panel's gates, lane by lane."""
     first = panel * _GROUPS_A_PANEL
     for group in range(first, min(first + _GROUPS_A_PANEL, len(strip.gates))):
         a = b = repeated(splat(0))
         for row in range(0, rows, LANES):
             gates = tiles.load_tile(strip.gates[group], row * TILE)
             a = add_scaled(a, gates, load(strip.weighted, k * _PITCH + row))
-            b = add_scaled(b, gates, load(strip.weighted, (k + 1) * _PITCH + row))
+            if _INPUTS_AT_ONCE > 1:
+                b = add_scaled(b, gates, load(strip.weighted, (k + 1) * _PITCH + row))
         tiles.store_tile(strip.sums[0], (group - first) * TILE * LANES, a)
-        tiles.store_tile(strip.sums[1], (group - first) * TILE * LANES, b)
+        if _INPUTS_AT_ONCE > 1:
+            tiles.store_tile(strip.sums[1], (group - first) * TILE * LANES, b)
 
 
-@inline
+@kernel
 def backward(net: Net, weights: np.ndarray, strip: Strip, rows: int, out: np.ndarray) -> None:
     """Add the weights' gradient to `out`, from the misfit's slopes e in `strip.f`.
 
@@ -140,9 +151,10 @@ def backward(net: Net, weights: np.ndarray, strip: Strip, rows: int, out: np.nda
         for panel in range(panels):
             outgoing, by_outgoing = load(weights, start + panel * LANES), splat(0)
             for k in range(terms):
-                if k % 2 == 0:
+                if k % _INPUTS_AT_ONCE == 0:
                     _sum_gated(strip, panel, k, rows)
-                sums, at = row_totals(strip.sums[k % 2], 0, LANES), (panel * terms + k) * LANES
+                sums = row_totals(strip.sums[k % _INPUTS_AT_ONCE], 0, LANES)
+                at = (panel * terms + k) * LANES
                 store(out, at, load(out, at) + outgoing * sums)
                 by_outgoing += load(weights, at) * sums
             store(out, start + panel * LANES, load(out, start + panel * LANES) + by_outgoing)
