@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bnnbench.core.errors import UserError
     from bnnbench.distributions.base import Predictive
     from bnnbench.distributions.draws import Draws
+    from bnnbench.distributions.histogram import Histogram
     from bnnbench.distributions.mixture import Mixture, Normal, StudentT
     from bnnbench.distributions.probabilities import Probabilities
     from bnnbench.distributions.quantiles import Quantiles
@@ -30,6 +31,7 @@ _HOMES = {
     "core.errors": ("UserError",),
     "distributions.base": ("Predictive",),
     "distributions.draws": ("Draws",),
+    "distributions.histogram": ("Histogram",),
     "distributions.mixture": ("Mixture", "Normal", "StudentT"),
     "distributions.probabilities": ("Probabilities",),
     "distributions.quantiles": ("Quantiles",),

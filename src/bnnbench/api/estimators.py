@@ -26,6 +26,7 @@ from bnnbench.config.values import LARGEST_SEED
 from bnnbench.core.context import Context
 from bnnbench.core.errors import ConfigError, TableError, UserError
 from bnnbench.core.specs import RunSpec, TableDataset
+from bnnbench.core.support import Stated, Support, parse_support, require_within
 from bnnbench.datasets.tables.encoding import inputs_of
 from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.datasets.tables.given import SOURCE, given_features, given_groups
@@ -85,6 +86,9 @@ class _Estimator(BaseEstimator):
         """Return the target as a table has it, and its labels if it has any."""
         raise NotImplementedError
 
+    def _support(self, table: Table) -> Stated:
+        return None
+
     def _seed(self) -> int:
         random = check_random_state(self.random_state)  # refuses what cannot be a seed
         is_number = isinstance(self.random_state, Integral)
@@ -134,9 +138,8 @@ class _Estimator(BaseEstimator):
         """
         self.__dict__.pop("model_", None)
         table, threads = self._table(X, y, groups), joblib.effective_n_jobs(self.n_jobs)
-        dataset = TableDataset(
-            SOURCE, "", table.target, classes=table.classes, one_hot_up_to=ONE_HOT_UP_TO
-        )
+        settings: Any = {"classes": table.classes, "support": self._support(table)}
+        dataset = TableDataset(SOURCE, "", table.target, one_hot_up_to=ONE_HOT_UP_TO, **settings)
         check_size(f"{SOURCE}, one-hot encoded", len(table.y), inputs_of(table, dataset))
         params = {} if self.params is None else self.params
         spec = single_run(self.method, params, dataset, len(table.y)).with_seed(self._seed())
@@ -177,9 +180,36 @@ class Regressor(RegressorMixin, _Estimator):
 
     `method` is a built-in name such as "auto", "mclmc" or "boosting", or a class or an instance of
     yours. `params` takes what a study's grid would, such as {"architectures": "2x16", "chains": 8}.
-    With `n_jobs` above 1, the candidates of a stack are fitted in that many processes. After `fit`,
-    `model_` is the `bnnbench.TrainedModel`.
+    With `n_jobs` above 1, the candidates of a stack are fitted in that many processes.
+
+    `support` says which values a prediction may take: "real", "positive", "count", or two bounds
+    such as [0, 1]. By default it is told from the training rows. After `fit`, `support_` says what
+    it is, and `model_` is the `bnnbench.TrainedModel`.
     """
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        params: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = 1,
+        support: str | Sequence[float | None] = "auto",
+    ) -> None:
+        super().__init__(method, params, random_state, n_jobs)
+        self.support = support
+
+    @property
+    def support_(self) -> Support:
+        """The `low` and `high` bounds of the predictions, and a `step` of 1 if they are counts."""
+        return self.model_.run.target.support
+
+    def _support(self, table: Table) -> Stated:
+        try:
+            stated = parse_support(self.support)
+        except ValueError as error:
+            raise ConfigError(f"support = {self.support!r}: {error}") from None
+        require_within(stated, table.y, table.target)
+        return stated
 
     def _read_target(self, y: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
         try:

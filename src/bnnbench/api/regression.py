@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtr, ndtri
 
 from bnnbench.api.served import ServedModel, percent, row_labels
-from bnnbench.core.arrays import Arrays
+from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UserError
-from bnnbench.distributions.base import stored_sd
+from bnnbench.core.support import REAL
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.draws import Draws
 from bnnbench.distributions.storage import from_stored, join
 
 _MOMENTS = ("mean", "epistemic_sd", "noise_sd", "total_sd")
@@ -46,8 +47,10 @@ class TrainedModel(ServedModel):
             raise UserError(f"above = {above}: Each must be a finite number.")
         inputs, halves = self.inputs(x), np.array(levels) / 2
         shares = np.concatenate([0.5 - halves, 0.5 + halves, quantiles])
-        chunks = (chunk.stored() for chunk in self.chunks(inputs, conformal))
-        found = join(_summary(points, intervals, shares, above) for points in chunks)
+        found = join(
+            _summary(chunk, self._shape(chunk, intervals), shares, above)
+            for chunk in self.chunks(inputs, conformal)
+        )
         lower, upper, own = np.hsplit(found["quantiles"], [len(levels), 2 * len(levels)])
         unknown = np.full(len(inputs), np.nan)
         result = xr.Dataset(
@@ -63,6 +66,14 @@ class TrainedModel(ServedModel):
             if len(labels):
                 result[name] = xr.DataArray(values, {axis: list(labels)}, ("row", axis))
         return result
+
+    def _shape(self, chunk: Predictive, intervals: str) -> Predictive:
+        """Return the distribution that gives the quantiles. The caller reports any overflow."""
+        if intervals == "gaussian" or not np.isfinite(chunk.mean).all():
+            gaussian = Draws(as_array(chunk.mean), 0.0, as_array(chunk.sd) ** 2)
+            return self.run.target.constrained(gaussian)
+        is_ours = self.run.target.support != REAL or not any(self.settings.uses())
+        return chunk if is_ours else from_stored(chunk.stored())  # a user's kind may lack a shape
 
     def as_columns(self, result: xr.Dataset) -> Arrays:
         columns = {name: result[name].values for name in _MOMENTS}
@@ -82,18 +93,14 @@ class TrainedModel(ServedModel):
         return ~np.isfinite(result["mean"].values) | np.isinf(result[spread].values)
 
 
-def _summary(points: Arrays, intervals: str, shares: np.ndarray, above: Sequence[float]) -> Arrays:
+def _summary(
+    chunk: Predictive, shape: Predictive, shares: np.ndarray, above: Sequence[float]
+) -> Arrays:
     """Reduce one chunk, whose components would be too many to keep for all rows."""
-    mean, sd = points["mean"], stored_sd(points)
-    if intervals == "gaussian" or not np.isfinite(mean).all():  # overflow is the caller's to report
-        quantiles = [mean + sd * ndtri(share) for share in shares]
-        tails = [ndtr((mean - value) / sd) for value in above]
-    else:
-        predictive = from_stored(points)
-        quantiles = [predictive.quantile(share) for share in shares]
-        tails = [np.clip(1 - predictive.cdf(np.full(len(mean), value)), 0, 1) for value in above]
-    return {name: points[name] for name in _MOMENTS if name in points} | {
-        "total_sd": sd,
-        "quantiles": np.reshape(quantiles, (-1, len(mean))).T,
-        "above": np.reshape(tails, (-1, len(mean))).T,
+    rows, moments = len(chunk), chunk.moments() | {"total_sd": chunk.sd}
+    quantiles = shape.quantile(shares) if len(shares) else np.empty(0)
+    tails = [np.clip(1 - shape.cdf(np.full(rows, value, float)), 0, 1) for value in above]
+    return {name: as_array(values) for name, values in moments.items()} | {
+        "quantiles": np.reshape(quantiles, (-1, rows)).T,
+        "above": np.reshape(tails, (-1, rows)).T,
     }

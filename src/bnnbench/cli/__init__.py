@@ -85,6 +85,12 @@ def _add_table_commands(commands: Any) -> None:
     compare.add_argument(
         "--task", choices=["regression", "classes"], help="(default: by the target)"
     )
+    compare.add_argument(
+        "--support",
+        nargs="+",
+        metavar="KIND",
+        help="of a numeric target: auto (default), real, positive, count, or bounds such as 0 1",
+    )
     compare.add_argument("--methods", metavar="NAME", help="such as auto or mine.py:Ridge", **_MANY)
     compare.add_argument("--effort", default="medium", help="low, medium (default) or high")
     compare.add_argument("--name", default=COMPARISON, help="of its folder in the results")

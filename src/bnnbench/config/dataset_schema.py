@@ -32,6 +32,7 @@ from bnnbench.core.specs import (
     TableDataset,
     UciDataset,
 )
+from bnnbench.core.support import parse_support
 from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.kinds import copy_digest, files_in_copy
 from bnnbench.datasets.labelled.catalogue import optional_sets
@@ -103,6 +104,7 @@ class TableSettings(_Entry):
     gap: Text | None = None
     time: Text | None = None
     task: Literal["regression", "classes"] | None = None
+    support: Annotated[Any, BeforeValidator(parse_support)] = None
     one_hot_up_to: Count | None = None
 
     @model_validator(mode="after")
@@ -134,7 +136,12 @@ class TableSettings(_Entry):
             return spec
         from bnnbench.datasets.tables.loading import find_classes  # loads pandas
 
-        return replace(spec, classes=find_classes(spec, is_stated=bool(self.task)))
+        classes = find_classes(spec, is_stated=bool(self.task))
+        if classes and spec.support:
+            raise ConfigError(
+                f"{key}.support is for numbers, but the target has labels. Remove it."
+            )
+        return replace(spec, classes=classes)
 
 
 class UciSettings(_Entry):
@@ -223,5 +230,5 @@ def _dataset(given: Any) -> Section:
 DatasetSettings = (
     SyntheticSettings | TableSettings | UciSettings | LabelledSettings | GeneratedSettings
 )
-_NOT_AXES = ("features", "drop", "categorical", "missing_codes")
+_NOT_AXES = ("features", "drop", "categorical", "missing_codes", "support")
 DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]

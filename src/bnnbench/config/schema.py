@@ -138,6 +138,7 @@ class Candidates(Sections):
     sigmas: Axis[SigmaSetting] | None = None
     activation: Axis[Literal["relu", "erf", "tanh", "sigmoid", "gelu", "silu"]] = ["relu"]
     prior: Annotated[list[Variant[PriorSettings]], swept(_prior)] = [Variant(PriorSettings())]
+    transform: Axis[Literal["none", "log", "asinh"]] = ["none"]
     params: ParamSweep = [Variant({})]
 
     def own_keys(self, key: str) -> list[Variant[Any]]:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from bnnbench.core.benchmarks import BENCHMARKS
 from bnnbench.core.digests import digest
+from bnnbench.core.support import Stated
 
 # The hidden layers of each named network, and the width of its dense one.
 NAMED_NETWORKS = {"convnet": (11, 2048), "textnet": (3, 200)}
@@ -251,6 +252,7 @@ class TableDataset:
     gap: str | None = None  # the middle third of this feature is held out as out_of_domain
     time: str | None = None  # the rows that are latest by this column are the test rows
     classes: tuple[str, ...] | None = None  # the target's labels, if it has labels
+    support: Stated = None  # of a numeric target
     one_hot_up_to: int | None = None  # a column of more categories is encoded by their effects
 
 
@@ -339,6 +341,7 @@ class RunSpec:
     candidates: "tuple[RunSpec, ...] | None" = None  # of `select` and `stack`
     calibration: float | None = None  # this share of the training rows is never trained on
     conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
+    transform: str | None = None  # "log" or "asinh": the scale on which the method sees the target
     final: bool | None = None  # it trains on all of a table's rows, and so has no test score
 
     @property

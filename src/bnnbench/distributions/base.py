@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from statistics import NormalDist
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
@@ -12,13 +13,17 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UndefinedError, UserCodeError
+from bnnbench.distributions import atoms
+from bnnbench.distributions.atoms import Atoms
 
 FORM = "predictive."  # begins the stored name of each array that describes a distribution's shape
 BLOCK_ROWS = 8192  # of a calculation that holds many numbers for each row
 # A distribution of an unknown kind is stored as its quantiles at these levels, or else as samples.
-_STORED_LEVELS = np.array([NormalDist().cdf(z) for z in np.linspace(-4, 4, 65)])
+_STORED_Z = np.linspace(-4, 4, 65)
+_STORED_LEVELS = np.array([NormalDist().cdf(z) for z in _STORED_Z])
 _STORED_SAMPLES = 200
 _BISECTIONS = 50
+_MOST_NEWTON_STEPS, _QUANTILE_TOLERANCE = 100, 1e-10
 
 
 def checked(name: str, values: ArrayLike, least: float = -math.inf) -> np.ndarray:
@@ -52,7 +57,7 @@ class Predictive:
         """Take the built-in closed forms away from a user's subclass that changes the shape."""
         changes_shape = vars(cls).keys() & {"log_density", "cdf", "quantile"}
         if changes_shape and not cls.__module__.startswith("bnnbench."):
-            for name in {"crps", "rescaled", "blended", "form"} - vars(cls).keys():
+            for name in {"crps", "atoms", "rescaled", "blended", "form"} - vars(cls).keys():
                 setattr(cls, name, getattr(Predictive, name))
 
     def __len__(self) -> int:
@@ -72,6 +77,10 @@ class Predictive:
         """Return the probability that each row's target is at most `y`."""
         self._lacks("distribution function")
 
+    def mass(self, y: ArrayLike) -> np.ndarray:
+        """Return the probability that each row's target is exactly `y`."""
+        return np.zeros(len(self))
+
     def quantile(self, p: ArrayLike) -> np.ndarray:
         """Return (rows,) for one probability, and (len(p), rows) for several."""
         if np.ndim(p):
@@ -85,6 +94,26 @@ class Predictive:
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
         return self.mean + unit * np.sinh(high)
 
+    def _density(self, y: np.ndarray) -> np.ndarray:
+        return np.exp(self.log_density(y))
+
+    def _solved(self, p: Any, x: np.ndarray, low: Any, high: Any, unit: np.ndarray) -> np.ndarray:
+        """Find a quantile between `low` and `high` from a guess, to a tiny share of `unit`."""
+        last_step, is_found = 2 * (high - low), np.zeros(len(self), bool)
+        # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
+        for _ in range(_MOST_NEWTON_STEPS):
+            excess = self.cdf(x) - np.asarray(p)
+            low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
+            with np.errstate(all="ignore"):
+                newton = x - excess / self._density(x)
+            is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
+            moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
+            x, last_step = moved, np.abs(moved - x)
+            error = np.where(is_safe, (last_step / unit) ** 2, last_step / unit)
+            if (is_found := error <= _QUANTILE_TOLERANCE).all():
+                break
+        return x
+
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         """Return (n, rows) targets, drawn independently for each row."""
         self._lacks("samples")
@@ -92,6 +121,31 @@ class Predictive:
     def crps(self, y: np.ndarray) -> np.ndarray:
         """Return each row's continuous ranked probability score, E|X − y| − ½ E|X − X′|."""
         self._lacks("CRPS")
+
+    @cached_property
+    def _stored_quantiles(self) -> np.ndarray:
+        return np.array([as_array(self.quantile(p)) for p in _STORED_LEVELS])
+
+    def atoms(self, rows: slice) -> Atoms:
+        """Return the values and weights that stand for some rows in an integral."""
+        (z,), weights = atoms.normal_lattice()
+        # Between its stored quantiles, and beyond them, a quantile is taken to be linear in z.
+        piece, known = np.searchsorted(_STORED_Z[1:-1], z), self._stored_quantiles[:, rows].T
+        slopes = np.diff(known, axis=1) / np.diff(_STORED_Z)
+        values = known[:, piece] + slopes[:, piece] * (z - _STORED_Z[piece])
+        return values, np.broadcast_to(weights, values.shape)
+
+    def crps_of_atoms(self, y: np.ndarray) -> np.ndarray:
+        return atoms.by_blocks(lambda rows: atoms.crps(*self.atoms(rows), y[rows]), len(self))
+
+    def quantiles_of_atoms(self, levels: np.ndarray) -> np.ndarray:
+        """Return quantiles whose levels are right to about 0.005, all for the cost of one sort."""
+        return atoms.by_blocks(lambda rows: atoms.quantiles(*self.atoms(rows), levels), len(self))
+
+    def form_of_atoms(self) -> Arrays:
+        """Return a `form` for a kind whose own arrays would be too many."""
+        quantiles = self.quantiles_of_atoms(_STORED_LEVELS)
+        return {"levels": _STORED_LEVELS[:, None], "quantiles": quantiles - self.mean}
 
     @property
     def doubt(self) -> np.ndarray:
@@ -130,8 +184,8 @@ class Predictive:
         This distribution is a chunk of a split that has `total_rows`, which may limit the detail.
         """
         with suppress(UndefinedError):
-            quantiles = np.array([as_array(self.quantile(p)) for p in _STORED_LEVELS])
-            return {"levels": _STORED_LEVELS[:, None], "quantiles": quantiles - self.mean}
+            quantiles = self._stored_quantiles - as_array(self.mean)
+            return {"levels": _STORED_LEVELS[:, None], "quantiles": quantiles}
         with suppress(UndefinedError):
             return {"samples": as_array(self.sample(_STORED_SAMPLES)) - self.mean}
         return {}
@@ -187,6 +241,10 @@ class Rescaled(Predictive):
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         return self._scale * self._inner.crps(self._inward(y))
+
+    def atoms(self, rows: slice) -> Atoms:
+        values, weights = self._inner.atoms(rows)
+        return self._outward(values), weights
 
 
 def stored_sd(stored: Arrays) -> np.ndarray:

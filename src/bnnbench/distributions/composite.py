@@ -1,12 +1,17 @@
 """Distributions that are made of others, of any kind: a weighted blend, and chunks of rows."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnnbench.core.arrays import log_sum_exp
+from bnnbench.core.arrays import TINY, Arrays, log_sum_exp
+from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.base import Predictive
+
+P = TypeVar("P", bound=Predictive)
+_BRACKET = 0.5  # in z: the atoms' quantiles at levels so far to either side enclose the true one
 
 
 def blended_moments(
@@ -26,6 +31,13 @@ def blended_moments(
     return mean, sd, [np.sqrt(between + epistemic), np.sqrt(noise)]
 
 
+def split_sd(predictive: P, means: np.ndarray) -> P:
+    """Tell the epistemic SD from the noise, given each posterior draw's means as (draws, rows)."""
+    epistemic = np.minimum(means.std(axis=0), predictive.sd)
+    parts = [epistemic, np.sqrt(predictive.sd**2 - epistemic**2)]
+    return predictive.with_moments(predictive.mean, None, parts)
+
+
 class Blend(Predictive):
     """A mixture of distributions of the same rows. Its weights are positive and sum to 1."""
 
@@ -39,6 +51,28 @@ class Blend(Predictive):
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return self._weights @ np.array([part.cdf(y) for part in self._parts])
+
+    def atoms(self, rows: slice) -> Atoms:
+        values, weights = zip(*(part.atoms(rows) for part in self._parts), strict=True)
+        return np.hstack(values), np.hstack([*map(np.multiply, self._weights, weights)])
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        from scipy.special import ndtr, ndtri
+
+        levels = np.atleast_1d(p)
+        around = ndtr(ndtri(levels)[:, None] + [0, -_BRACKET, _BRACKET])
+        guesses = self.quantiles_of_atoms(around.ravel()).reshape(len(levels), 3, len(self))
+        found = [
+            self._solved(level, guess, low, high, np.maximum(high - low, TINY))
+            for level, (guess, low, high) in zip(levels, guesses, strict=True)
+        ]
+        return np.reshape(found, (*np.shape(p), len(self)))
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        return self.crps_of_atoms(y)
+
+    def form(self, total_rows: int) -> Arrays:
+        return self.form_of_atoms()
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         random = np.random.default_rng(seed)
@@ -72,6 +106,9 @@ class Chunked(Predictive):
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return self._at_targets("cdf", y)
+
+    def mass(self, y: ArrayLike) -> np.ndarray:
+        return self._at_targets("mass", y)
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         return self._at_targets("crps", y)

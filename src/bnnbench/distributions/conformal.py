@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays
+from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.base import Predictive
 
 RANK_SLACK = 1e-6  # so that rounding cannot move a rank that is a whole number
@@ -43,6 +44,9 @@ class Conformal(Predictive):
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         signed = np.append(self.scores, -self.scores)
         return self.mean + self.scales * np.random.default_rng(seed).choice(signed, (n, len(self)))
+
+    def atoms(self, rows: slice) -> Atoms:
+        self._lacks("shape beyond its widest interval")
 
     def form(self, total_rows: int) -> Arrays:
         return {"scales": self.scales[None], "scores": self.scores[:, None]}

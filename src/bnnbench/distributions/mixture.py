@@ -10,14 +10,25 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays, as_array, log_sum_exp
 from bnnbench.core.errors import UserCodeError
+from bnnbench.distributions.atoms import Atoms, normal_lattice
 from bnnbench.distributions.base import BLOCK_ROWS, Predictive, checked
 from bnnbench.distributions.composite import blended_moments
 
 MOST_EXACT_NUMBERS = 2**16  # components × rows of a split that is stored in full
-_MOST_QUANTILE_STEPS, _QUANTILE_TOLERANCE = 100, 1e-10
+_MOST_STORED = 64, 2**19  # components, and components × rows: beyond both, quantiles are stored
 _MOST_PAIRED = 32  # components, beyond which a sum over pairs is slower than an integral
 _NODES = np.linspace(-9, 9, 181)  # of that integral, before sinh spreads them into the tails
+_EVEN_FROM = 0.2  # of the mixture's spread: the least scale of a component that they resolve
 _DRAWN_COMPONENTS = 10
+_SPIKE_SCALE, _SPIKE_DISTANCE = 0.02, 8
+
+
+def spike_beyond(bound: float, side: int) -> tuple[float, float]:
+    """Return the mean and scale of a component that the support turns into a mass at a bound.
+
+    `side` is −1 for a lower bound and 1 for an upper one. The target has an SD near 1.
+    """
+    return bound + side * _SPIKE_DISTANCE * _SPIKE_SCALE, _SPIKE_SCALE
 
 
 def mean_distance(z: np.ndarray) -> np.ndarray:
@@ -144,22 +155,38 @@ class Mixture(Predictive):
         low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
         if len(own) == 1 or not np.isfinite(own).all():
             return low
-        x, is_found = (self.weights * own).sum(axis=0).clip(low, high), np.zeros(len(self), bool)
-        last_step, unit = 2 * (high - low), self.scales.min(axis=0)
-        # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
-        for _ in range(_MOST_QUANTILE_STEPS):
-            excess = self.cdf(x) - np.asarray(p)
-            low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
-            with np.errstate(all="ignore"):
-                densities = np.exp(self._standard_log_density(self._standardised(x))) / self.scales
-                newton = x - excess / (self.weights * densities).sum(axis=0)
-            is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
-            moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
-            x, last_step = moved, np.abs(moved - x)
-            error = np.where(is_safe, (last_step / unit) ** 2, last_step / unit)
-            if (is_found := error <= _QUANTILE_TOLERANCE).all():
-                break
-        return x
+        guess = (self.weights * own).sum(axis=0).clip(low, high)
+        return self._solved(p, guess, low, high, self.scales.min(axis=0))
+
+    def _density(self, y: np.ndarray) -> np.ndarray:
+        densities = np.exp(self._standard_log_density(self._standardised(y))) / self.scales
+        return (self.weights * densities).sum(axis=0)
+
+    def _student_nodes(self, df: np.ndarray) -> np.ndarray:
+        """Move each component's normal atoms to the same levels of its Student-t."""
+        from scipy import special
+
+        z = normal_lattice(len(df))[0]
+        df = df.T[..., None]
+        nodes = np.broadcast_to(np.abs(z), (len(df), *z.shape)).copy()
+        special.stdtrit(df, special.ndtr(-np.abs(z)), out=nodes, where=np.isfinite(df))
+        return np.copysign(nodes, z)
+
+    @cached_property
+    def _shared_nodes(self) -> np.ndarray | None:
+        """The standard atoms of each component, unless they differ from row to row."""
+        if (df := self._distinct_df) is None:
+            return normal_lattice(len(self.means))[0]
+        return self._student_nodes(df) if df.shape[1] == 1 else None
+
+    def atoms(self, rows: slice) -> Atoms:
+        if (nodes := self._shared_nodes) is None:
+            nodes = self._student_nodes(cast(np.ndarray, self.df)[:, rows])
+        means, scales, weights = (
+            each[:, rows].T[..., None] for each in (self.means, self.scales, self.weights)
+        )
+        values, masses = means + scales * nodes, weights * normal_lattice(len(self.means))[1]
+        return values.reshape(len(means), -1), masses.reshape(len(means), -1)
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         which, p = np.random.default_rng(seed).random((2, n, len(self)))
@@ -171,7 +198,10 @@ class Mixture(Predictive):
         return self.means[chosen] + self.scales[chosen] * self._component_quantiles(p, df)
 
     def _half_spread(self) -> np.ndarray:
-        """Return ½ E|X − X′|: in closed form for a few Gaussians, and else as ∫ F (1 − F)."""
+        """Return ½ E|X − X′|: in closed form for a few Gaussians, and else as ∫ F (1 − F).
+
+        It is NaN for a row whose components are too uneven for that integral.
+        """
         means, scales, weights = self.means, self.scales, self.weights
         if self.df is None and len(means) <= _MOST_PAIRED:
             total = (weights**2 * scales).sum(axis=0) / math.sqrt(math.pi)
@@ -181,8 +211,12 @@ class Mixture(Predictive):
                 total += weights[k] * (weights[:k] * distances).sum(axis=0)
             return total
         unit = (weights * np.hypot(scales, means - self.mean)).sum(axis=0)
+        is_even = (weights * (scales < _EVEN_FROM * unit)).sum(axis=0) < 1e-3
+        if not is_even.any():
+            return np.full(len(self), np.nan)
         below = np.array([self.cdf(self.mean + unit * math.sinh(t)) for t in _NODES])
-        return unit * (np.cosh(_NODES) @ (below * (1 - below))) * (_NODES[1] - _NODES[0])
+        integral = unit * (np.cosh(_NODES) @ (below * (1 - below))) * (_NODES[1] - _NODES[0])
+        return np.where(is_even, integral, np.nan)
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         if len(self) > BLOCK_ROWS:
@@ -190,7 +224,12 @@ class Mixture(Predictive):
         z, df = self._standardised(y), np.inf if self.df is None else self.df
         tails = np.exp(self._standard_log_density(z)) * (1 + z * z / df) / (1 - 1 / df)
         distances = self.scales * (z * (2 * self._standard_cdf(z) - 1) + 2 * tails)
-        return (self.weights * distances).sum(axis=0) - self._half_spread()
+        found = (self.weights * distances).sum(axis=0) - self._half_spread()
+        return (
+            np.where(np.isnan(found), self.crps_of_atoms(y), found)
+            if np.isnan(found).any()
+            else found
+        )
 
     def rescaled(self, shift: float, scale: float) -> Predictive:
         moved = Mixture(shift + scale * self.means, scale * self.scales, self.weights, self.df)
@@ -210,6 +249,8 @@ class Mixture(Predictive):
         ).with_moments(*blended_moments(parts, weights))
 
     def form(self, total_rows: int) -> Arrays:
+        if len(self.means) > _MOST_STORED[0] and len(self.means) * total_rows > _MOST_STORED[1]:
+            return self.form_of_atoms()
         form = {"offsets": self.means - self.mean, "scales": self.scales, "weights": self.weights}
         if len(self.means) > 1 and len(self.means) * total_rows > MOST_EXACT_NUMBERS:
             form |= {name: form[name].astype(np.float32) for name in ("offsets", "scales")}

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays
 from bnnbench.core.errors import UserCodeError
+from bnnbench.distributions.atoms import Atoms, normal_lattice
 from bnnbench.distributions.base import Predictive, checked
 
 _FAR = 40.0  # in z, stands for infinity
@@ -98,6 +99,12 @@ class Quantiles(Predictive):
         under = np.diff(squared_cdf_up_to(np.minimum(self._edges, z)), axis=0)
         over = -np.diff(squared_cdf_up_to(-np.maximum(self._edges, z)), axis=0)
         return (self._slopes * (under + over)).sum(axis=0) + np.abs(y - self._at_z(z))
+
+    def atoms(self, rows: slice) -> Atoms:
+        (z,), weights = normal_lattice()
+        piece = np.searchsorted(self._knots[1:-1], z)
+        starts, slopes = (each[:, rows].T[:, piece] for each in (self.values, self._slopes))
+        return starts + slopes * (z - self._knots[piece]), np.broadcast_to(weights, starts.shape)
 
     def rescaled(self, shift: float, scale: float) -> Predictive:
         return Quantiles(self.levels, shift + scale * self.values)

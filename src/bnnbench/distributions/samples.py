@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays
 from bnnbench.core.errors import UserCodeError
+from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.base import Predictive, checked
 
 
@@ -39,6 +40,10 @@ class Samples(Predictive):
         count = len(ordered := np.sort(self.values, axis=0))
         half_spread = (2 * np.arange(count) - count + 1) @ ordered / (count * (count - 1))
         return np.abs(ordered - y).mean(axis=0) - half_spread
+
+    def atoms(self, rows: slice) -> Atoms:
+        values = self.values[:, rows].T
+        return values, np.broadcast_to(1 / len(self.values), values.shape)
 
     def rescaled(self, shift: float, scale: float) -> Predictive:
         return Samples(shift + scale * self.values)

@@ -10,8 +10,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
-from bnnbench.distributions.base import FORM, Predictive, stored_sd
+from bnnbench.core.support import Support
+from bnnbench.distributions.base import FORM, Predictive, Rescaled, stored_sd
+from bnnbench.distributions.bounded import Bounded
 from bnnbench.distributions.conformal import Conformal
+from bnnbench.distributions.histogram import Histogram
 from bnnbench.distributions.mixture import Mixture, Normal
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.distributions.quantiles import Quantiles
@@ -21,6 +24,7 @@ from bnnbench.distributions.samples import Samples
 _KINDS: dict[str, Callable[[np.ndarray, Arrays], Predictive]] = {
     "offsets": Mixture.from_form,
     "quantiles": Quantiles.from_form,
+    "edges": Histogram.from_form,
     "samples": Samples.from_form,
     "scores": Conformal.from_form,
 }
@@ -66,7 +70,19 @@ def from_stored(stored: Arrays) -> Predictive:
         return probabilities
     mean, sd = stored["mean"], stored_sd(stored)
     kind = next((read for name, read in _KINDS.items() if name in form), None)
-    predictive = kind(mean, form) if kind else Normal(mean, sd)
+    centre = np.broadcast_to(form["centre"][0], mean.shape) if "centre" in form else mean
+    predictive = kind(centre, form) if kind else Normal(mean, sd)
+    if "support" in form:
+        predictive = Bounded(predictive, Support(*form["support"][:, 0].tolist()))
     predictive.known = stored
     parts = [stored[name] for name in ("epistemic_sd", "noise_sd") if name in stored]
     return predictive.with_moments(mean, sd, parts)
+
+
+def with_cdf(predictive: Predictive) -> Predictive:
+    """Give a user's kind that lacks a distribution function the shape that it is stored with."""
+    if type(predictive).cdf is not Predictive.cdf:
+        return predictive
+    shaped = Rescaled(from_stored(predictive.stored()), 0, 1)
+    shaped.log_density = predictive.log_density  # type: ignore[method-assign]
+    return shaped

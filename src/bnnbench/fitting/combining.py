@@ -123,6 +123,7 @@ def combine(
         name: sum(run.provenance[name] for run in (*trials, *parts))
         for name in ("seconds", "core_seconds")
     }
+    targets = tuple(part.part_targets[0] for part in parts)
     run = replace(
         parts[0],
         spec=spec,
@@ -131,6 +132,7 @@ def combine(
         curves={},
         predictions=predictions,
         provenance=parts[0].provenance | times,
+        transformed=targets if any(part.transformed for part in parts) else (),
     )
     is_fitted = all(model.runners for model in models)  # one from a store is restored on demand
     return Model(run, [model.runners[0] for model in models] if is_fitted else ())

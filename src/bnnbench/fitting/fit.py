@@ -8,6 +8,7 @@ from types import MappingProxyType
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.specs import OwnMetric, RunSpec
+from bnnbench.core.support import REAL
 from bnnbench.datasets.kinds import Content, rows_of
 from bnnbench.fitting.conformal import calibrated
 from bnnbench.fitting.model import Model
@@ -23,6 +24,8 @@ COMBINING = "bnnbench.fitting.combining:combine"
 
 def _fit_one(spec: RunSpec, content: Content, context: Context) -> Model:
     runner, data = runner_for(spec), rows_of(spec, content)
+    if data.target.support != REAL:
+        logger.info("predictions of %r are %s", data.target.name, data.target.support.described())
     try:
         return Model(train_and_predict(runner, spec, data, context), [runner])
     except DivergedError as error:

@@ -45,16 +45,17 @@ class Model:
     ) -> None:
         """Make each method ready to predict. One that keeps no state needs `refit`."""
         y, runners = self.run.predictions.get("train", {}).get("y", np.zeros(0)), list[Runner]()
-        for spec, _, state in self.run.parts:
+        for (spec, _, state), target in zip(self.run.parts, self.run.part_targets, strict=True):
             runner = runner_for(spec)
             if refit and not runner.keeps_state:
                 runners += refit(spec).runners
                 continue
             full = FitContext(
                 **vars(context or Context()),
-                spec=as_modelled(spec, self.run.target, y),
+                spec=as_modelled(spec, target, y),
                 inputs=self.encoding.width,
                 columns=self.encoding.columns,
+                seen=target.as_seen,
             )
             runner.restore(state, full)
             runners.append(runner)
@@ -77,10 +78,11 @@ class Model:
         scores = conformal_scores(self.run, conformal) if conformal else None
 
         def predict(x: np.ndarray, first_row: int) -> Predictive:
-            return blend([runner.predict_chunk(x, first_row) for runner in runners], weights)
+            parts = zip(self.run.part_targets, runners, strict=True)
+            each = [own.decode(runner.predict_chunk(x, first_row)) for own, runner in parts]
+            return target.constrained(blend(each, weights))
 
         for _, chunk in in_chunks(predict, inputs):
-            chunk = target.decode(chunk)
             yield chunk if scores is None else target.conformalised(chunk, scores, conformal or "")
 
     def distribution(self, x: Any) -> Predictive:
@@ -99,11 +101,10 @@ class Model:
         random = np.random.default_rng(seed)
         owners = random.choice(len(runners), n, p=weights)
         seeds = random.integers(2**31, size=len(runners)).tolist()
+        counts = np.bincount(owners, minlength=len(runners)).tolist()
+        parts = zip(self.run.part_targets, runners, counts, seeds, strict=True)
         draws = [
-            runner.sample_functions(inputs, max(count, 1), seed)[:count]
-            for runner, count, seed in zip(
-                runners, np.bincount(owners, minlength=len(runners)).tolist(), seeds, strict=True
-            )
+            target.decode_values(runner.sample_functions(inputs, max(count, 1), seed)[:count])
+            for target, runner, count, seed in parts
         ]
-        mean, sd = self.run.target.scaling
-        return mean + sd * np.concatenate(draws)[owners.argsort(kind="stable").argsort()]
+        return np.concatenate(draws)[owners.argsort(kind="stable").argsort()]

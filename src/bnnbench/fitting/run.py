@@ -24,6 +24,13 @@ class Run:
     provenance: dict[str, Any] = field(default_factory=dict)  # versions, device and timing
     encoding: dict[str, Any] | None = None  # how raw columns, or words, became inputs
     notes: dict[str, Any] | None = None  # what was done to each column of a table
+    # Where any part has a `transform`, the target through which each part's predictions come back.
+    transformed: tuple[Target, ...] = ()
+
+    @property
+    def part_targets(self) -> tuple[Target, ...]:
+        """For each of `parts`, the target that decodes its predictions."""
+        return self.transformed or (self.target,) * len(self.parts)
 
     @property
     def parts(self) -> list[tuple[RunSpec, float, Arrays]]:

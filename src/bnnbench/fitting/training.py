@@ -22,14 +22,14 @@ from bnnbench.methods.runner import Runner
 from bnnbench.targets import Target
 
 _RECORDED_PACKAGES = ("numpy", "numba", "scipy", "torch", "pyro", "sklearn", "netCDF4")
-_UNBOUNDED = ("total_sd", "predictive.df")  # infinite for some distributions
+_UNBOUNDED = ("total_sd", "predictive.df", "predictive.support")  # infinite for some distributions
 
 
 def as_modelled(spec: RunSpec, target: Target, y: np.ndarray) -> RunSpec:
     """Convert a fixed σ to the units that the method sees. `y` are the training targets."""
     if spec.sigma.value is None:
         return spec
-    unit = float(y.std()) if spec.sigma.standardized else 1
+    unit = float(target.encode(y).std() * target.scaling[1]) if spec.sigma.standardized else 1
     return replace(spec, sigma=Sigma(spec.sigma.value * (unit / target.scaling[1])))
 
 
@@ -44,6 +44,7 @@ def train(runner: Runner, spec: RunSpec, data: Prepared, context: Context) -> No
         validation=given and Split(given.x, data.target.encode(given.y)),
         columns=data.columns,
         ties=data.ties,
+        seen=data.target.as_seen,
     )
     runner.fit(x, data.target.encode(y), full)
 
@@ -57,7 +58,7 @@ def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str) -> A
             chunks.append(chunk.moments())
             break
         with runner.blamed(runner.method.predict):
-            chunk = data.target.decode(chunk)
+            chunk = data.target.constrained(data.target.decode(chunk))
             drawn = chunk.for_drawing(x[rows, 0]) if x.shape[1] == 1 else {}
             chunks.append(chunk.stored(y[rows], len(y)) | drawn)
     with runner.blamed(runner.method.predict):
@@ -89,6 +90,8 @@ def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Co
     """Train, then predict the splits. Those of images and text are left to the probes."""
     splits = ["validation"] if spec.held_out else [] if spec.is_probed else list(data.splits)
     started, used_before = time.monotonic(), time.process_time()
+    target = data.target
+    data = data._replace(target=target.transformed(spec.transform, data.splits["train"].y))
     with np.errstate(all="ignore"):  # overflow is reported once, and in plain words
         train(runner, spec, data, context)
         if spec.is_probed and spec.runs_users_code:  # so that what `predict` reads is recorded
@@ -97,7 +100,7 @@ def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Co
     summary = data.target.decode_scores({k: np.array(v) for k, v in runner.summary().items()})
     return Run(
         spec,
-        data.target,
+        target,
         {} if spec.held_out else runner.state(),  # a candidate that is chosen is trained again
         {name: float(value) for name, value in summary.items()},
         data.target.decode_scores(runner.curves()),
@@ -105,4 +108,5 @@ def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Co
         provenance(context, time.monotonic() - started, time.process_time() - used_before),
         data.encoding,
         data.notes,
+        (data.target,) if spec.transform else (),
     )

@@ -17,19 +17,21 @@ from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_ard import ArdGaussianProcess
 from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.methods.posterior import LikelihoodSetting
+from bnnbench.models.likelihoods import LikelihoodName
 from bnnbench.targets import Target
 
 
 def _auto(target: Target, effort: float = 1.0) -> dict[str, Any]:
-    def network(likelihood: str, activation: str, family: str) -> dict[str, Any]:
+    def network(likelihood: str, activation: str, family: str, **more: Any) -> dict[str, Any]:
         params = {"activation": activation, "family": family, "effort": effort}
-        noise = {"likelihood": likelihood} if likelihood in target.likelihoods else {}
+        noise = {"likelihood": likelihood} | more if likelihood in target.likelihoods else {}
         return {"methods": "auto-network", "params": noise | params}
 
     candidates = [
         network("student-t", "relu", "gaussian"),  # for outliers and kinks
-        network("heteroscedastic", "silu", "gaussian"),  # for smooth functions
+        network("heteroscedastic", "silu", "gaussian", unskews=False),  # for smooth functions
         network("heteroscedastic", "relu", "hierarchical"),  # for irrelevant inputs
+        network("mixture", "silu", "gaussian"),  # for skewed noise, and for several modes
         # The GP is for few rows, and for data without noise. It cannot classify.
         {"methods": "auto-gp" if target.task in SizedGaussianProcess.tasks else "boosting"},
     ]
@@ -52,16 +54,26 @@ _MOST_STEPS, _FEWEST_STEPS = 4000, 20
 _FULL_BUDGET_UP_TO, _GROWING_TIME_UP_TO, _LEAST_SHARE = 1e7, 2.5e8, 0.04
 _START_STEPS = (2000, 60_000)  # two for each row, within these
 _LINEAR_WITHIN = 2  # SDs; beyond, an input counts by its logarithm
+_SMALL_COUNT = 50  # the median, below which a logarithm would space the counts too unevenly
+_Swaps = dict[LikelihoodName, LikelihoodName]
+# A Student-t follows the mode of a skewed target, and would get its mean wrong.
+_FOR_SKEW: _Swaps = {"student-t": "heteroscedastic"}
+_FOR_SMALL_COUNTS: _Swaps = {"student-t": "negative-binomial"}
+_FOR_MASSES: _Swaps = {"heteroscedastic": "hurdle"}
 _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
 
 
 @dataclass
 class SizedNetwork(LikelihoodSetting):
-    """`mclmc`, with σ inferred, on inputs and a target that it scales itself."""
+    """`mclmc`, with σ inferred, on inputs and a target that it scales itself.
+
+    Its `likelihood` gives way to another where the target has masses or is a small count.
+    """
 
     activation: Literal["relu", "tanh", "gelu", "silu"] = "relu"
     family: Literal["gaussian", "laplace", "student-t", "hierarchical"] = "gaussian"
     effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
+    unskews: bool = True  # whether it takes the logarithm of a skewed target
 
     reads = ()
     tasks = ("regression", "classes")
@@ -72,7 +84,22 @@ class SizedNetwork(LikelihoodSetting):
         prior = None if self.family == "gaussian" else Prior(family=self.family)
         return replace(spec, architecture=architecture, activation=self.activation, prior=prior)
 
-    def _sized(self, spec: RunSpec, rows: int, inputs: int) -> tuple[Microcanonical, RunSpec]:
+    def _suited(self, target: Target, y: np.ndarray) -> tuple[Target, LikelihoodName]:
+        """Return the scale and the likelihood that suit these training targets."""
+        (low, _, step), masses = target.support, target.support.masses(y)
+        unskewed, name = target.unskewed(y), self.likelihood
+        is_small_count = bool(step) and np.median(y - low) < _SMALL_COUNT * step
+        if masses or unskewed.is_transformed:
+            name = (_FOR_SMALL_COUNTS if is_small_count else {}).get(
+                name, _FOR_SKEW.get(name, name)
+            )
+        if masses:
+            name = _FOR_MASSES.get(name, name)
+        return unskewed if self.unskews and not is_small_count else target.scaled_to(y), name
+
+    def _sized(
+        self, spec: RunSpec, rows: int, inputs: int, likelihood: LikelihoodName
+    ) -> tuple[Microcanonical, RunSpec]:
         _, name, chains, draws = max(tier for tier in _TIERS if tier[0] <= rows)
         architecture = Architecture.parse(name)
         work = chains * rows * architecture.parameter_count(inputs)
@@ -80,11 +107,11 @@ class SizedNetwork(LikelihoodSetting):
         share = max(share * min(1, _GROWING_TIME_UP_TO / work), _LEAST_SHARE)
         steps = max(round(self.effort * share * _MOST_STEPS), _FEWEST_STEPS)
         start_steps = round(self.effort * np.clip(2 * rows, *_START_STEPS))
-        sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=self.likelihood)
+        sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=likelihood)
         return sampler, replace(self._model(spec, architecture), evaluation=Evaluation(draws))
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
-        sampler, sized = self._sized(spec, size.train_rows, size.inputs)
+        sampler, sized = self._sized(spec, size.train_rows, size.inputs, self.likelihood)
         return sampler.cost(sized, size)
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
@@ -97,20 +124,22 @@ class SizedNetwork(LikelihoodSetting):
         low, high = x.min(axis=0), x.max(axis=0)
         is_indicator = ((x == low) | (x == high)).all(axis=0) & np.isclose(high - low, 1)
         keeps_scale = is_indicator | (low == high)
-        self._target = context.target.scaled_to(y)
-        self._sampler, spec = self._sized(context.spec, *x.shape)
+        self._target, likelihood = self._suited(context.target, y)
+        self._sampler, spec = self._sized(context.spec, len(y), x.shape[1], likelihood)
         self._own = {
             "centres": x.mean(axis=0),
             "spreads": np.where(keeps_scale, 1, x.std(axis=0)),
-            "target_scale": np.array(self._target.scaling),
             # Kept, so that a stored run means the same under any later recipe.
             "layers": np.array([spec.architecture.depth, spec.architecture.width]),
-        }
-        self._sampler.fit(self._inputs(x), self._target.encode(y), replace(context, spec=spec))
+            "likelihood_name": np.frombuffer(likelihood.encode(), np.uint8),
+        } | self._target.state()
+        context = replace(context, spec=spec, seen=self._target.as_seen)
+        self._sampler.fit(self._inputs(x), self._target.encode(y), context)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._own, self._sampler = state, Microcanonical(likelihood=self.likelihood)
-        self._target = context.target.with_scaling(*state["target_scale"].tolist())
+        name: Any = bytes(state.get("likelihood_name", b"")).decode() or self.likelihood
+        self._own, self._sampler = state, Microcanonical(likelihood=name)
+        self._target = context.target.restored(state)
         spec = self._model(context.spec, Architecture(*state["layers"].tolist()))
         self._sampler.restore(state, replace(context, spec=spec))
 

@@ -6,11 +6,16 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.distributions.base import Predictive
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost
+from bnnbench.methods.shapes import SIDES, Pieces, error_shape, shaped
 from bnnbench.targets import TASKS
 
 
 class Mean:
-    """The training targets' mean and variance, or each class's share with half a row added."""
+    """The training targets' distribution, or each class's share with half a row added.
+
+    Numbers get a Gaussian, unless they are skewed or lie on a bound. A model that only has the
+    right shape would otherwise seem to have learnt from its inputs.
+    """
 
     reads = ()
     tasks = TASKS
@@ -19,7 +24,12 @@ class Mean:
         return Cost()
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        self._target, self._state = context.target, context.target.summarised(y)
+        if pieces := Pieces.of(context.target, y, context.seed):
+            shape = error_shape(pieces.values[pieces.is_between], context.seed)
+            masses = {name: np.array([is_at.mean()]) for name, is_at in pieces.masses.items()}
+            self.restore({"shape": shape} | masses | pieces.target.state(), context)
+        else:
+            self.restore(context.target.summarised(y), context)
 
     def state(self) -> Arrays:
         return self._state
@@ -28,4 +38,8 @@ class Mean:
         self._target, self._state = context.target, state
 
     def predict(self, x: np.ndarray) -> Predictive:
-        return self._target.marginal(self._state, len(x))
+        state, ones = self._state, np.ones(len(x))
+        if "shape" not in state:
+            return self._target.marginal(state, len(x))
+        masses = {name: state[name] * ones for name in SIDES if name in state}
+        return shaped(self._target.restored(state), 0 * ones[None], ones, state["shape"], masses)

@@ -3,6 +3,9 @@
 Each member leaves out one fold of the rows, and stops when that fold no longer gains. For
 regression, a second such ensemble learns the logarithm of the variance from the squares of those
 held-out errors. A prediction is a Gaussian of that variance around each member's mean.
+
+For a skewed or bounded target, `shapes` replaces the Gaussian. A further ensemble then learns the
+probability of each mass at a bound.
 """
 
 import math
@@ -22,6 +25,7 @@ from bnnbench.distributions.draws import Draws
 from bnnbench.engines.lightgbm import loaded_lightgbm
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
+from bnnbench.methods.shapes import SIDES, Pieces, error_shape, shaped
 from bnnbench.models.forests import Forest
 from bnnbench.models.likelihoods import Categorical
 from bnnbench.models.likelihoods.base import variance_floor
@@ -38,6 +42,7 @@ _FEWEST_BAGGED = 20  # rows. A share of fewer could be none
 # The gamma loss of squared errors is the Gaussian's, as a function of the variance. They are a
 # noisy target, so their trees are small and take short steps.
 _VARIANCES = {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 20, "max_delta_step": 2.0}
+_YES_OR_NO = {"objective": "binary"}
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
@@ -59,6 +64,12 @@ def _grow(settings: Settings, rows: Split, kept: np.ndarray, held: np.ndarray) -
             keep_training_booster=True,  # else it is written as text and read back, for nothing
         )
     return Forest.parse(booster.model_to_string(), settings.get("num_class", 1))
+
+
+def _among(folds: list[Parts], is_used: np.ndarray) -> list[Parts]:
+    """Leave the other rows out of each fold. One that is left without a side borrows the other."""
+    parts = [(kept[is_used[kept]], held[is_used[held]]) for kept, held in folds]
+    return [(k if len(k) else h, h if len(h) else k[:1]) for k, h in parts]
 
 
 @dataclass
@@ -129,30 +140,50 @@ class Boosting:
         Returns each row's first output from the member that held it out, or NaN if none did.
         """
         context, found = self._context, np.full(len(rows.y), np.nan)
-        total = len(folds) * (1 if context.target.classes else 2)
         for member, (kept, held) in enumerate(folds):
             key = f"{name}.{member}"
             if f"{key}.roots" not in self._state:
                 seed = (context.seed * self.folds + member) % 2**31
                 own = _REPEATABLE | {"seed": seed, "num_threads": context.threads}
                 self._state |= _grow(settings | own, rows, kept, held).arrays(key)
-                done = len(folds) * (name == "variance") + member + 1
-                context.monitor.report(done, total, math.nan, self._state.copy)
+                done = sum(each.endswith(".roots") for each in self._state)
+                context.monitor.report(
+                    done, self._ensembles * len(folds), math.nan, self._state.copy
+                )
             found[held] = self._sums([self._load(key)], rows.x[held])[0, :, 0]
         return found
 
-    def _fit_numbers(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
-        squares = (rows.y - self._ensemble("mean", settings, rows, folds)) ** 2
-        floored = squares + variance_floor(rows.y)
-        errors = Split(rows.x, floored / np.nanmean(floored))
+    def _fit_gaussian(self, settings: Settings, rows: Split, folds: list[Parts]) -> np.ndarray:
+        """Learn the mean and the variance. Return the held-out errors, in units of their SDs."""
+        errors = rows.y - self._ensemble("mean", settings, rows, folds)
+        floored = errors**2 + variance_floor(rows.y)
+        squares = Split(rows.x, np.nan_to_num(floored / np.nanmean(floored), nan=1))
         # In a long table, only some rows were held out and so have an error to learn from.
-        folds = [(kept[~np.isnan(squares[kept])], held) for kept, held in folds]
-        logs = self._ensemble("variance", settings | _VARIANCES, errors, folds)
-        self._state["variance_unit"] = np.array(np.nanmean(floored / np.exp(logs)))
-        self._state["held_out_rmse"] = np.array(math.sqrt(np.nanmean(squares)))
+        folds = _among(folds, ~np.isnan(errors))
+        variances = np.exp(self._ensemble("variance", settings | _VARIANCES, squares, folds))
+        self._state["variance_unit"] = unit = np.array(np.nanmean(floored / variances))
+        if "target_scale" not in self._state:  # else the errors are on another scale
+            self._state["held_out_rmse"] = np.array(math.sqrt(np.nanmean(errors**2)))
+        return (errors / np.sqrt(unit * variances))[~np.isnan(errors)]
+
+    def _fit_numbers(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
+        pieces = Pieces.of(self._context.target, rows.y, self._context.seed)
+        self._ensembles = 2 + (len(pieces.masses) if pieces else 0)
+        if not pieces:
+            self._fit_gaussian(settings, rows, folds)
+            return
+        self._state |= pieces.target.state()
+        is_left = np.ones(len(rows.y), bool)
+        for name, is_at in pieces.masses.items():  # the upper mass is a share of what is left
+            self._ensemble(
+                name, settings | _YES_OR_NO, Split(rows.x, is_at), _among(folds, is_left)
+            )
+            is_left &= ~is_at
+        errors = self._fit_gaussian(settings, Split(rows.x, pieces.values), _among(folds, is_left))
+        self._state["shape"] = error_shape(errors, self._context.seed)
 
     def _fit_classes(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
-        outputs = _outputs(self._context.spec)
+        outputs, self._ensembles = _outputs(self._context.spec), 1
         objective = {"objective": "multiclass" if outputs > 1 else "binary", "num_class": outputs}
         stopping = {"early_stopping_min_delta": _LEAST_GAIN}
         self._ensemble("mean", settings | objective | stopping, rows, folds)
@@ -173,14 +204,23 @@ class Boosting:
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._state, self._context = state, context
         self._means, self._log_variances = self._members("mean"), self._members("variance")
+        self._masses = {name: found for name in SIDES if (found := self._members(name))}
 
     def predict(self, x: np.ndarray) -> Predictive:
         f = self._sums(self._means, x)
         if classes := self._context.target.classes:
             logits = f if len(classes) > 2 else np.dstack([np.zeros_like(f), f])
             return Categorical(len(classes)).predictive(logits)
-        variances = np.exp(self._sums(self._log_variances, x)[..., 0])
-        return Draws(f[..., 0], 0.0, self._state["variance_unit"] * variances.mean(axis=0))
+        state, masses = self._state, dict[str, np.ndarray]()
+        variances = np.exp(self._sums(self._log_variances, x)[..., 0]).mean(axis=0)
+        variances = state["variance_unit"] * variances
+        if "shape" not in state:
+            return Draws(f[..., 0], 0.0, variances)
+        for name, forests in self._masses.items():
+            chances = np.exp(-np.logaddexp(0, -self._sums(forests, x)[..., 0]))
+            masses[name] = chances.mean(axis=0) * (1 - sum(masses.values()))
+        target = self._context.target.restored(state)
+        return shaped(target, f[..., 0], np.sqrt(variances), state["shape"], masses)
 
     def state(self) -> Arrays:
         return self._state

@@ -48,6 +48,7 @@ class FitContext(Context):
     validation: Split | None = None  # the dataset's own validation rows; never test rows
     columns: Sequence[Column] = ()  # what each of a table's columns became; empty without a table
     ties: Ties | None = None  # how the training rows depend on each other; only `fit` has them
+    seen: Target | None = None  # the `target`, where the rows tell more of it than `spec` does
     # The settings that the method may look up. The others have defaults, not the grid's values.
     reads: Sequence[str] = SHARED_SETTINGS
 
@@ -61,8 +62,8 @@ class FitContext(Context):
 
     @property
     def target(self) -> Target:
-        """The kind of target, in the units that the method sees."""
-        return target_of(self.spec.dataset)
+        """The kind of target and its `support`, in the units that the method sees."""
+        return self.seen or target_of(self.spec.dataset)
 
     def _ties(self) -> Ties:
         if self.ties is None:

@@ -13,6 +13,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size, SyntheticDataset
 from bnnbench.core.splits import Split
+from bnnbench.core.support import REAL, Support
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.draws import Draws
 from bnnbench.engines.choice import choose
@@ -77,9 +78,11 @@ class _SideBySide(WithLikelihood, ABC):
         padded = rows + -rows % 64 * (spec.architecture.depth > 1)
         return cost._replace(step_multiplications=cost.step_multiplications * padded // rows)
 
-    def problem(self, x: np.ndarray, y: np.ndarray, spec: RunSpec) -> EnsembleProblem:
+    def problem(
+        self, x: np.ndarray, y: np.ndarray, spec: RunSpec, support: Support = REAL
+    ) -> EnsembleProblem:
         """Return the objective on these rows, with a first guess at any inferred σ."""
-        recipe, likelihood = self.recipe(), self.noise_model(spec, self.floor_for(y))
+        recipe, likelihood = self.recipe(), self.noise_model(spec, self.measured(y, support))
         sigma = likelihood.sigma or _FIRST_SIGMA * float(y.std()) or _FIRST_SIGMA
         return EnsembleProblem(
             *(x, y, spec, likelihood, self.temperature),
@@ -89,11 +92,12 @@ class _SideBySide(WithLikelihood, ABC):
         )
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        spec, floor, problem = context.spec, self.floor_for(y), self.problem(x, y, context.spec)
+        spec, support = context.spec, context.target.support
+        measured, problem = self.measured(y, support), self.problem(x, y, spec, support)
         parts = hold_out(Split(x, y), context) if self._has_trial(spec) else None
 
         def predictor(draws: int, state: Arrays) -> Predictor:
-            return self._predictor(state | floor, context, draws)
+            return self._predictor(state | measured, context, draws)
 
         make_engine = partial(make_trainer, context=context)
         state, self.curves = fit_in_epochs(
@@ -103,7 +107,7 @@ class _SideBySide(WithLikelihood, ABC):
             context,
             epochs=spec.training.epochs * (2 if parts else 1),
         )
-        self.restore(candidate(problem, state) | floor, context)
+        self.restore(candidate(problem, state) | measured, context)
 
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
         """There is one component for each member, however many draws are asked for."""

@@ -206,4 +206,4 @@ class Microcanonical(PosteriorSettings, Approximation):
         state = posterior.unpack(every[(np.arange(count) + 1) * len(every) // count - 1])
         if not spec.held_out:  # a candidate's trial is judged by its rows alone
             state |= _diagnose(posterior, final, context)
-        self.restore(state | self.floor_for(y), context)
+        self.restore(state | self.measured(y, context.target.support), context)

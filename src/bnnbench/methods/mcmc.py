@@ -81,7 +81,7 @@ class _MarkovChains(PosteriorSettings, Approximation, ABC):
         found = mixing(np.dstack([posterior.monitored(weights, _JUDGED_ROWS, context), *unknowns]))
         found["divergences"] = final["divergences"].sum()
         diagnostics = {name: np.array(value) for name, value in found.items()}
-        self.restore(draws | self.floor_for(y) | diagnostics, context)
+        self.restore(draws | self.measured(y, context.target.support) | diagnostics, context)
 
     def _draws(self, state: Arrays, spec: RunSpec) -> Arrays:
         """Take draws that are evenly spaced through the chains."""

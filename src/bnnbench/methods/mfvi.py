@@ -80,14 +80,14 @@ class MeanField(PosteriorSettings):
         return cost._replace(step_multiplications=multiplications)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        spec, floor = context.spec, self.floor_for(y)
-        likelihood = self.noise_model(spec, floor)
+        spec, measured = context.spec, self.measured(y, context.target.support)
+        likelihood = self.noise_model(spec, measured)
         problem = MeanFieldProblem(x, y, spec, likelihood, self.temperature, self.protocol)
         trainer = choose(ENGINES, spec, context.device).load("trainer")
 
         def kept(state: Arrays) -> Arrays:
             mean, log_sd = state["parameters"]
-            return {"mean": mean, "log_sd": log_sd, "noise_by_row": np.array(1)} | floor
+            return {"mean": mean, "log_sd": log_sd, "noise_by_row": np.array(1)} | measured
 
         state, self.curves = fit_in_epochs(
             lambda state: trainer(problem, state or problem.initial_state(), context),
@@ -107,7 +107,7 @@ class MeanField(PosteriorSettings):
         noise = random.standard_normal((count, len(state["mean"])), np.float32)
         drawn = state["mean"] + np.exp(state["log_sd"]) * noise
         columns = unknown_columns(likelihood)
-        draws = {name: state[name] for name in state.keys() & {"least_sigma"}}
+        draws = {name: state[name] for name in state.keys() - {"mean", "log_sd", "noise_by_row"}}
         for name, unknown in likelihood.unknowns.items():
             draws[name] = unknown.least + np.exp(drawn[:, columns[name]], dtype=float)
         predict = self.predictor(draws | {"weights": drawn[:, : network.weight_count]}, context)

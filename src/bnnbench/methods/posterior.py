@@ -9,6 +9,7 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec
+from bnnbench.core.support import Support
 from bnnbench.distributions.base import Predictive
 from bnnbench.engines.choice import choose, likelihood_of
 from bnnbench.engines.posterior import ENGINES, Potential
@@ -20,22 +21,29 @@ from bnnbench.models.networks import Network
 from bnnbench.models.posterior import Posterior
 from bnnbench.targets import target_of
 
+_FIELD = "likelihood."  # begins the name of each of a likelihood's fields in a state
+
 
 class WithLikelihood:
     """A method whose network has a likelihood, which by default is the target's own."""
 
     likelihood: LikelihoodName = DEFAULT_LIKELIHOOD
 
-    def floor_for(self, y: np.ndarray) -> Arrays:
-        """Return the part of a state that `noise_model` reads: any floor under the noise."""
-        if not LIKELIHOODS[self.likelihood].takes("floor"):
-            return {}
-        return {"least_sigma": np.array(math.sqrt(variance_floor(y)))}
+    def measured(self, y: np.ndarray, support: Support) -> Arrays:
+        """Return what `noise_model` reads from a state: any floor under the noise, and so on."""
+        kind = LIKELIHOODS[self.likelihood]
+        found = {_FIELD + name: np.array([v]) for name, v in kind.measured(y, support).items()}
+        floor = {"least_sigma": np.array(math.sqrt(variance_floor(y)))}
+        return found | (floor if kind.takes("floor") else {})
 
     def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> Likelihood:
-        """Return the likelihood, with the floor that a state holds."""
-        floor = float((state or {}).get("least_sigma", 0)) ** 2
-        return likelihood_of(spec, self.likelihood).given(floor=floor)
+        """Return the likelihood, with what a state holds of `measured`."""
+        state = state or {}
+        fields = {
+            n.removeprefix(_FIELD): v.item() for n, v in state.items() if n.startswith(_FIELD)
+        }
+        floor = float(state.get("least_sigma", 0)) ** 2
+        return likelihood_of(spec, self.likelihood).given(floor=floor, **fields)
 
     def network_for(self, spec: RunSpec, inputs: int) -> Network:
         """Return a run's network, with the outputs that the likelihood takes."""
@@ -100,10 +108,8 @@ class Approximation(WithLikelihood):
     def _potential(
         self, x: np.ndarray, y: np.ndarray, context: FitContext, is_precise: bool
     ) -> Potential:
-        spec = context.spec
-        posterior = Posterior(
-            x, y, spec, self.noise_model(spec, self.floor_for(y)), self.temperature
-        )
+        spec, measured = context.spec, self.measured(y, context.target.support)
+        posterior = Posterior(x, y, spec, self.noise_model(spec, measured), self.temperature)
         engine = choose(ENGINES, spec, context.device).load("potential")
         return engine(posterior, context, is_precise)
 

@@ -22,23 +22,37 @@ def finite_sd(predictive: Predictive) -> np.ndarray:
     return predictive.sd
 
 
-def _needed_levels(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    """Return the level of the narrowest central interval that holds each row's target."""
-    return 2 * np.abs(predictive.cdf(y) - 0.5)
+@lru_cache(maxsize=1)  # every score of coverage asks for them
+def _levels(predictive: Predictive, targets: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Return the probability below each row's target, without and with the target itself."""
+    up_to = predictive.cdf(y := np.frombuffer(targets))
+    return up_to - predictive.mass(y), up_to
+
+
+def _is_covered(percent: int, predictive: Predictive, y: np.ndarray) -> np.ndarray:
+    """Mark the targets that lie in the central interval, whose ends belong to it."""
+    below, up_to = _levels(predictive, np.asarray(y, float).tobytes())
+    return 2 * np.maximum(below - 0.5, 0.5 - up_to) <= percent / 100
+
+
+def _share_within(level: float, predictive: Predictive, y: np.ndarray) -> np.ndarray:
+    """Like `_is_covered`, but a target with a mass counts by how much of that is within the level.
+
+    A calibrated distribution then has just the level, also on counts (Czado et al. 2009).
+    """
+    below, up_to = _levels(predictive, np.asarray(y, float).tobytes())
+    within = np.minimum(up_to, 0.5 + level / 2) - np.maximum(below, 0.5 - level / 2)
+    is_within = 2 * np.abs(up_to - 0.5) <= level
+    return np.divide(within.clip(0), up_to - below, out=1.0 * is_within, where=up_to > below)
 
 
 def coverage(predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    """Return the share of the targets in the central interval of each of `CALIBRATION_LEVELS`."""
-    needed = np.sort(_needed_levels(predictive, y))
-    return np.searchsorted(needed, CALIBRATION_LEVELS, side="right") / len(needed)
+    """Return the share of the targets within each of `CALIBRATION_LEVELS`."""
+    return np.array([_share_within(level, predictive, y).mean() for level in CALIBRATION_LEVELS])
 
 
 def _calibration_error(predictive: Predictive, y: np.ndarray) -> float:
     return np.abs(coverage(predictive, y) - CALIBRATION_LEVELS).mean()
-
-
-def _is_covered(percent: int, predictive: Predictive, y: np.ndarray) -> np.ndarray:
-    return _needed_levels(predictive, y) <= percent / 100
 
 
 def _binomial_error(predictive: Predictive, y: np.ndarray) -> float:
@@ -54,7 +68,7 @@ def _by_decile(predictive: Predictive, targets: bytes) -> list[float]:
     """
     if len(predictive) < len(DECILES):
         raise UndefinedError("There are too few rows for deciles.")
-    is_covered = _is_covered(MAIN_PERCENT, predictive, np.frombuffer(targets))
+    is_covered = _share_within(MAIN_PERCENT / 100, predictive, np.frombuffer(targets))
     sizes = np.log(finite_sd(predictive)).round(11)  # SDs that differ only by rounding are equal
     _, tie, counts = np.unique(sizes, return_inverse=True, return_counts=True)
     ordered = np.repeat(np.bincount(tie, is_covered) / counts, counts)

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -103,6 +103,17 @@ def _as_final(key: str, cell: Cell) -> Cell:
     if not isinstance(cell.data.spec, TableDataset):
         raise ConfigError(f"{key} sets `final`, but {cell.data.name} is not a table. Remove it.")
     return _throughout(cell, final=True)
+
+
+def _transformed(key: str, grid: Candidates, cells: Iterable[Cell]) -> Iterator[Cell]:
+    """Yield each model with each of the grid's transforms of the target."""
+    for cell, name in itertools.product(cells, grid.transform):
+        target = target_of(cell.spec.dataset)
+        if name not in ("none", *target.transforms):
+            raise ConfigError(
+                f"{key} sets `transform`, but {cell.data.name} has {target.noun}. Remove it."
+            )
+        yield cell if name == "none" else _throughout(cell, transform=name)
 
 
 def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
@@ -271,7 +282,8 @@ class Grids:
                     f"{key}.methods = {nested[0]!r}: A candidate cannot itself select or stack. "
                     "List its candidates here instead."
                 )
-            found |= {cell.key: cell for cell in self._cells(key, grid, [data], seeds=1)}
+            cells = _transformed(key, grid, self._cells(key, grid, [data], seeds=1))
+            found |= {cell.key: cell for cell in cells}
         candidates = tuple(found.values())
         specs = tuple(cell.spec for cell in candidates)
         for by, share in itertools.product(entry.by or [""], entry.validation_fraction):
@@ -321,7 +333,7 @@ class Grids:
         """Yield the models of one grid on these datasets."""
         stated = self._settings.override.seeds or grid.seeds
         usual = stated or (not grid.final and self._settings.budget.seeds) or (0,)
-        for cell in self._cells(key, grid, every, len(usual)):
+        for cell in _transformed(key, grid, self._cells(key, grid, every, len(usual))):
             seeds = _gap_seeds(key, cell.data, stated) or usual
             cell = _as_final(key, cell) if grid.final else cell
             yield from _with_intervals(key, grid, replace(cell, seeds=seeds))

@@ -76,6 +76,7 @@ def _shared_settings(cell: Cell) -> Columns:
         "activation": spec.activation if has_network and not spec.architecture.use else None,
         **dict.fromkeys(TOP_LEVEL_PARAMS),
         "prior": str(spec.prior or Prior()) if "prior" in reads else None,
+        "transform": spec.transform or "none",
         "conformal": spec.conformal or "none",
         "calibration_fraction": spec.calibration,
     }
@@ -161,6 +162,8 @@ def _for_a_reader(cell: Cell, key: str, value: Any) -> str:
         return cell.net.label or str(value)
     if key == "conformal":
         return f"{value} conformal" if cell.spec.conformal else ""
+    if key == "transform":
+        return f"{value} scale" if cell.spec.transform else ""
     if key == "sigma_spec":
         return f"σ={value}".replace("=inferred", " inferred").replace("standardized", "SD")
     return f"prior {prior_in_words(cell.spec.prior)}" if key == "prior" else _word(key, value)
@@ -177,6 +180,7 @@ def _entrants(cells: Sequence[Cell], rows: Sequence[Columns]) -> list[tuple[str,
     has_several = len(every - {None}) > 1 or every == {None, "linear"}
     for (_, method), own in rivals.items():
         shown[method].update(["conformal"] * any(cell.spec.conformal for cell, _ in own))
+        shown[method].update(["transform"] * any(cell.spec.transform for cell, _ in own))
         shown[method].update(_telling(*zip(*own, strict=True)))
         # A network that is the method's own throughout is named too, unless all methods share it.
         if len(networks[method]) == 1 and has_several:

@@ -39,11 +39,10 @@ def _state(old: Arrays, settings: dict[str, Any]) -> Arrays:
 def upgraded(old: Contents) -> Contents:
     """Return the same run in format 3, where the target is apart from the inputs' encoding."""
     attributes, encoding = dict(old.attributes), dict(old.attributes["encoding"] or {})
-    attributes["target"] = {
-        "name": encoding.pop("target", "y"),
-        "classes": encoding.pop("classes", []),
-        "scaling": [encoding.pop("target_mean", 0.0), encoding.pop("target_scale", 1.0)],
-    }
+    name, classes = encoding.pop("target", "y"), encoding.pop("classes", [])
+    scaling = {"mean": encoding.pop("target_mean", 0.0), "sd": encoding.pop("target_scale", 1.0)}
+    attributes["target"] = {"name": name} | ({"classes": classes} if classes else scaling)
+    attributes["transformed"] = []
     attributes |= {"settings": _settings(attributes["settings"]), "encoding": encoding or None}
     attributes["provenance"].setdefault("core_seconds", attributes["provenance"].get("seconds"))
     state = _state(old.groups.get("posterior", {}), attributes["settings"])

@@ -9,17 +9,17 @@ from bnnbench.distributions.base import FORM
 from bnnbench.fitting.run import Run
 from bnnbench.store import format_2, netcdf
 from bnnbench.store.formats import PROBE, RUN
-from bnnbench.targets import make_target
+from bnnbench.targets import target_from_dict
 
 _NOT_SPLITS = ("posterior", "curves")
 
 
 def run_file(run: Run) -> memoryview:
     """Return a run file's bytes, with a group for the posterior, the curves and each split."""
-    target = run.target
     attributes = {
         "settings": run.spec.to_dict(),
-        "target": {"name": target.name, "classes": target.classes, "scaling": target.scaling},
+        "target": vars(run.target),
+        "transformed": [vars(target) for target in run.transformed],
         "summary": run.summary,
         "provenance": run.provenance,
         "encoding": run.encoding,
@@ -50,7 +50,7 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
             contents = format_2.upgraded(contents)
         return Run(
             spec=RunSpec.from_dict(contents.attributes["settings"]),
-            target=make_target(**contents.attributes["target"]),
+            target=target_from_dict(contents.attributes["target"]),
             posterior=contents.groups.get("posterior", {}),
             summary=contents.attributes["summary"],
             curves=contents.groups.get("curves", {}),
@@ -58,6 +58,7 @@ def read_run(path: Path, only: Collection[str] | None = None) -> Run:
             provenance=contents.attributes["provenance"],
             encoding=contents.attributes["encoding"],
             notes=contents.attributes["notes"],
+            transformed=tuple(map(target_from_dict, contents.attributes["transformed"])),
         )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.support import REAL, Stated, Support
 from bnnbench.distributions.base import Predictive
 
 if TYPE_CHECKING:
@@ -19,12 +20,13 @@ class Target(ABC):
 
     name: str
     classes: tuple[str, ...] = ()  # the labels, which a method sees as their positions
+    support: Support = REAL
 
     task: ClassVar[str]  # as a method's `tasks` and a metric's `task` name it
     noun: ClassVar[str]  # for messages: what it holds
     verb: ClassVar[str]  # likewise: what a method does with a dataset
     regions: ClassVar[str]  # likewise: what covers the target with a stated probability
-    may_overcover: ClassVar[bool]  # whether those must hold whole values, and so often cover more
+    transforms: ClassVar[tuple[str, ...]] = ()
     has_sigma: ClassVar[bool]  # whether a grid's `sigmas` apply
     likelihoods: ClassVar[tuple[str, ...]] = ()  # those that a method may take for the default
     conformal_kinds: ClassVar[tuple[str, ...]]  # the last is the default
@@ -48,6 +50,43 @@ class Target(ABC):
         """Return this target with the scaling that standardises these training values."""
         return self.with_scaling(float(y.mean()), float(y.std()) if np.ptp(y) else 1.0)
 
+    def observed(self, y: np.ndarray, support: Stated) -> Self:
+        """Return this target with the values that it can take, as a table's training rows show."""
+        return self
+
+    def transformed(self, name: str | None, y: np.ndarray) -> Self:
+        """Return the target that `encode`s these training values through one of `transforms`."""
+        return self
+
+    @property
+    def is_transformed(self) -> bool:
+        return False
+
+    def unskewed(self, y: np.ndarray) -> Self:
+        """Like `scaled_to`, but after a logarithm if that makes the values far more Gaussian."""
+        return self.scaled_to(y)
+
+    def state(self) -> Arrays:
+        """Return how it `encode`s, for the state of a method that scales its target once more."""
+        return {"target_scale": np.array(self.scaling)}
+
+    def restored(self, state: Arrays) -> Self:
+        """Return this target with the encoding that a `state` holds."""
+        return self.with_scaling(*state["target_scale"].tolist())
+
+    @property
+    def as_seen(self) -> Self:
+        """This target in the units that `encode` gives."""
+        return self
+
+    def constrained(self, predictive: Predictive) -> Predictive:
+        """Bring a decoded prediction onto the values that the target can take."""
+        return predictive
+
+    def may_overcover(self, y: np.ndarray) -> bool:
+        """Whether `regions` must hold whole values that many rows share, and so cover more."""
+        return True
+
     def encode(self, y: np.ndarray) -> np.ndarray:
         """Convert values to the units that a method sees."""
         return y
@@ -55,6 +94,10 @@ class Target(ABC):
     def decode(self, predictive: Predictive) -> Predictive:
         """Convert a method's prediction back to the target's own units."""
         return predictive
+
+    def decode_values(self, values: np.ndarray) -> np.ndarray:
+        """Undo `encode`."""
+        return values
 
     def decode_scores(self, scores: Arrays) -> Arrays:
         """Convert a method's summary or learning curves back to the target's own units."""

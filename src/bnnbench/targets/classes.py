@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UserCodeError
+from bnnbench.core.support import Stated
 from bnnbench.core.wording import listing
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.probabilities import Probabilities
@@ -25,14 +26,33 @@ _CLASSES_SHOWN = 8
 class Classes(Target):
     name: str
     classes: tuple[str, ...] = ()
+    # The probability that is kept for each class, which is 0 for those that training has seen.
+    reserved: tuple[float, ...] = ()
 
     task, noun, verb = "classes", "classes", "classify"
-    regions, may_overcover = "prediction sets", True
+    regions = "prediction sets"
     has_sigma = False
     conformal_kinds = ("plain",)
     # A small table's accuracy moves in steps, and ignores how sure a model is.
     ranked_by, companions = "nll", ("accuracy", "brier", "ece")
     coverage, loss = "set_coverage_90", "nll"
+
+    def observed(self, y: np.ndarray, support: Stated) -> Self:
+        """Reserve half a row's share for each class that no training row has."""
+        is_unseen = np.bincount(y, minlength=len(self.classes)) == 0
+        shares = is_unseen * self.summarised(y)["shares"]
+        return replace(self, reserved=tuple(shares.tolist())) if is_unseen.any() else self
+
+    @property
+    def as_seen(self) -> Self:
+        return replace(self, reserved=())
+
+    def constrained(self, predictive: Any) -> Predictive:
+        if not self.reserved:
+            return predictive
+        with np.errstate(divide="ignore"):
+            left, kept = np.log1p(-sum(self.reserved)), np.log(self.reserved)
+        return Probabilities(np.logaddexp(predictive.members + left, kept), logs=True)
 
     def mean_shape(self, rows: int) -> tuple[int, ...]:
         return rows, len(self.classes)

@@ -9,18 +9,24 @@ import numpy as np
 
 from bnnbench.core.arrays import TINY, Arrays, as_array
 from bnnbench.core.errors import UserCodeError, UserError
+from bnnbench.core.support import REAL, Stated, Support
 from bnnbench.core.usercode import takes
 from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.bounded import Bounded
 from bnnbench.distributions.composite import Chunked
 from bnnbench.distributions.conformal import Conformal
 from bnnbench.distributions.draws import Draws
 from bnnbench.distributions.mixture import Normal
 from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.distributions.storage import with_cdf
+from bnnbench.distributions.warped import Warp, Warped
 from bnnbench.models.likelihoods import LIKELIHOODS, Gaussian
 from bnnbench.targets.base import Target
 
 if TYPE_CHECKING:
     from bnnbench.metrics.metric import Metric
+
+_NOTABLE_MASS = 0.05
 
 
 def _conformal_scales(predictive: Predictive, kind: str) -> np.ndarray:
@@ -35,14 +41,16 @@ def _conformal_scales(predictive: Predictive, kind: str) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Numbers(Target):
-    """Methods see (y − mean) / sd. Synthetic data keeps its own units, as in the thesis."""
+    """Methods see (y − mean) / sd, after any `warp`. Synthetic data keeps its own units."""
 
     name: str = "y"
     mean: float = 0.0
     sd: float = 1.0
+    support: Support = REAL
+    warp: Warp | None = None
 
     task, noun, verb = "regression", "numbers", "regress on"
-    regions, may_overcover = "intervals", False
+    regions, transforms = "intervals", ("log", "asinh")
     has_sigma, likelihoods = True, tuple(LIKELIHOODS)
     conformal_kinds = ("plain", "scaled")
     ranked_by, companions = "mixture_log_likelihood", ("rmse", "mixture_crps")
@@ -57,11 +65,59 @@ class Numbers(Target):
     def with_scaling(self, mean: float, sd: float) -> Self:
         return replace(self, mean=mean, sd=sd)
 
+    def observed(self, y: np.ndarray, support: Stated) -> Self:
+        return replace(self, support=Support.of(support, y))
+
+    def warped(self, warp: Warp | None, y: np.ndarray) -> Self:
+        """Return the target that standardises these training values after a warp, if any."""
+        return replace(self.scaled_to(warp.inward(y) if warp else y), warp=warp)
+
+    def transformed(self, name: str | None, y: np.ndarray) -> Self:
+        return self.warped(Warp.named(name, y), y) if name else self
+
+    @property
+    def is_transformed(self) -> bool:
+        return self.warp is not None
+
+    def unskewed(self, y: np.ndarray) -> Self:
+        between = y[~np.logical_or(*self.support.at_bounds(y))]
+        return self.warped(Warp.likeliest(between, self.support.low), y)
+
+    def state(self) -> Arrays:
+        return super().state() | ({"target_warp": np.array(self.warp, float)} if self.warp else {})
+
+    def restored(self, state: Arrays) -> Self:
+        warp = Warp(*state["target_warp"].tolist()) if "target_warp" in state else None
+        return replace(super().restored(state), warp=warp)
+
+    @property
+    def as_seen(self) -> Self:
+        low, high = (
+            float(self.encode(np.array(end))) if math.isfinite(end) else end
+            for end in self.support[:2]
+        )
+        step = 0.0 if self.warp else self.support.step / self.sd  # warped counts lie unevenly
+        return type(self)(self.name, support=Support(low, high, step))
+
+    def constrained(self, predictive: Predictive) -> Predictive:
+        return predictive if self.support == REAL else Bounded(predictive, self.support)
+
+    def may_overcover(self, y: np.ndarray) -> bool:
+        commonest = np.unique(y, return_counts=True)[1].max()
+        return self.support != REAL and bool(commonest > max(_NOTABLE_MASS * len(y), 1))
+
     def encode(self, y: np.ndarray) -> np.ndarray:
+        y = self.warp.inward(y) if self.warp else y
         return y if self.scaling == (0, 1) else (y - self.mean) / self.sd
 
     def decode(self, predictive: Predictive) -> Predictive:
-        return predictive if self.scaling == (0, 1) else predictive.rescaled(*self.scaling)
+        predictive = with_cdf(predictive) if self.warp or self.support != REAL else predictive
+        predictive = predictive if self.scaling == (0, 1) else predictive.rescaled(*self.scaling)
+        return Warped(predictive, self.warp) if self.warp else predictive
+
+    def decode_values(self, values: np.ndarray) -> np.ndarray:
+        values = self.mean + self.sd * values
+        return self.warp.outward(values) if self.warp else values
 
     def decode_scores(self, scores: Arrays) -> Arrays:
         """Rescale each score as its name's ending says. A loss stays as it was minimised."""
@@ -78,7 +134,8 @@ class Numbers(Target):
         return f"{value:g}"
 
     def described(self, y: np.ndarray) -> str:
-        return f"numbers from {y.min():.6g} to {y.max():.6g}"
+        kept = f"; predictions are {self.support.described()}" * (self.support != REAL)
+        return f"numbers from {y.min():.6g} to {y.max():.6g}{kept}"
 
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
@@ -139,4 +196,5 @@ class Numbers(Target):
         return np.abs(y - predictive.mean) / _conformal_scales(predictive, kind)
 
     def conformalised(self, predictive: Predictive, scores: np.ndarray, kind: str) -> Predictive:
-        return Conformal(predictive.mean, _conformal_scales(predictive, kind), scores)
+        conformal = Conformal(predictive.mean, _conformal_scales(predictive, kind), scores)
+        return self.constrained(conformal).with_moments(conformal.mean, conformal.sd)

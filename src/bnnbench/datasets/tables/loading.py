@@ -10,6 +10,7 @@ import numpy as np
 
 from bnnbench.core.errors import TableError
 from bnnbench.core.specs import TableDataset, class_labels
+from bnnbench.core.support import require_within
 from bnnbench.core.wording import count, listing
 from bnnbench.datasets.tables.columns import (
     infer_feature,
@@ -114,7 +115,7 @@ def load_table(spec: TableDataset) -> Table:
 
     notes: Notes = {
         "files": [rows.note(spec.path)],
-        "columns": _describe(rows, roles, reasons, spec.one_hot_up_to),
+        "columns": _describe(rows, roles, reasons, spec),
     }
     if spec.missing_codes:
         notes["missing_codes"] = list(spec.missing_codes)
@@ -128,6 +129,7 @@ def load_table(spec: TableDataset) -> Table:
     if spec.test_path is not None:
         hints = replace(hints, expected=sheet.names, must_have_sheet=False)
         table = _append_test_file(table, spec.test_path, hints, spec.missing)
+    require_within(spec.support, table.y, table.target)
     check_size(f"{sheet.source}, one-hot encoded", len(table.y), inputs_of(table, spec))
     return table
 
@@ -278,7 +280,7 @@ def _concatenate(first: Feature, second: Feature) -> Feature:
 
 
 def _describe(
-    rows: _Rows, roles: _Roles, reasons: dict[str, str], most: int | None
+    rows: _Rows, roles: _Roles, reasons: dict[str, str], spec: TableDataset
 ) -> list[ColumnNote]:
     notes = dict.fromkeys(rows.sheet.names, ("dropped", "not listed under `features`"))
     notes |= dict.fromkeys(roles.named["drop"], ("dropped", "listed under `drop`"))
@@ -287,8 +289,8 @@ def _describe(
         notes[roles.group] = ("group", "rows with the same value stay in one split")
     if roles.time is not None:
         notes[roles.time] = ("time", "the latest rows are the test rows")
-    notes |= {feature.name: ("feature", _action(feature, most)) for feature in rows.features}
-    notes[roles.target] = ("target", rows.target.described(rows.y))
+    notes |= {f.name: ("feature", _action(f, spec.one_hot_up_to)) for f in rows.features}
+    notes[roles.target] = ("target", rows.target.observed(rows.y, spec.support).described(rows.y))
     return [ColumnNote(name=n, role=cast(Any, r), action=a) for n, (r, a) in notes.items()]
 
 

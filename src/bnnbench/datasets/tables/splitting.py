@@ -9,6 +9,7 @@ from bnnbench.core.errors import TableError
 from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.splits import Split
+from bnnbench.core.support import Stated
 from bnnbench.datasets.prepared import Prepared, Withheld, withhold
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.table import Table, middle_third
@@ -68,7 +69,7 @@ def prepare(
         )
     rows = {name: np.flatnonzero(mask) for name, mask in masks.items()}
     fills = spec.missing == "median"
-    return standardised(table, rows, seed, shares, fills, spec.one_hot_up_to)
+    return standardised(table, rows, seed, shares, fills, spec.one_hot_up_to, spec.support)
 
 
 def standardised(
@@ -78,6 +79,7 @@ def standardised(
     shares: Withheld,
     fills_missing: bool = False,
     one_hot_up_to: int | None = None,
+    support: Stated = "real",
 ) -> Prepared:
     """Return the splits with these rows, scaled and encoded by those that are left to train on."""
     target, columns = table.unscaled_target, [feature.values for feature in table.features]
@@ -97,7 +99,7 @@ def standardised(
     return Prepared(
         {name: Split(x[chosen], table.y[chosen]) for name, chosen in rows.items()},
         {name: table.file_rows[chosen] for name, chosen in rows.items()},
-        target.scaled_to(table.y[train]),
+        target.scaled_to(table.y[train]).observed(table.y[train], support),
         encoding.to_dict(),
         dict(table.notes),
         encoding.columns,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from bnnbench.core.support import Support
 from bnnbench.distributions.base import Predictive
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ class Likelihood(ABC):
     def takes(cls, setting: str) -> bool:
         """Return whether it has a field for a setting: `sigma`, the variance's `floor`, `beta`."""
         return setting in getattr(cls, "__dataclass_fields__", ())
+
+    @classmethod
+    def measured(cls, y: np.ndarray, support: Support) -> dict[str, float]:
+        """Return those of its fields that follow from the training targets. A state keeps them."""
+        return {}
 
     def given(self, **settings: float | None) -> Self:
         """Return a copy with those of the settings that it takes."""

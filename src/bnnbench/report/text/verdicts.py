@@ -93,7 +93,8 @@ def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
 def _coverage(best: ModelResults) -> Iterator[str]:
     metric, what = general([best], best.target.coverage).metric, best.target.regions
     if best.has(metric):
-        verdict = judge_coverage(covered := best.estimate(metric), best.target.may_overcover)
+        run, covered = best.first_run(TEST), best.estimate(metric)
+        verdict = judge_coverage(covered, run.target.may_overcover(run.predictions[TEST]["y"]))
         yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
     if best.has(metric, "out_of_domain"):
         yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."

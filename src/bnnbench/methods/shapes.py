@@ -1,0 +1,88 @@
+"""The shape of a skewed or bounded target, for a method that predicts only a centre and a spread.
+
+Rows at a bound are masses. The rows between are taken to the scale on which they are least skewed,
+and their errors there, in units of the spread, are fitted by a few Gaussians. That mixture keeps
+the mean right on the way back, as Duan's (1983) smearing does.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bnnbench.core.support import REAL
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.composite import split_sd
+from bnnbench.distributions.mixture import Mixture, spike_beyond
+from bnnbench.targets import Target
+
+SIDES = {"low": -1, "high": 1}
+_FEWEST_BETWEEN = 10
+_MOST_COMPONENTS, _MOST_ERRORS = 4, 5000
+_LEAST_VARIANCE = 0.01  # of a component, so that none settles on a heap of equal values
+_DITHER_STREAM = 5  # of the seed's random numbers
+
+
+class Pieces(NamedTuple):
+    """Training targets, as masses and as values between the bounds."""
+
+    target: Target  # it encodes `values`
+    masses: dict[str, np.ndarray]  # for each bound that has one, which rows lie there
+    is_between: np.ndarray
+    values: np.ndarray  # of every row. A count is spread evenly over what rounds to it
+
+    @classmethod
+    def of(cls, target: Target, y: np.ndarray, seed: int) -> Self | None:
+        """Take the targets apart, unless a plain Gaussian suits them."""
+        if target.support == REAL:
+            return None
+        own, masses = target.unskewed(y), target.support.masses(y)
+        is_between = ~np.any([np.zeros(len(y), bool), *masses.values()], axis=0)
+        if not (own.is_transformed or masses) or is_between.sum() < _FEWEST_BETWEEN:
+            return None
+        dither = np.random.default_rng([seed, _DITHER_STREAM]).uniform(-0.5, 0.5, len(y))
+        spread = np.maximum(y + target.support.step * dither, target.support.low)
+        return cls(own, masses, is_between, own.encode(spread))
+
+
+def error_shape(errors: np.ndarray, seed: int) -> np.ndarray:
+    """Return the means, SDs and weights of the Gaussians that fit the errors best by the BIC."""
+    from sklearn.mixture import GaussianMixture  # slow to load
+
+    if not np.ptp(errors):
+        return np.array([errors[:1], [_LEAST_VARIANCE**0.5], [1.0]])
+    unit = errors.std()
+    some = np.random.default_rng(seed).permutation(errors)[:_MOST_ERRORS, None] / unit
+    settings = {"reg_covar": _LEAST_VARIANCE, "tol": 1e-4, "max_iter": 1000, "random_state": seed}
+    counts = range(1, min(_MOST_COMPONENTS, len(np.unique(some))) + 1)
+    best = min(
+        (GaussianMixture(n, **settings).fit(some) for n in counts), key=lambda m: m.bic(some)
+    )
+    sds = np.sqrt(best.covariances_.ravel())
+    return np.array([unit * best.means_.ravel(), unit * sds, best.weights_])
+
+
+def shaped(
+    target: Target,
+    centres: np.ndarray,
+    spreads: np.ndarray,
+    shape: np.ndarray,
+    masses: Mapping[str, np.ndarray],
+) -> Predictive:
+    """Put the pieces together. `centres` is (members, rows), and the others are by row."""
+    offsets, sds, shares = shape[..., None, None]
+    means, scales, weights = (
+        np.broadcast_to(each, (len(offsets), *centres.shape)).reshape(-1, centres.shape[1])
+        for each in (centres + offsets * spreads, sds * spreads, shares / len(centres))
+    )
+    between, (low, high, step), spikes = Mixture(means, scales, weights), target.support, []
+    edges = {"low": low + step / 2, "high": high - step / 2}
+    edges = {name: float(target.encode(np.array(edges[name]))) for name in masses}
+    # What the Gaussians have beyond a bound will join its mass, so they get so much more weight.
+    leaks = {name: abs((SIDES[name] > 0) - between.cdf(edge)) for name, edge in edges.items()}
+    weight = (1 - sum(masses.values())) / np.maximum(1 - sum(leaks.values()), 1e-6)
+    for name, mass in masses.items():
+        rest = np.maximum(mass - weight * leaks[name], 0)
+        spikes.append(np.broadcast_arrays(*spike_beyond(edges[name], SIDES[name]), rest))
+    whole = map(np.vstack, zip((means, scales, weight * weights), *spikes, strict=True))
+    return target.decode(split_sd(Mixture(*whole), centres * np.minimum(weight, 1)))
