@@ -110,8 +110,8 @@ def _few_values(table: Table) -> str:
     shown = listing((f"{value:g}" for value in values), "or")
     return (
         f"The target {table.target!r} is only ever {shown}, and "
-        "was predicted as a number. A density can gain by spikes on so few values, so check the "
-        "CRPS too. If they stand for classes, set `task` to classes, as `--task classes` does."
+        "was predicted as a number. If they stand for classes, set `task` to classes, as "
+        "`--task classes` does."
     )
 
 
