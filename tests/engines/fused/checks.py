@@ -135,6 +135,35 @@ def forward_pass(device):
     assert of_means < 1e-5 and of_variances < 3e-3
 
 
+def exact_products(device, settings):
+    """TF32 multiplies small whole numbers exactly, so a single wrong operand shows."""
+    engine = engine_of(problem_of(**{"batch_size": 10_000} | settings), device)
+    *_, layer, above = engine.layers
+    ins, outs, generator = layer.fan_in, layer.fan_out, torch.Generator().manual_seed(0)
+
+    def filled(view):
+        view.copy_(torch.randint(-3, 4, view.shape, generator=generator))
+        return view.double()
+
+    def launch(kernel):
+        next(e for e in engine.launches if e.kernel is kernel and e.arguments[0] is layer.inputs)()
+
+    def assert_same(found, *expected):
+        assert_equal(found.cpu().numpy(), torch.stack(expected).cpu().numpy())
+
+    h, slopes = filled(layer.inputs[:, :ins])
+    high, low, variances = filled(layer.by_unit[:, :outs, :ins])
+    launch(hidden.forward)
+    assert_same(above.inputs[:, :outs], (high + low) @ h, variances @ (h * h))
+    by_mean, by_variance = filled(above.inputs[:, :outs])
+    launch(hidden.weight_gradients)
+    assert_same(layer.partials.sum(0), h @ by_mean.T, (h * h) @ by_variance.T)
+    means, variances = filled(layer.by_input[:, :ins, :outs])
+    launch(hidden.backward)
+    gradient = (h > 0) * (means @ by_mean + 2 * h * (variances @ by_variance))
+    assert_same(layer.inputs[:, : ins - 1], gradient[:-1], (gradient * slopes)[:-1])
+
+
 def noise(device):
     engine = engine_of(problem_of("3x64", rows=128, batch_size=64, particles=2), device)
     draws = []

@@ -53,6 +53,10 @@ def test_tf32_changes_them_little(run):
     run(checks.gradients, {"architecture": "3x24", "rows": 40}, None, True)
 
 
+def test_products_of_whole_numbers_are_exact(run):
+    run(checks.exact_products, {"architecture": "40-37", "rows": 40})
+
+
 def test_the_forward_pass_has_the_right_values(run):
     run(checks.forward_pass)
 
@@ -90,5 +94,6 @@ def test_the_interpreter_notices_stray_and_racing_writes(interpreted):
 
 @pytest.mark.gpu
 def test_the_widest_network_of_the_thesis():
+    checks.exact_products("cuda", WIDE)
     checks.gradients("cuda", WIDE)
     checks.resumption("cuda", WIDE | {"rows": 2000, "batch_size": 512})

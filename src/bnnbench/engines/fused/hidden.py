@@ -14,12 +14,26 @@ import triton.language as tl
 from bnnbench.engines.mean_field.problem import VARIANCE_FLOOR
 
 _FLOOR = tl.constexpr(VARIANCE_FLOOR)
+_IS_COMPILED = tl.constexpr(not triton.knobs.runtime.interpret)  # the interpreter runs no assembly
 
 
 @triton.jit
 def leading(x: tl.tensor) -> tl.tensor:
     """Return the part of `x` that TF32 holds exactly."""
     return (x.to(tl.int32, bitcast=True) & -(2**13)).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def awaited(sums: tl.tensor) -> tl.tensor:
+    """Return a product's sums unchanged, once it and all products before it have finished.
+
+    On Hopper, Triton lets a loop's last products run on into the next turn, which overwrites the
+    registers that they still read (triton-lang/triton#9433). It waits for one whose result is
+    used. `num_stages=1` would do as well, but then the next tiles are not fetched ahead.
+    """
+    if _IS_COMPILED:
+        sums = tl.inline_asm_elementwise("", "=f,0", [sums], tl.float32, is_pure=False, pack=1)
+    return sums
 
 
 @triton.jit
@@ -74,7 +88,7 @@ def forward(
         mean = tl.dot(h - h_high, high, mean, input_precision="tf32")
         mean = tl.dot(h_high, low, mean, input_precision="tf32")
         mean = tl.dot(h_high, high, mean, input_precision="tf32")
-        variance = tl.dot(h * h, variances, variance, input_precision="tf32")
+        variance = awaited(tl.dot(h * h, variances, variance, input_precision="tf32"))
     if is_sampled:
         key = tl.load(epoch_key) + tl.load(batch) + (layer.to(tl.int64) << 32)
         scaled = normals(key, rows, tile_rows, tile_out) * tl.rsqrt(variance + _FLOOR)
@@ -113,7 +127,7 @@ def weight_gradients(
         by_mean = tl.load(at, inside, 0.0)
         by_variance = tl.load(at + padded_out * rows, inside, 0.0)
         for_means = tl.dot(h, by_mean, for_means, input_precision="tf32")
-        for_variances = tl.dot(h * h, by_variance, for_variances, input_precision="tf32")
+        for_variances = awaited(tl.dot(h * h, by_variance, for_variances, input_precision="tf32"))
     partials += (2 * part * fan_in + k) * fan_out + unit
     exists = (k < fan_in) & (unit < fan_out)
     tl.store(partials, for_means, exists)
@@ -147,7 +161,7 @@ def backward(
         means = tl.load(by_input + start)
         variances = tl.load(by_input + start + padded_in * padded_out)
         linear = tl.dot(by_mean, means, linear, input_precision="tf32")
-        quadratic = tl.dot(by_variance, variances, quadratic, input_precision="tf32")
+        quadratic = awaited(tl.dot(by_variance, variances, quadratic, input_precision="tf32"))
     inputs += row + k * rows
     h = tl.load(inputs)
     gradient = tl.where(h > 0, linear + 2 * h * quadratic, 0.0)
