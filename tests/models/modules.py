@@ -54,6 +54,41 @@ def convolutional(inputs, outputs):
     return nn.Sequential(*features, nn.Linear(4 * (inputs - 1), outputs))
 
 
+class _Recurrent(nn.Module):
+    def __init__(self, kind, outputs):
+        super().__init__()
+        self.steps = getattr(nn, kind)(1, 2, num_layers=2, dropout=0.5, batch_first=True)
+        self.head = nn.Linear(2, outputs)
+
+    def forward(self, x):
+        return self.head(self.steps(x[..., None])[0][:, -1])
+
+
+def recurrent(inputs, outputs, kind="LSTM"):
+    return _Recurrent(kind, outputs)
+
+
+def attending(inputs, outputs):
+    tokens = [nn.Unflatten(1, (inputs, 1)), nn.Linear(1, 4)]
+    encoder = nn.TransformerEncoderLayer(4, 2, 3, activation="gelu", batch_first=True)
+    return nn.Sequential(*tokens, encoder, nn.Flatten(), nn.Linear(4 * inputs, outputs))
+
+
+def pooled(inputs, outputs, rest):
+    """Another of these networks, on three averages of the inputs."""
+    return nn.Sequential(nn.AdaptiveAvgPool1d(3), globals()[rest](3, outputs))
+
+
+class _Scaled(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) * torch.tensor([2.0], device=x.device)
+
+
+def uncapturable(inputs, outputs):
+    """It copies from the host in every pass, which a CUDA graph cannot record."""
+    return _Scaled(inputs, outputs)
+
+
 def batch_normalised(inputs, outputs):
     return nn.Sequential(nn.Linear(inputs, 5), nn.BatchNorm1d(5), nn.Linear(5, outputs))
 

@@ -1,5 +1,6 @@
 """A user's module as a function of one vector, against the module itself."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from bnnbench.core.errors import UserCodeError
 from bnnbench.core.specs import Architecture, LayerPrior, Prior
 from bnnbench.models.evaluation import evaluator
 from bnnbench.models.networks import Network
+from bnnbench.models.torch_networks import outputs
 from tests.helpers import linear_data, on_gpu
 from tests.models import modules
 from tests.models.modules import own
@@ -87,6 +89,31 @@ def test_frozen_weights_follow_the_seed_and_leave_the_global_generator_alone():
     )
     assert not np.allclose(first, other)
     assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN"])
+def test_recurrent_layers_run_without_cudnn_or_dropout(kind, monkeypatch):
+    """The kernel stands in for CUDA's, which takes cuDNN if it may and then cannot go back."""
+    name, calls = {"RNN": "rnn_tanh"}.get(kind, kind.lower()), []
+
+    def kernel(*arguments):
+        calls.append(torch.backends.cudnn.enabled)
+        return getattr(torch, name)(*arguments)
+
+    monkeypatch.setitem(vars(torch._VF), name, kernel)
+    network = network_of("recurrent", kind=kind)
+    first, second = evaluator(network, drawn(network)[[0, 0]], Context())(X)
+    assert_equal(first, second)
+    assert calls == [False, False] and torch.backends.cudnn.enabled
+
+
+def test_a_recurrent_layer_keeps_nothing_of_the_last_pass():
+    network = network_of("recurrent")
+    weights = torch.tensor(drawn(network)[:1], requires_grad=True)
+    outputs(network, weights, torch.tensor(X)[None])
+    kept = weakref.ref(weights)
+    del weights
+    assert kept() is None
 
 
 def test_params_reach_the_function():

@@ -4,7 +4,8 @@ A module's `weight` and `bias` are one layer. Any other matrix is a layer withou
 vector, such as a normalisation's gains, is a row of biases that is added to its initial value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import torch
@@ -26,6 +27,24 @@ def build(use: Use, inputs: int, outputs: int) -> nn.Module:
     return module
 
 
+@contextmanager
+def _without_cudnn(recurrent: Sequence[nn.RNNBase]) -> Iterator[None]:
+    """Run a module that has recurrent layers on PyTorch's own kernels.
+
+    cuDNN's refuse a backward pass in evaluation mode, and have no second derivative in any mode.
+    """
+    before = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+        # A layer holds on to the weights that it last ran with. They would keep this step's
+        # autograd graph and its stream alive, into the capture of a later step.
+        for layer in recurrent:
+            layer._update_flat_weights()
+    finally:
+        torch.backends.cudnn.enabled = before
+
+
 class Flattened:
     """A module in evaluation mode, so any dropout is off, which is run with given weights."""
 
@@ -43,6 +62,7 @@ class Flattened:
         self._use, self._outputs, self._subject = use, outputs, f"{use.reference} failed"
         self._tensors = {n: p for n, p in self._module.named_parameters() if p.requires_grad}
         self._module.requires_grad_(False)
+        self._recurrent = [part for part in self._module.modules() if isinstance(part, nn.RNNBase)]
         self._names: list[tuple[str | None, str | None]] = []  # of each layer's weights and biases
         self.layers: list[tuple[int, int, bool]] = []  # rows, columns, and whether it has biases
         left = dict(self._tensors)
@@ -75,7 +95,8 @@ class Flattened:
                 given = layer[-1].view(self._tensors[biases].shape)
                 values[biases] = given if weights else given + self._tensors[biases]
         shape = (len(x), self._outputs)
-        with blamed(self._subject, self._use):
+        kernels = _without_cudnn(self._recurrent) if self._recurrent else nullcontext()
+        with blamed(self._subject, self._use), kernels:
             f = torch.func.functional_call(self._module, values, (x,))
             if f.shape != shape and (*f.shape, 1) != shape:
                 raise UserCodeError(
