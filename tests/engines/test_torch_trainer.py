@@ -1,10 +1,14 @@
 """The static step and its replay. All but the `gpu` tests run without a GPU."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 
 from bnnbench.core.context import Context
+from bnnbench.core.errors import UserCodeError
 from bnnbench.engines.mean_field.torch_engine import TorchMeanField
 from bnnbench.engines.torch_trainer import checked_replay
 from tests.helpers import linear_data, make_spec, mean_field_problem, spread_state
@@ -17,6 +21,7 @@ SPECS = [
     make_spec("2x8", training={"estimator": "bbb"}),
     make_spec("5-70-3", activation="gelu"),
     make_spec(own("residual"), training={"estimator": "bbb", "particles": 2}),
+    make_spec(own("recurrent"), training={"estimator": "bbb"}),
 ]
 
 
@@ -67,6 +72,60 @@ def test_a_replay_is_used_only_if_it_matches_eager_steps(record, warning, caplog
     assert value.tolist() == [1, 1, 1]
     assert (chosen is step) == bool(warning)
     assert warning in caplog.text if warning else not caplog.text
+
+
+UNCAPTURABLE = make_spec(own("uncapturable"), training={"estimator": "bbb"})
+
+
+def test_a_users_network_that_cannot_be_captured_trains_eagerly(caplog):
+    def record(step):
+        with mock.patch("torch.tensor", side_effect=RuntimeError("the stream is capturing")):
+            step()
+
+    tried, eager = make_engine(UNCAPTURABLE, "cpu"), make_engine(UNCAPTURABLE, "cpu")
+    tried.compiled_step = lambda: checked_replay(tried.step, tried.carried(), record)
+    np.testing.assert_equal(tried.run(range(2)), eager.run(range(2)))
+    assert "could not be captured" in caplog.text and "modules.py" in caplog.text
+
+
+@pytest.mark.parametrize("error", [RuntimeError, UserCodeError])
+def test_a_step_that_fails_eagerly_is_not_blamed_on_the_graph(error, caplog):
+    with pytest.raises(error):
+        checked_replay(mock.Mock(side_effect=error), [], refuse)
+    assert not caplog.text
+
+
+def test_a_failed_capture_leaves_the_stream_as_it_was(monkeypatch):
+    """PyTorch's own `graph` runs here, around pretend streams."""
+    current = ["default"]
+
+    @contextmanager
+    def on(stream):
+        before, current[0] = current[0], stream
+        try:
+            yield
+        finally:
+            current[0] = before
+
+    graph, left_open = mock.Mock(**{"capture_end.side_effect": RuntimeError("invalidated")}), []
+    for name in ("Stream", "current_stream", "synchronize", "empty_cache"):
+        monkeypatch.setattr(torch.cuda, name, mock.Mock())
+    monkeypatch.setattr(torch._C, "_host_emptyCache", mock.Mock(), raising=False)
+    monkeypatch.setattr(torch.cuda.graph, "default_capture_stream", None)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
+    # Each block is kept, since a collected one would close itself, as PyTorch's does not.
+    monkeypatch.setattr(torch.cuda, "stream", lambda s: left_open.append(on(s)) or left_open[-1])
+    checked_replay(lambda: None, [])
+    assert graph.capture_end.called and current == ["default"]
+
+
+@pytest.mark.gpu
+def test_training_goes_on_after_a_real_capture_has_failed(caplog):
+    tried, eager = make_engine(UNCAPTURABLE, "cuda"), make_engine(UNCAPTURABLE, "cuda")
+    eager.compiled_step = lambda: eager.step
+    np.testing.assert_equal(tried.run(range(2)), eager.run(range(2)))
+    assert "could not be captured" in caplog.text
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
 
 
 @pytest.mark.gpu

@@ -35,7 +35,8 @@ def capture(step: Step) -> Step:
             step()
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # When a capture fails, `graph` leaves its own stream current. The outer block restores ours.
+    with torch.cuda.stream(stream), torch.cuda.graph(graph):
         step()
     return graph.replay
 
@@ -59,14 +60,14 @@ def checked_replay(
             candidate()
         return [t.detach().double() - b.double() for t, b in zip(mutated, before, strict=True)]
 
+    expected = outcome(step)  # a failure here is the step's own, and ends the run
     try:
-        expected = outcome(step)
         replay = record(step)
         pairs = zip(outcome(replay), expected, strict=True)
         if all((got - want).norm() <= _TOLERANCE * want.norm() for got, want in pairs):
             return replay
         logger.warning("The CUDA graph disagrees with eager steps; training eagerly.")
-    except RuntimeError as error:
+    except Exception as error:  # a user's network may have turned CUDA's error into any other
         logger.warning("The CUDA graph could not be captured (%s); training eagerly.", error)
     finally:
         rewind()
