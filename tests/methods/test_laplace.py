@@ -126,6 +126,16 @@ def test_a_classifiers_logits_have_laplace_torchs_covariance(curvature):
     assert_allclose((logits[..., 0] - logits[..., 1]).std(axis=0), contrast.sqrt(), rtol=0.25)
 
 
+@pytest.mark.parametrize("network", ["attending", "recurrent"])
+def test_a_classifier_of_sequences_predicts(network):
+    train = Split(np.random.default_rng(0).normal(size=(8, 784)), np.arange(8))
+    spec = spec_of(
+        own("pooled", rest=network), dataset=LabelledDataset("fashion"), steps=2, rounds=1
+    )
+    logits = fit(spec, train).predict_chunk(train.x, 0).members
+    assert np.isfinite(logits).all() and logits.std(axis=0).min() > 0
+
+
 @pytest.mark.parametrize("curvature", CURVATURES)
 @pytest.mark.parametrize("network", ["residual", "convolutional", "without_biases"])
 def test_a_users_network_is_less_sure_far_from_its_rows(network, curvature):

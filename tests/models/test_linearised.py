@@ -11,6 +11,7 @@ from bnnbench.models.likelihoods import Categorical, Gaussian
 from bnnbench.models.linearised import DenseLinearised, Linearised, linearise
 from bnnbench.models.networks import Network
 from bnnbench.models.torch_networks import as_inputs, outputs
+from tests.helpers import on_gpu
 from tests.models.modules import own
 
 PRIOR = Prior(LayerPrior(2, 0.5), LayerPrior(3, 1, per_input=True), LayerPrior(0.3, 4))
@@ -24,6 +25,34 @@ class _Branching(torch.nn.Linear):
 
 def branching(inputs, outputs):
     return _Branching(inputs, outputs)
+
+
+class _Sine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, h):
+        ctx.save_for_backward(h)
+        return h.sin()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx, gradient):
+        return gradient * ctx.saved_tensors[0].cos()
+
+
+class _Wavy(torch.nn.Linear):
+    def forward(self, x):
+        h = super().forward(x)
+        return h + _Sine.apply(h)
+
+
+def once_differentiable(inputs, outputs):
+    """Autograd's second derivative of this raises nothing, and is wrong."""
+    return _Wavy(inputs, outputs)
+
+
+def hard_sigmoid(inputs, outputs):
+    """PyTorch has no second derivative of this."""
+    return torch.nn.Sequential(torch.nn.Linear(inputs, outputs), torch.nn.Hardsigmoid())
 
 
 def network_of(architecture, count=1, shape=(3,)):
@@ -85,6 +114,28 @@ def test_a_full_curvature_is_that_of_numerical_jacobians(architecture, count):
     if count == 1:
         rows = jacobians[..., 0].T
         assert_allclose(model.variances(X, posterior), (rows @ expected * rows).sum(1), rtol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", on_gpu()])
+@pytest.mark.parametrize(
+    ("architecture", "needs_jacobians"),
+    [
+        (own("attending"), False),
+        (own("recurrent"), False),
+        (own("recurrent", kind="GRU"), False),
+        (Architecture(name="o", use=Use(f"{__file__}:once_differentiable")), True),
+        (Architecture(name="h", use=Use(f"{__file__}:hard_sigmoid")), True),
+    ],
+    ids=["attention", "LSTM", "GRU", "once differentiable", "hard sigmoid"],
+)
+def test_changes_need_no_second_derivative_of_a_fused_kernel(architecture, needs_jacobians, device):
+    network = network_of(architecture, 3)
+    model = linearise(network, Categorical(3), weights_of(network), 0, Context(device))
+    if not needs_jacobians:
+        model._jacobians = None  # they take far longer
+    offsets = np.random.default_rng(2).normal(size=(2, model.size))
+    changes = model.changes(X[:6], torch.tensor(offsets, device=device).float())
+    assert_allclose(changes, differences(network, X[:6], offsets), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("largest", [5000, 4])

@@ -5,11 +5,13 @@ information about the outputs, such as 1 for least squares.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from bnnbench.core.context import Context
 from bnnbench.core.errors import UserCodeError
@@ -22,6 +24,7 @@ from bnnbench.models.torch_tools import derived_seed, full_precision, open_devic
 _CHUNK_NUMBERS = 2**22
 _MOST_EXACT_NUMBERS = 2**30  # in the Jacobians of all rows. Beyond, Kronecker factors are sampled
 _PROBES = 2048
+_MOST_RELATIVE_GAP = 1e-3  # between u · J offset and offset · Jᵀu; rounding gives far less
 
 Factors = list[tuple[Tensor, Tensor]]
 
@@ -136,16 +139,37 @@ class Linearised:
         """J times an offset is the gradient of u ↦ offset · Jᵀu. Forward mode has more gaps."""
         weights = self._weights.clone().requires_grad_()
         f = self._at(weights, x)
-        u = torch.zeros_like(f, requires_grad=True)
+        u = torch.randn(f.shape, generator=torch.Generator().manual_seed(0)).to(f).requires_grad_()
         pulled = torch.autograd.grad(f, weights, u, create_graph=True)[0][-self.size :] * self._sds
-        return torch.stack(
+        changes = torch.stack(
             [torch.autograd.grad(pulled, u, o, retain_graph=True)[0] for o in offsets]
         )
+        # Any u gives the same changes. A random one shows whether autograd has silently left out
+        # a path, as it does through a backward pass that is not itself differentiable.
+        gaps = (changes * u).sum((1, 2)) - (offsets * pulled).sum(1)
+        if gaps.norm() > _MOST_RELATIVE_GAP * changes.norm():
+            raise NotImplementedError("A part of the network has no second derivative.")
+        return changes
+
+    def _changes_by_jacobians(self, x: Tensor, offsets: Tensor) -> Tensor:
+        return torch.einsum("row,dw->dro", self._jacobians(x), offsets)
 
     @full_precision()
     def changes(self, x: np.ndarray, offsets: Tensor) -> np.ndarray:
-        """Return how offsets of (draws, weights) change the outputs, as (draws, rows, outputs)."""
-        return to_numpy(torch.cat([self._changes(c, offsets) for c in self._chunks(x)], dim=1))
+        """Return how offsets of (draws, weights) change the outputs, as (draws, rows, outputs).
+
+        The quick way takes a second derivative, which not every operation has.
+        """
+
+        def by(way: Callable[[Tensor, Tensor], Tensor], numbers_a_row: int = 0) -> np.ndarray:
+            return to_numpy(torch.cat([way(c, offsets) for c in self._chunks(x, numbers_a_row)], 1))
+
+        with suppress(RuntimeError):
+            return by(self._changes)
+        # Attention has one in its plain form, which holds a score for each pair of positions.
+        with suppress(RuntimeError), sdpa_kernel(SDPBackend.MATH):
+            return by(self._changes, self.network.inputs**2)
+        return by(self._changes_by_jacobians, self.network.outputs * self.network.weight_count)
 
 
 class DenseLinearised(Linearised):
