@@ -8,12 +8,14 @@ from bnnbench.core.errors import UserError
 from bnnbench.core.specs import UciDataset
 from bnnbench.datasets.download import uci_path
 from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.datasets.uci import (
     UCI_SETS,
     UciSet,
     fetch_uci,
     load_uci,
     prepare,
+    size,
     standard_split,
 )
 from tests.stages import make_plan
@@ -120,6 +122,19 @@ def test_a_gap_split_tests_on_the_middle_third_of_the_seeds_input(tmp_path, monk
     table, spec = load_uci("song", tmp_path / "rows.txt"), UciDataset("song", gap=True)
     tested = [prepare(table, spec, seed).splits["in_domain"].y.tolist() for seed in (0, 1)]
     assert tested == [[4, 3], [7, 0]]
+
+
+def test_song_has_its_makers_split_unless_another_is_asked_for():
+    order = np.arange(515_345.0)
+    table = Table(
+        "year", order, (Feature("timbre", "number", order),), {"files": [], "columns": []}
+    )
+    splits = prepare(table, UciDataset("song"), seed=3).splits
+    assert np.array_equal(splits["train"].y, order[:463_715])
+    assert np.array_equal(splits["in_domain"].y, order[-51_630:])
+    assert size(UciDataset("song"))[0] == 463_715
+    half = prepare(table, UciDataset("song", train_fraction=0.5), seed=0).splits["train"].y
+    assert np.array_equal(half, standard_split(515_345, 0.5, 0)["train"])
 
 
 def test_a_study_runs_every_gap_split_and_refuses_others(tmp_path):

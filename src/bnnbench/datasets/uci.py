@@ -30,6 +30,7 @@ class UciSet:
     url: str | None = None
     sha256: str | None = None
     unused_columns: tuple[int, ...] = ()
+    makers_train_rows: int | None = None  # the first rows, if its makers prescribe a split
 
     @property
     def columns(self) -> int:
@@ -105,7 +106,8 @@ UCI_SETS = {
         url=_pinned("yacht"),
         sha256="00dfecc0fc01ddd4c90b558a3ac11b246df8ebcfea130724223475a9a67f0ea1",
     ),
-    "song": UciSet(rows=515_345, inputs=90, target_column=0),
+    # Its makers' split keeps each artist's songs on one side, which a random split would not.
+    "song": UciSet(rows=515_345, inputs=90, target_column=0, makers_train_rows=463_715),
 }
 
 
@@ -162,11 +164,16 @@ def gap_split(table: Table, split: int) -> dict[str, np.ndarray]:
     return {"train": np.append(order[:third], order[-third:]), "in_domain": order[third:-third]}
 
 
+def _makers_train_rows(spec: UciDataset) -> int | None:
+    """Return where the makers split the set, if they do and the spec asks for no other split."""
+    return UCI_SETS[spec.name].makers_train_rows if spec == UciDataset(spec.name) else None
+
+
 def size(spec: UciDataset) -> Size:
     """Return the size that the catalogue gives, so that planning downloads nothing."""
     known = UCI_SETS[spec.name]
     share = 2 / 3 if spec.gap else spec.train_fraction
-    return Size(round(share * known.rows), known.rows, known.inputs)
+    return Size(_makers_train_rows(spec) or round(share * known.rows), known.rows, known.inputs)
 
 
 def build(spec: UciDataset, data_dir: Path, seed: int) -> Table:
@@ -180,12 +187,13 @@ def prepare(
     seed: int,
     shares: Withheld = Withheld(),
 ) -> Prepared:
-    """Return the standard split that the seed numbers, or the gap split of that input."""
-    rows = (
-        gap_split(table, seed)
-        if spec.gap
-        else standard_split(len(table.y), spec.train_fraction, seed)
-    )
+    """Return the makers' split, or else the standard split or gap split that the seed numbers."""
+    if first := _makers_train_rows(spec):
+        rows = {"train": np.arange(first), "in_domain": np.arange(first, len(table.y))}
+    elif spec.gap:
+        rows = gap_split(table, seed)
+    else:
+        rows = standard_split(len(table.y), spec.train_fraction, seed)
     if len(rows["train"]) < 2 or not len(rows["in_domain"]):
         raise TableError(
             f"{spec.name}: train_fraction = {spec.train_fraction} leaves too few of its "
