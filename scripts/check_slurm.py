@@ -26,8 +26,8 @@ SELECTION = {
 }
 # The profile is used as shipped, but these jobs take seconds.
 IMPATIENT = [
-    "--slurm-init-seconds-before-status-checks=2",
-    "--seconds-between-status-checks=2",
+    "--slurm-init-seconds-before-status-checks=1",
+    "--seconds-between-status-checks=1",
 ]
 
 

@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import shlex
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bnnbench.cli import collect_rarely
+from bnnbench.cli import collect_rarely, slurm
 from bnnbench.core.digests import PACKAGE, digest, files_digest
 from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.files import is_locked, locked, write_atomically
@@ -62,20 +61,6 @@ def _as_a_message() -> Iterator[None]:
 
 def _summary_code(job: str) -> str:
     return code_digest(f"bnnbench.cli.jobs.summaries:{job}", with_prose=True)
-
-
-def _translate_slurm_states(folder: Path) -> None:
-    """The Slurm plugin takes two final states for "still running", and would wait for ever.
-
-    So it is given wrappers of the commands that it asks, which reword those states.
-    """
-    rewording = "s/|CANCELLED by .*/|CANCELLED/; s/|PREEMPTED$/|FAILED/"
-    for name in ("squeue", "sacct"):
-        if real := shutil.which(name):
-            script = f"set -o pipefail\n{shlex.quote(real)} \"$@\" | sed '{rewording}'\n"
-            write_atomically(folder / name, f"#!/usr/bin/env bash\n{script}")
-            (folder / name).chmod(0o755)
-    os.environ["PATH"] = os.pathsep.join([str(folder.resolve()), os.environ["PATH"]])
 
 
 def command() -> str:
@@ -234,7 +219,7 @@ class Invocation:
             self.placement.check()  # now that the executor is known
             self.plan.write(self.plan_file)
             if self.placement.on_cluster():
-                _translate_slurm_states(self.plan.folder.state / "bin")
+                slurm.watch_jobs()
             self._screen.start(self.plan)
 
     def on_success(self) -> None:

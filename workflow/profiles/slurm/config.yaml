@@ -7,4 +7,5 @@ jobs: 200
 local-cores: 2 # for the small steps, which run on the login node
 retries: 3 # each asks for more time and memory, and resumes from the checkpoint
 latency-wait: 60
-slurm-status-command: squeue # sacct knows nothing on a cluster without accounting
+seconds-between-status-checks: 30 # each is one call of squeue
+slurm-status-command: squeue # or the plugin warns about sacct, which is never asked
