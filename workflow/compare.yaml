@@ -6,7 +6,7 @@
 efforts:
   low:
     field: [boosting, laplace, linear, mean]
-    splits: {.inf: 1}
+    splits: {500: 5, .inf: 1}
     auto: {.inf: 0.5}
     steps: 5000
   medium:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bnnbench.api.served import ServedModel, percent, row_labels
+from bnnbench.api.served import ServedModel, as_numbers, percent, row_labels
 from bnnbench.core.arrays import Arrays
 
 
@@ -21,8 +21,13 @@ class TrainedClassifier(ServedModel):
         """The labels, in the order of the probabilities."""
         return list(self.run.target.classes)
 
+    def _labels(self) -> np.ndarray:
+        """Return the classes as the type that the training table stored them in."""
+        labels, kind = np.array(self.classes), (self.run.notes or {}).get("label_type")
+        return labels == "true" if kind == "bool" else labels.astype(kind or str)
+
     def predict(
-        self, x: Any, levels: Sequence[float] = (0.9,), intervals: str | None = None
+        self, x: Any, levels: Sequence[float] | float = (0.9,), intervals: str | None = None
     ) -> xr.Dataset:
         """Classify a table's rows, texts, or uint8 images with their channels first, last or none.
 
@@ -30,20 +35,22 @@ class TrainedClassifier(ServedModel):
         `mutual_information` by `row`. `in_set` marks each `level`'s prediction set, which is from
         the "full" probabilities or is "conformal", as `intervals` says.
         """
-        intervals = intervals or self.intervals
-        conformal, inputs = self._conformal_kind(intervals, levels=levels), self.inputs(x)
+        intervals, levels = intervals or self.intervals, as_numbers("levels", levels)
+        conformal = self._conformal_kind(intervals, levels=levels)
+        inputs, notices = self._noticed(x)
         chunks = [_summary(beliefs, levels) for beliefs in self.chunks(inputs, conformal)]
         found = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-        found = {"label": np.array(self.classes)[found["probability"].argmax(axis=1)]} | found
+        found = {"label": self._labels()[found["probability"].argmax(axis=1)]} | found
         axes = {"row": row_labels(x, len(inputs)), "class": self.classes, "level": list(levels)}
         return xr.Dataset(
             {name: (tuple(axes)[: values.ndim], values) for name, values in found.items()},
-            axes,
+            axes | {"notice": ("row", notices)},
             {"target": self.target, "intervals": intervals},
         )
 
     def as_columns(self, result: xr.Dataset) -> Arrays:
-        classes, columns = result["class"].values, {"prediction": result["label"].values}
+        classes = result["class"].values
+        columns = {"prediction": classes[result["probability"].values.argmax(axis=1)]}
         for label, values in zip(classes, result["probability"].values.T, strict=True):
             columns[f"probability_{label}"] = values
         for index, level in enumerate(result["level"].values):

@@ -29,7 +29,7 @@ from bnnbench.core.specs import RunSpec, TableDataset
 from bnnbench.core.support import Stated, Support, parse_support, require_within
 from bnnbench.datasets.tables.encoding import inputs_of
 from bnnbench.datasets.tables.frames import as_pandas
-from bnnbench.datasets.tables.given import SOURCE, given_features, given_groups
+from bnnbench.datasets.tables.given import SOURCE, with_features
 from bnnbench.datasets.tables.names import positional_name
 from bnnbench.datasets.tables.sheet import check_size
 from bnnbench.datasets.tables.table import Table
@@ -120,14 +120,8 @@ class _Estimator(BaseEstimator):
             raise TableError(f"X has {len(y)} samples, which is too few to learn from.")
         values, classes = self._read_target(y)
         self._columns, self._is_named = list(frame.columns), has_types
-        return Table(
-            str(name or "y"),
-            values,
-            given_features(frame, has_types),
-            {"files": [], "columns": []},
-            None if groups is None else given_groups(groups, len(y)),
-            classes=classes,
-        )
+        table = Table(str(name or "y"), values, (), {"files": [], "columns": []}, classes=classes)
+        return with_features(table, frame, has_types, groups)
 
     @_as_value_errors()
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

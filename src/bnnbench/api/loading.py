@@ -40,6 +40,13 @@ def model_files(path: Path) -> list[Path]:
         return folder.models(homes[0].name)
     if homes:
         raise UserError(f"{path} has several comparisons. Name one: {listing(homes, 'or')}.")
+    if kept := sorted(folder.earlier(".").glob("*")) + sorted(
+        path.glob(f"*/{folder.earlier('.').name}/*")
+    ):
+        raise UserError(
+            f"The last comparison in {path} left no model. Run it to its end, or name an earlier "
+            f"one: {listing(kept, 'or')}."
+        )
     raise UserError(
         f"{path} is a folder without a model from `bnnbench compare`. Run that first, or name a "
         "file under the results' `runs`."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bnnbench.api.served import ServedModel, percent, row_labels
+from bnnbench.api.served import ServedModel, as_numbers, percent, row_labels
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UserError
 from bnnbench.core.support import REAL
@@ -26,26 +26,27 @@ class TrainedModel(ServedModel):
     def predict(
         self,
         x: Any,
-        levels: Sequence[float] = (0.5, 0.9, 0.95),
+        levels: Sequence[float] | float = (0.5, 0.9, 0.95),
         intervals: str | None = None,
-        quantiles: Sequence[float] = (),
-        above: Sequence[float] = (),
+        quantiles: Sequence[float] | float = (),
+        above: Sequence[float] | float = (),
     ) -> xr.Dataset:
         """Predict the target, in its own units, for a DataFrame's columns by name or an array's.
 
         The result has `mean`, `epistemic_sd`, `noise_sd` and `total_sd` by `row`, and the central
         intervals `lower` and `upper` by `row` and `level`. The SD's two parts are NaN for a method
         that does not tell them apart. If they are asked for, it also has `quantiles` by `share`,
-        and `probability_above` by `threshold`.
+        and `probability_above` by `threshold`. `notice` says what is unusual in a row.
 
         All of those but the moments come from the distribution that `intervals` names: "full",
         "conformal", or a "gaussian" with that mean and SD.
         """
-        intervals = intervals or self.intervals
+        intervals, levels = intervals or self.intervals, as_numbers("levels", levels)
+        quantiles, above = as_numbers("quantiles", quantiles), as_numbers("above", above)
         conformal = self._conformal_kind(intervals, levels=levels, quantiles=quantiles)
         if not np.isfinite(above).all():
             raise UserError(f"above = {above}: Each must be a finite number.")
-        inputs, halves = self.inputs(x), np.array(levels) / 2
+        (inputs, notices), halves = self._noticed(x), np.array(levels) / 2
         shares = np.concatenate([0.5 - halves, 0.5 + halves, quantiles])
         found = join(
             _summary(chunk, self._shape(chunk, intervals), shares, above)
@@ -56,7 +57,7 @@ class TrainedModel(ServedModel):
         result = xr.Dataset(
             {name: ("row", found.get(name, unknown)) for name in _MOMENTS}
             | {"lower": (("row", "level"), lower), "upper": (("row", "level"), upper)},
-            {"row": row_labels(x, len(inputs)), "level": list(levels)},
+            {"row": row_labels(x, len(inputs)), "level": list(levels), "notice": ("row", notices)},
             {"target": self.target, "intervals": intervals},
         )
         for name, axis, labels, values in (

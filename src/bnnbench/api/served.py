@@ -1,7 +1,8 @@
 """What a trained model gives its user, whatever its kind of target."""
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,9 +13,30 @@ import xarray as xr
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError, UserError
 from bnnbench.core.specs import RunSpec
-from bnnbench.core.wording import choices
+from bnnbench.core.wording import choices, count
+from bnnbench.datasets.tables.encoding import Encoding, joined_flags
+from bnnbench.datasets.tables.names import name_rows
 from bnnbench.fitting.model import Model
 from bnnbench.store.runs import read_run, write_run
+
+_LINES_A_COLUMN = 5
+
+
+class UnusualRowsWarning(UserWarning):
+    """Some rows have an unseen category, a new missing cell, or a value out of range."""
+
+
+def named_rows(index: pd.Index, marked: np.ndarray) -> str:
+    """Name some rows by their index, for a message."""
+    return name_rows(index.to_numpy()[marked], "data row" if index.name == "data row" else "row")
+
+
+def _summary(flags: list[np.ndarray], index: pd.Index) -> Iterator[str]:
+    for column in flags:
+        texts = pd.unique(column[column != ""])
+        yield from (f"{t}: {named_rows(index, column == t)}" for t in texts[:_LINES_A_COLUMN])
+        if len(texts) > _LINES_A_COLUMN:
+            yield f"and {len(texts) - _LINES_A_COLUMN:,} more in that column"
 
 
 class ServedModel(Model, ABC):
@@ -37,6 +59,23 @@ class ServedModel(Model, ABC):
     def intervals(self) -> str:
         """The kind of intervals, or of prediction sets, that `predict` gives by default."""
         return "conformal" if self.run.spec.conformal else "full"
+
+    def inputs(self, x: Any) -> np.ndarray:
+        """Encode raw rows, and warn of those that training had nothing like."""
+        return self._noticed(x)[0]
+
+    def _noticed(self, x: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the inputs, and each row's notice or ''."""
+        if not isinstance(self.encoding, Encoding) or not len(x):
+            return (inputs := super().inputs(x)), np.full(len(inputs), "", object)
+        features = self.encoding.read(x)
+        flags = self.encoding.column_flags(features)
+        notices = joined_flags(flags)
+        if flagged := np.count_nonzero(notices):
+            index = x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(len(notices))
+            head = f"Training had nothing like {flagged:,} of {count(len(notices), 'row')}:"
+            warnings.warn("\n  ".join([head, *_summary(flags, index)]), UnusualRowsWarning, 3)
+        return self.encoding.encode(features), notices
 
     @abstractmethod
     def predict(self, x: Any) -> xr.Dataset:
@@ -87,6 +126,14 @@ def row_labels(given: Any, rows: int) -> np.ndarray:
     """Return a DataFrame's index, or else the rows' positions."""
     is_indexed = isinstance(given, pd.DataFrame)
     return np.asarray(given.index.to_flat_index() if is_indexed else range(rows))
+
+
+def as_numbers(name: str, given: Any) -> list[float]:
+    """Return an argument that may be one number or several as a list."""
+    try:
+        return np.ravel(given).astype(float).tolist()
+    except (TypeError, ValueError):
+        raise UserError(f"{name} = {given!r}: Give a number, or a list of numbers.") from None
 
 
 def percent(share: float) -> str:

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import logging
+import os
 import pkgutil
 import signal
 import sys
@@ -77,7 +78,7 @@ def _add_pipeline_commands(commands: Any) -> None:
 def _add_table_commands(commands: Any) -> None:
     compare = _add_command(commands, "compare", "rank several methods on a table of yours")
     compare.add_argument(
-        "path", type=Path, nargs="?", help="a CSV, text, spreadsheet or Parquet file"
+        "path", type=Path, nargs="?", help="a table, such as a CSV file or a workbook"
     )
     compare.add_argument(
         "--target", metavar="COLUMN", help="to predict (default: the last)", **_MANY
@@ -100,10 +101,12 @@ def _add_table_commands(commands: Any) -> None:
     compare.add_argument("--categorical", help="read these columns as categories", **columns)
     compare.add_argument("--missing", help="for missing features: median (default), drop or error")
     compare.add_argument("--missing-codes", help="such as -999", nargs="+", metavar="CODE")
+    compare.add_argument("--not-missing", help="such as NA", nargs="+", metavar="CELL")
     compare.add_argument("--test", metavar="FILE", help="test on this file's rows")
     compare.add_argument("--group", metavar="COLUMN", help="keep each group in one split")
     compare.add_argument("--gap", metavar="COLUMN", help="hold out this feature's middle third")
     compare.add_argument("--time", metavar="COLUMN", help="train on the past, and test on the rest")
+    compare.add_argument("--split", choices=["random"], help="even if rows depend on each other")
     compare.add_argument("--splits", type=int, help="how many (default: 5, or fewer if it is long)")
     compare.add_argument("--results-dir", type=Path, default="results", metavar="FOLDER")
     compare.add_argument("--cores", default="all", help="as for snakemake (default: all)")
@@ -129,6 +132,7 @@ def _add_table_commands(commands: Any) -> None:
         parser.add_argument("--sheet", help="the sheet of a workbook")
         parser.add_argument("--decimal", choices=[".", ","], help="where the file leaves it open")
         parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="likewise")
+        parser.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="likewise")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -153,6 +157,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     else:
         options = vars(_parser().parse_args(arguments))
     collect_rarely()
+    os.environ["MPLBACKEND"] = "agg"  # a notebook's backend may not be installed here
+    if options["function"] == "check:main":  # on its few rows, further threads would only spin
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("bnnbench").setLevel(logging.INFO)
     try:

@@ -3,6 +3,7 @@
 import re
 import stat
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,13 @@ import numpy as np
 import pandas as pd
 
 from bnnbench.api.loading import load, model_files
-from bnnbench.api.served import ServedModel
+from bnnbench.api.served import ServedModel, UnusualRowsWarning, named_rows
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
-from bnnbench.core.wording import count
 from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints
-from bnnbench.datasets.tables.names import name_rows
 from bnnbench.datasets.tables.rows import read_features
 from bnnbench.datasets.tables.sheet import Sheet
 from bnnbench.datasets.tables.table import Feature
@@ -27,9 +26,8 @@ from bnnbench.datasets.tables.table import Feature
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+]-?[0-9.,'’\s]*([eE][-+]?[0-9]+)?\s*")  # or a dash for none
 _NOT_CSV = re.compile(
-    r"(?i)\.(xls.?|f?ods|parquet|feather|arff|json|np[yz]|nc|zip|gz|bz2|xz|zst|tar)"
+    r"(?i)\.(xls.?|f?ods|parquet|feather|arff|jsonl?|dta|sav|np[yz]|nc|zip|gz|bz2|xz|zst|tar)"
 )
-_LINES_A_COLUMN = 5
 
 
 def main(
@@ -41,6 +39,7 @@ def main(
     header: bool | None,
     use: list[str] | None = None,
     target: str | None = None,
+    date_order: str | None = None,
     **asked: Any,
 ) -> None:
     """Write the file's own cells, the predictions and each row's notice as CSV.
@@ -58,12 +57,14 @@ def main(
     if asked.keys() - {name for each in models for name in each.options}:
         raise UserError(f"{model.target!r} has classes. Leave out --quantiles and --above.")
     encoding = model.encoding if isinstance(model.encoding, Encoding) else None
-    given, features = read_rows(rows, encoding, Hints((), sheet, decimal, header))
-    columns = {
-        f"{each.target}_" * (len(models) > 1) + name: values
-        for each in models
-        for name, values in _predictions(each, features, given.source, asked).items()
-    }
+    hints = Hints((), sheet, decimal, header, keeps_empty_rows=True)
+    given, features = read_rows(rows, encoding, hints, date_order)
+    with warnings.catch_warnings(record=True, action="always", category=UnusualRowsWarning) as said:
+        columns = {
+            f"{each.target}_" * (len(models) > 1) + name: values
+            for each in models
+            for name, values in _predictions(each, features, given.source, asked).items()
+        }
     columns["notice"] = encoding.flags(features) if encoding else np.array("")
     prefix = ""
     while any(prefix + name in given.names for name in columns):  # the file's keep their names
@@ -74,17 +75,14 @@ def main(
         _write(output, table, is_stream)
     else:
         sys.stdout.write(table.to_csv(index=False))
-    if encoding and (flagged := int((columns["notice"] != "").sum())):
-        print(
-            f"{given.source}: trust {flagged:,} of {count(len(table), 'row')} less than the "
-            f"intervals say. The column {prefix}notice marks them:",
-            *_summary(encoding.column_flags(features), features.index),
-            sep="\n  ",
-            file=sys.stderr,
-        )
+    for warning in [each for each in said if each.category is UnusualRowsWarning][:1]:
+        marked = f"The column {prefix}notice marks them."
+        print(f"{given.source}: {warning.message}\n{marked}", file=sys.stderr)
 
 
-def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Sheet, pd.DataFrame]:
+def read_rows(
+    path: Path, encoding: Encoding | None, hints: Hints, date_order: str | None = None
+) -> tuple[Sheet, pd.DataFrame]:
     """Return a file's cells as they were written, and its features as they were typed in training.
 
     Without an encoding, every cell must be a number.
@@ -97,7 +95,7 @@ def read_rows(path: Path, encoding: Encoding | None, hints: Hints) -> tuple[Shee
         sheet = read_sheet(path, replace(hints, expected=kinds, missing_codes=codes))
         if not sheet.has_header and len(sheet.names) == len(kinds):
             sheet = replace(sheet, cells=sheet.cells.set_axis(list(kinds), axis="columns"))
-        features = encoding.read(sheet)
+        features = encoding.read(replace(sheet, date_order=date_order))
     return sheet, pd.DataFrame({f.name: _as_column(f) for f in features}, sheet.cells.index)
 
 
@@ -134,27 +132,13 @@ def _predictions(
         result = model.predict(features, **{n: v for n, v in asked.items() if n in model.options})
     if (overflow := model.overflowed(result)).any():
         raise UserError(
-            f"{source}, {_rows(features.index, overflow)}: the prediction is not finite. Correct "
+            f"{source}, {named_rows(features.index, overflow)}: the prediction is not finite. Correct "
             "the inputs that are far larger than in training, or delete the row."
         )
     return {
         name: values if values.dtype.kind == "f" else np.array([*map(_as_text, values)], object)
         for name, values in model.as_columns(result).items()
     }
-
-
-def _rows(index: pd.Index, marked: np.ndarray) -> str:
-    return name_rows(index.to_numpy()[marked], index.name or "row")
-
-
-def _summary(flags: list[np.ndarray], index: pd.Index) -> list[str]:
-    lines = []
-    for column in flags:
-        texts = pd.unique(column[column != ""])
-        lines += [f"{text}: {_rows(index, column == text)}" for text in texts[:_LINES_A_COLUMN]]
-        if len(texts) > _LINES_A_COLUMN:
-            lines.append(f"and {len(texts) - _LINES_A_COLUMN:,} more in that column")
-    return lines
 
 
 def _as_written(cells: pd.Series) -> pd.Series:

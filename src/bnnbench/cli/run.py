@@ -1,9 +1,12 @@
 """`bnnbench run`: Snakemake on the packaged workflow, in the current folder."""
 
+import argparse
 import os
 import re
 import sys
+from pathlib import Path
 
+from bnnbench.config.load import user_settings
 from bnnbench.core.errors import ConfigError
 from bnnbench.launch.progress import QUIET_VARIABLE
 from bnnbench.launch.snakemake import SLURM_PROFILE, snakemake_options
@@ -35,6 +38,10 @@ def main(options: list[str]) -> None:
     if {"-h", "--help"} & set(options):
         print(_HELP)
         return
+    parser = argparse.ArgumentParser(prog="bnnbench run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", type=Path)
+    # Snakemake reads them first, and answers a missing or a malformed one with a traceback.
+    user_settings(parser.parse_known_args(options)[0].configfile or [], {})
     if "--verbose" not in options:
         os.environ[QUIET_VARIABLE] = "1"
         options = ["--quiet=host", *options]  # its banner comes before the log can be moved

@@ -106,10 +106,13 @@ class TableSettings(_Entry):
     task: Literal["regression", "classes"] | None = None
     support: Annotated[Any, BeforeValidator(parse_support)] = None
     one_hot_up_to: Count | None = None
+    split: Literal["random"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    not_missing: Axis[Annotated[Text, BeforeValidator(_code)]] | None = None
 
     @model_validator(mode="after")
     def _check_split(self) -> Self:
-        for rivals in (("test", "group", "gap", "time"), ("test", "test_fraction")):
+        for rivals in (("test", "group", "gap", "time", "split"), ("test", "test_fraction")):
             if len(given := [f"`{name}`" for name in rivals if name in self.stated()]) > 1:
                 raise ValueError(f"{listing(given)} each say how to split the rows. Keep one.")
         return self
@@ -230,5 +233,5 @@ def _dataset(given: Any) -> Section:
 DatasetSettings = (
     SyntheticSettings | TableSettings | UciSettings | LabelledSettings | GeneratedSettings
 )
-_NOT_AXES = ("features", "drop", "categorical", "missing_codes", "support")
+_NOT_AXES = ("features", "drop", "categorical", "missing_codes", "not_missing", "support")
 DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]

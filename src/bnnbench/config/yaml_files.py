@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,39 @@ import yaml
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.files import write_atomically
 
+_MOST_LEVELS, _MOST_VALUES = 30, 200_000  # of a file, with its aliases written out
+
 
 class _StrictLoader(yaml.SafeLoader):
     """Refuses what PyYAML would silently read as something else."""
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._level, self._extents = 0, dict[int, tuple[int, int]]()  # a node's values and levels
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark, is_alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
+
+        def require(holds: bool, problem: str) -> None:
+            if not holds:
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+        too_deep = f"it is nested more than {_MOST_LEVELS} levels deep; remove some brackets"
+        require(self._level < _MOST_LEVELS, too_deep)
+        self._level += 1
+        node: Any = super().compose_node(parent, index)
+        self._level -= 1
+        if is_alias:
+            require(id(node) in self._extents, "an alias is inside its own anchor; remove it")
+            require(self._level + self._extents[id(node)][1] <= _MOST_LEVELS, too_deep)
+            return node
+        items = [] if isinstance(node, yaml.ScalarNode) else node.value
+        children = chain(*items) if isinstance(node, yaml.MappingNode) else items
+        values, levels = zip((0, 0), *(self._extents[id(n)] for n in children), strict=True)
+        self._extents[id(node)] = 1 + sum(values), 1 + max(levels)
+        too_many = f"with its aliases, it has over {_MOST_VALUES:,} values; use fewer"
+        require(sum(values) <= _MOST_VALUES, too_many)
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

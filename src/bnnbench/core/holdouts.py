@@ -14,6 +14,8 @@ Random = np.random.Generator | np.random.RandomState
 Parts = tuple[np.ndarray, np.ndarray]  # the numbers of the rows that are kept, and of those held
 
 _BEYOND_CHANCE = 4  # copies count as such if they are this many times those of shuffled columns
+_MOST_TESTED = 0.6  # the share of the rows that the origins of a split by time may test in all
+_FEWEST_A_WINDOW = 20  # rows after an origin, for there to be several
 
 
 def _hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -65,6 +67,11 @@ class Ties:
         return np.unique(codes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
     @property
+    def units(self) -> np.ndarray:
+        """Each row's unit, as a number from 0."""
+        return self._units[1]
+
+    @property
     def unit_count(self) -> int:
         return len(self._units[0])
 
@@ -109,3 +116,29 @@ class Ties:
             start = allowed[np.abs(allowed - start - (len(rows) - start) / left).argmin()]
             cuts.append(start)
         return [(np.setdiff1d(rows, held), held) for held in np.split(rows, cuts)]
+
+    def turns(self, share: float) -> int:
+        """Return how many seeds of `split` in a row test different rows."""
+        if self.times is not None:
+            count = max(int(_MOST_TESTED / share + 1e-9), 1)
+            has_enough = share * len(self.y) >= _FEWEST_A_WINDOW and share * self.unit_count >= 2
+            return count if has_enough else 1
+        count = round(1 / share)
+        return count if abs(count * share - 1) < 0.02 and count <= self.unit_count else 1
+
+    def split(self, share: float, seed: int) -> Parts:
+        """Return a seed's training rows and its test rows, which are about `share` of all.
+
+        If the share is 1/k, each k seeds are the folds of a cross-validation. With times, seed 0
+        tests the latest rows, and the next seeds go back to earlier origins.
+        """
+        count = self.turns(share)
+        # NumPy keeps the legacy generator's stream fixed, so a seed is the same split everywhere.
+        turn, random = seed % count, np.random.RandomState(seed // count)
+        if self.times is None:
+            return self.folds(count, random)[turn] if count > 1 else self.hold_out(share, random)
+        kept = held = np.arange(len(self.y))
+        for _ in range(turn + 1):
+            parts = self.take(kept).hold_out(share * len(self.y) / len(kept), random)
+            kept, held = (kept[part] for part in parts)
+        return kept, held

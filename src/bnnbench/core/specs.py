@@ -254,6 +254,9 @@ class TableDataset:
     classes: tuple[str, ...] | None = None  # the target's labels, if it has labels
     support: Stated = None  # of a numeric target
     one_hot_up_to: int | None = None  # a column of more categories is encoded by their effects
+    split: str | None = None  # "random" ignores how the rows depend on each other
+    date_order: str | None = None  # "dmy", "mdy" or "ymd", where a column cannot tell
+    not_missing: tuple[str, ...] | None = None  # cells such as NA or -999 that mean what they say
 
 
 @dataclass(frozen=True)

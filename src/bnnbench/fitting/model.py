@@ -13,6 +13,7 @@ from bnnbench.datasets.kinds import Encoder, encoder_of
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import blend
 from bnnbench.fitting.conformal import conformal_scores
+from bnnbench.fitting.doubts import Doubts
 from bnnbench.fitting.run import Run
 from bnnbench.fitting.training import as_modelled
 from bnnbench.methods.context import FitContext
@@ -76,10 +77,11 @@ class Model:
         """Predict encoded rows a few at a time, with `conformal` intervals of that kind if any."""
         target, (runners, weights) = self.run.target, self._weighted()
         scores = conformal_scores(self.run, conformal) if conformal else None
+        doubts, sd = Doubts(self.encoding), target.scaling[1]
 
         def predict(x: np.ndarray, first_row: int) -> Predictive:
             parts = zip(self.run.part_targets, runners, strict=True)
-            each = [own.decode(runner.predict_chunk(x, first_row)) for own, runner in parts]
+            each = [doubts.decoded(runner, own, x, first_row, sd) for own, runner in parts]
             return target.constrained(blend(each, weights))
 
         for _, chunk in in_chunks(predict, inputs):
@@ -103,8 +105,13 @@ class Model:
         seeds = random.integers(2**31, size=len(runners)).tolist()
         counts = np.bincount(owners, minlength=len(runners)).tolist()
         parts = zip(self.run.part_targets, runners, counts, seeds, strict=True)
-        draws = [
-            target.decode_values(runner.sample_functions(inputs, max(count, 1), seed)[:count])
-            for target, runner, count, seed in parts
-        ]
+        versions, draws = Doubts(self.encoding).filled(inputs), []
+        for target, runner, count, seed in parts:
+            # The same functions at each version of the unknown cells, and one version a draw.
+            each = [
+                runner.sample_functions(x, max(count, 1), seed)[:count]
+                for x in versions[: max(count, 1)]
+            ]
+            own = np.arange(count)
+            draws.append(target.decode_values(np.array(each)[own % len(each), own]))
         return np.concatenate(draws)[owners.argsort(kind="stable").argsort()]

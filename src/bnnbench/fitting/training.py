@@ -11,14 +11,17 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
-from bnnbench.core.specs import RunSpec, Sigma
+from bnnbench.core.specs import RunSpec, Sigma, TableDataset
 from bnnbench.core.splits import Split
 from bnnbench.core.version import __version__
+from bnnbench.datasets.kinds import encoder_of
 from bnnbench.datasets.prepared import Prepared
+from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import join
+from bnnbench.fitting.doubts import Doubts
 from bnnbench.fitting.run import Run
 from bnnbench.methods.context import FitContext
-from bnnbench.methods.runner import Runner
+from bnnbench.methods.runner import Runner, in_chunks
 from bnnbench.targets import Target
 
 _RECORDED_PACKAGES = ("numpy", "numba", "scipy", "torch", "pyro", "sklearn", "netCDF4")
@@ -49,17 +52,24 @@ def train(runner: Runner, spec: RunSpec, data: Prepared, context: Context) -> No
     runner.fit(x, data.target.encode(y), full)
 
 
-def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str) -> Arrays:
+def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str, sd: float) -> Arrays:
     """Predict a split. A final run is never scored, so it only checks a few training rows."""
     (x, y), chunks = data.splits[split], []
     is_scored = split != "train" or not spec.final
-    for rows, chunk in runner.predict(x):
+    is_table = isinstance(spec.dataset, TableDataset)
+    doubts = Doubts(encoder_of(spec.dataset, data.encoding) if is_table else None)
+    alike = split != "train" and bool(doubts.marks(x).any())
+
+    def predict(x: np.ndarray, first_row: int) -> Predictive:
+        return doubts.decoded(runner, data.target, x, first_row, sd, alike)
+
+    for rows, chunk in in_chunks(predict, x):
         if not is_scored:
             chunks.append(chunk.moments())
             break
         with runner.blamed(runner.method.predict):
-            chunk = data.target.constrained(data.target.decode(chunk))
-            drawn = chunk.for_drawing(x[rows, 0]) if x.shape[1] == 1 else {}
+            chunk = data.target.constrained(chunk)
+            drawn = chunk.for_drawing(np.nan_to_num(x[rows, 0])) if x.shape[1] == 1 else {}
             chunks.append(chunk.stored(y[rows], len(y)) | drawn)
     with runner.blamed(runner.method.predict):
         stored = join(chunks)
@@ -96,7 +106,9 @@ def train_and_predict(runner: Runner, spec: RunSpec, data: Prepared, context: Co
         train(runner, spec, data, context)
         if spec.is_probed and spec.runs_users_code:  # so that what `predict` reads is recorded
             runner.predict_chunk(data.splits["train"].x[:2], 0)
-        predictions = {name: _predictions(runner, spec, data, name) for name in splits}
+        predictions = {
+            name: _predictions(runner, spec, data, name, target.scaling[1]) for name in splits
+        }
     summary = data.target.decode_scores({k: np.array(v) for k, v in runner.summary().items()})
     return Run(
         spec,

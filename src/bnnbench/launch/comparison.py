@@ -25,6 +25,7 @@ from bnnbench.planning.planner import make_plan
 from bnnbench.report.results.model import ModelResults
 from bnnbench.report.results.scores import ranked
 from bnnbench.report.results.study import StudyResults
+from bnnbench.store.comparisons import replacing
 from bnnbench.store.datasets import write_dataset
 from bnnbench.store.outputs import claim, publish
 from bnnbench.store.runs import read_run, run_file
@@ -104,7 +105,10 @@ def carry_out(
         run_watched(snakemake, plan, own, cores, "The comparison", *options)
 
     # Comparisons in one folder share outputs, so each reads its own before the next starts.
-    with locked(folder.state / "compare.lock", messages.WAITING):
+    with (
+        locked(folder.state / "compare.lock", messages.WAITING),
+        replacing(folder, name, targets[0].spec, targets[0].column) as earlier,
+    ):
         plan, stage = _planned(config), f"{name}/winners"
         claim(folder, "compare", [saved])
         claim(folder, stage, [page, *(folder.model(name, n + 1) for n in range(len(targets)))])
@@ -115,7 +119,10 @@ def carry_out(
                 write_dataset(file, planned.spec, build(planned.spec, plan.data_dir))
         run(plan, f"--until=aggregate_{name}")  # the report is made beside the refits
         results = StudyResults.read(plan, name)
-        notices, winners = [], {}
+        winners, notices = (
+            {},
+            [f"The comparison that was here is now in {earlier}."] * bool(earlier),
+        )
         for target in targets:
             best = ranked(results.by_dataset[target.dataset])[0]
             if all(state for _, _, state in best.first_run("posterior").parts):

@@ -9,6 +9,7 @@ from typing import Any
 from bnnbench.config.load import load_settings
 from bnnbench.core import usercode
 from bnnbench.core.errors import ConfigError, UserError
+from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.usercode import load
 from bnnbench.datasets.tables.encoding import inputs_of
@@ -32,6 +33,8 @@ class TargetColumn:
     notes: Notes
     size: Size
     kind: Target
+    spec: TableDataset
+    origins: int  # of a split by time, or else 0
 
 
 def _as_name(text: str) -> str:
@@ -57,8 +60,11 @@ def read_targets(path: Path, columns: Sequence[str], keys: dict[str, Any]) -> li
         entry["task"] = table.unscaled_target.task  # so no plan reads it again
         rows = len(table.y)
         size = Size(round(rows * (1 - spec.test_fraction)), rows, inputs_of(table, spec))
+        by_time = Ties((), table.y, times=table.times)
+        origins = 0 if table.times is None else by_time.turns(spec.test_fraction)
+        kind = table.unscaled_target
         found.append(
-            TargetColumn(name, table.target, entry, table.notes, size, table.unscaled_target)
+            TargetColumn(name, table.target, entry, table.notes, size, kind, spec, origins)
         )
     return found
 
@@ -111,7 +117,10 @@ class Field:
     ) -> dict[str, Any]:
         """Return the comparison's config, in which each grid is one model."""
         rows = max(target.size.rows for target in targets)
-        seeds = self._by_rows("splits", rows) if splits is None else splits
+        seeds, origins = self._by_rows("splits", rows), targets[0].origins
+        seeds -= seeds % origins if 0 < origins < seeds else 0  # each origin counts equally
+        seeds = 1 if targets[0].spec.test_path and self._effort == "low" else seeds
+        seeds = seeds if splits is None else splits
         grids = (self._grid(name, target) for target in targets for name in self._names)
         return {
             "run": [study],

@@ -88,6 +88,14 @@ def _as_list(given: Any) -> list[Any]:
     return [] if given is None else list(given) if pd.api.types.is_list_like(given) else [given]
 
 
+def _needed_levels(table: Any, settings: list[Any]) -> list[str]:
+    """Return the levels of a frame's index that a setting names, or that hold dates."""
+    named = [name for setting in settings for name in _as_list(setting) if isinstance(name, str)]
+    index = getattr(table, "index", None)
+    has_dates = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and index.name
+    return [*named, index.name] if has_dates else named  # type: ignore[union-attr]
+
+
 def compare(
     table: pd.DataFrame | str | Path,
     target: str | Sequence[str] | None = None,
@@ -103,7 +111,9 @@ def compare(
 ) -> Comparison:
     """Do what `bnnbench compare` does, on a frame or a file. `keys` are those of a table."""
     field, folder = Field(_as_list(methods), effort), ResultsFolder(Path(results_dir).expanduser())
-    if (frame := as_pandas(table)) is None and not isinstance(table, str | Path):
+    if (
+        frame := as_pandas(table, _needed_levels(table, [target, *keys.values()]))
+    ) is None and not isinstance(table, str | Path):
         raise UserError(
             f"The table is a {type(table).__name__}. Give a DataFrame, or a file's name."
         )

@@ -11,6 +11,8 @@ from scipy import special
 LEVEL = 0.05  # of every test; intervals have the confidence 1 − LEVEL
 _BISECTIONS = 24
 _LEAST_P = 1e-100
+_FEWEST_BLOCKS, _MOST_BLOCKS = 2, 30
+_BLOCK_LENGTH = 2  # in stretches that are each worth one independent row
 
 
 class Noise(NamedTuple):
@@ -80,6 +82,19 @@ def share_interval(
     reach = np.sqrt(weight * shares * (1 - shares) + weight**2 / 4)
     lower, upper = ((shares + weight / 2 + end) / (1 + weight) for end in (-reach, reach))
     return lower.clip(0, 1), upper.clip(0, 1)
+
+
+def independent_blocks(errors: np.ndarray) -> int:
+    """Return how many blocks a series of prediction errors makes, whose means hardly correlate.
+
+    Its autocorrelations are summed while they stay positive (Geyer 1992). They are taken about 0,
+    since errors that all lie on one side are as one error.
+    """
+    rows, power = len(errors), np.abs(np.fft.rfft(errors, 2 * len(errors))) ** 2
+    covariances = np.fft.irfft(power)[: rows - rows % 2]
+    pairs = covariances.reshape(-1, 2).sum(axis=1) / (errors @ errors or 1)
+    stretch = max(2 * pairs[np.minimum.accumulate(pairs > 0)].sum() - 1, 1)
+    return int(min(np.clip(rows / stretch / _BLOCK_LENGTH, _FEWEST_BLOCKS, _MOST_BLOCKS), rows))
 
 
 def holm(p: np.ndarray, unmade: int = 0) -> np.ndarray:

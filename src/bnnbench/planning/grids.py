@@ -16,6 +16,7 @@ from bnnbench.core.specs import (
     Params,
     RunSpec,
     Sampling,
+    Sigma,
     TableDataset,
     Training,
     UciDataset,
@@ -214,9 +215,7 @@ class Grids:
                 f"{key} sets `sigmas`, but {data.name} has {target.noun} and no σ. Remove it."
             )
         if "sigma" in runner.reads_for(target):
-            if not grid.sigmas:
-                raise ConfigError(f"{key}.sigmas is missing. Add it.")
-            axes["sigma"] = grid.sigmas
+            axes["sigma"] = grid.sigmas or [Sigma()]
         if "prior" in runner.reads:
             axes["prior"] = grid.prior
         axes |= {name: self._section(grid, name) for name in _SECTIONS if name in runner.reads}

@@ -28,7 +28,9 @@ def _table_contents(table: Table) -> netcdf.Contents:
     attributes = {
         "kind": "table",
         "target": table.target,
-        "features": [{"name": f.name, "kind": f.kind, "levels": f.levels} for f in table.features],
+        "features": [
+            {n: getattr(f, n) for n in ("name", "kind", "levels", "style")} for f in table.features
+        ],
         "notes": table.notes,
         "classes": table.classes,
     }
@@ -58,7 +60,9 @@ def read_dataset(path: Path) -> Content:
             return ReadySplits(splits, attributes.get("encoding"))
         arrays = contents.groups["rows"]
         features = tuple(
-            Feature(stored["name"], stored["kind"], arrays[f"feature_{i}"], tuple(stored["levels"]))
+            Feature(
+                **stored | {"values": arrays[f"feature_{i}"], "levels": tuple(stored["levels"])}
+            )
             for i, stored in enumerate(attributes["features"])
         )
         is_test = arrays["is_test"].astype(bool) if "is_test" in arrays else None

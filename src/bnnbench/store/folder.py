@@ -92,6 +92,15 @@ class ResultsFolder:
     def stamp(self, stage: str, digest: str) -> Path:
         return self.state / "stamps" / stage / f"{digest}.stamp"
 
+    def stamps_of(self, study: str) -> list[Path]:
+        """Return the stamps of a study's stages, and those of the documents that hold it."""
+        homes = (self.state / "stamps" / name for name in (study, ".document"))
+        return [stamp for home in homes for stamp in home.rglob("*.stamp")]
+
+    def earlier(self, study: str) -> Path:
+        """Where a comparison keeps those that it replaced, each in a folder of its own."""
+        return self.study(study) / "earlier"
+
     def study(self, name: str) -> Path:
         return self.root / name
 

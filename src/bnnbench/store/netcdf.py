@@ -37,6 +37,8 @@ def encoded(form: Format, contents: Contents, dimensions: Dimensions | None = No
         group = file.createGroup(group_name)
         for name, array in arrays.items():
             unnamed = tuple(f"{name}_{axis}" for axis in range(array.ndim))
+            if not arrays.keys().isdisjoint(unnamed):  # NetCDF would take `w_0` for an axis of `w`
+                unnamed = tuple(f"{name} axis {axis}" for axis in range(array.ndim))
             keys = (f"{group_name}/{name}", name, group_name)
             axes = next((named[key] for key in keys if key in named), unnamed)
             for axis, size in zip(axes, array.shape, strict=True):

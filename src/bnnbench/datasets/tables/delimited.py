@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import pandas as pd
@@ -27,6 +28,10 @@ def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> 
     else:
         separator = _find_separator(content, hints.decimal)
     content = _tidy(content, separator)
+    if quotes_na := b'"NA"' in content:  # a label then: R writes a missing value without quotes
+        content = re.sub(
+            rb"(?<![^\n%b])NA(?![^\n%b])" % ((separator.encode(),) * 2), b"NaN", content
+        )
     widths = _count_cells(source, content, separator)
     columns = max([1, *widths])
     check_size(source, len(widths), columns)
@@ -42,6 +47,7 @@ def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> 
     cells.index += 1
     reading = (f"{encoding} text separated by {_SEPARATORS[separator]}",)
     grid = Sheet(source, cells, usually_points=separator in ", ", reading=reading)
+    grid = replace(grid, not_missing=("NA",) * quotes_na)
     # Between commas, a cell too many is likelier a decimal comma, unless R's quotes show.
     may_name_rows = separator != "," or b'\n"' in content
     return find_table(grid, hints, pd.Series(widths, cells.index), may_name_rows)

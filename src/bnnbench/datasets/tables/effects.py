@@ -11,6 +11,7 @@ import numpy as np
 
 from bnnbench.datasets.tables.table import Feature
 
+_MOST_ONE_HOT = 1000
 _FOLDS, _SWEEPS, _BINS = 5, 4, 16
 
 
@@ -23,7 +24,7 @@ class Effects(NamedTuple):
 
 def has_many_levels(feature: Feature, one_hot_up_to: int | None) -> bool:
     """Whether it is encoded by its effects."""
-    return one_hot_up_to is not None and len(feature.levels) > one_hot_up_to
+    return len(feature.levels) > min(one_hot_up_to or _MOST_ONE_HOT, _MOST_ONE_HOT)
 
 
 def _bins(feature: Feature) -> tuple[np.ndarray, int]:

@@ -1,6 +1,5 @@
 """How raw feature columns become a model's inputs. All of it is fitted on training rows."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -9,19 +8,25 @@ import numpy as np
 
 from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import Column
+from bnnbench.datasets.calendar import calendar_inputs, cycles_in
 from bnnbench.datasets.tables.effects import fit_effects, has_many_levels
-from bnnbench.datasets.tables.names import fold_level
+from bnnbench.datasets.tables.names import level_positions
 from bnnbench.datasets.tables.table import Feature, Kind, Table
 
 MISSING_LEVEL = ""
 # In SDs. No training row comes near it, and a network's float32 variance overflows far beyond it.
 FARTHEST_INPUT = 1e6
+STAND_INS = 24  # the values that are tried for a cell which training had nothing like
+_SHARES = (np.arange(STAND_INS) + 0.5) / STAND_INS
 _ROUNDING = 1e-14  # values that differ by a smaller share, like 0.3 and 0.1 + 0.2, are the same
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """One standardised input. A feature that training saw constant has scale 0, and gives 0."""
+    """A standardised number or trend, then a date's calendar, then a mark for a missing value.
+
+    A feature that training saw constant has scale 0, and gives 0.
+    """
 
     name: str
     kind: Kind
@@ -30,20 +35,30 @@ class Scaler:
     scale: float
     low: float = -np.inf  # the training range, which not every stored encoding has
     high: float = np.inf
+    style: str = ""
+    cycles: Sequence[str] = ()
+    missing_share: float = 0.0  # of the training rows; without any, there is no mark
+    quantiles: Sequence[float] = ()  # which stand in for a missing value that has no mark
 
-    width = 1
+    @property
+    def width(self) -> int:
+        return 1 + calendar_inputs(np.zeros(0), self.cycles).shape[1] + bool(self.missing_share)
 
     @classmethod
     def fit(cls, feature: Feature) -> Self:
         """Take the mean and the SD after missing values are filled with the median."""
         present = np.zeros(1) if feature.missing.all() else feature.values[~feature.missing]
         median, low, high = float(np.median(present)), float(present.min()), float(present.max())
-        # Not `std() == 0`: rounding leaves a constant such as 0.998 with an SD near 1e-16.
-        if high - low <= _ROUNDING * abs(median):
-            return cls(feature.name, feature.kind, median, median, 0.0, low, high)
         filled = np.where(feature.missing, median, feature.values)
-        mean, scale = float(filled.mean()), float(filled.std())
-        return cls(feature.name, feature.kind, median, mean, scale, low, high)
+        # Not `std() == 0`: rounding leaves a constant such as 0.998 with an SD near 1e-16.
+        is_constant = high - low <= _ROUNDING * abs(median)
+        scaling = (median, 0.0) if is_constant else (float(filled.mean()), float(filled.std()))
+        return cls(
+            *(feature.name, feature.kind, median, *scaling, low, high, feature.style),
+            cycles=tuple(cycles_in(present)) if feature.kind == "date" else (),
+            missing_share=float(feature.missing.mean()) % 1,
+            quantiles=tuple(np.quantile(present, _SHARES, method="nearest").tolist()),
+        )
 
     @property
     def fill(self) -> float:
@@ -54,31 +69,39 @@ class Scaler:
         """Standardise the values, with a cap so that a wild one does not pass for divergence."""
         centred = np.where(feature.missing, self.median, feature.values)[:, None] - self.mean
         inputs = centred / self.scale if self.scale else np.zeros_like(centred)
-        return inputs.clip(-FARTHEST_INPUT, FARTHEST_INPUT)
+        marks = [feature.missing - self.missing_share] if self.missing_share else []
+        calendar = calendar_inputs(feature.values, self.cycles)
+        return np.column_stack([inputs.clip(-FARTHEST_INPUT, FARTHEST_INPUT), calendar, *marks])
+
+    def is_unknown(self, feature: Feature) -> np.ndarray:
+        """Mark the cells that training had nothing like."""
+        return feature.missing & bool(self.scale and not self.missing_share)
+
+    def stand_ins(self) -> np.ndarray:
+        """Return equally likely inputs for such a cell."""
+        return self.encode(Feature(self.name, self.kind, np.array(self.quantiles)))
 
     def flags(self, feature: Feature) -> np.ndarray:
         """Say for each row what is doubtful about its value, or ''."""
         span = f" ({self.low:.6g} to {self.high:.6g})" if self.kind == "number" else ""
         slack = _ROUNDING * max(abs(self.low), abs(self.high))
         outside = (feature.values < self.low - slack) | (feature.values > self.high + slack)
-        filled = f"missing {self.name!r} filled with the median"
-        texts = ["", f"outside the training range of {self.name!r}{span}", filled]
+        how = "with no such row in training" if self.quantiles else "filled with the median"
+        missing = "" if self.missing_share else f"missing {self.name!r} {how}"
+        texts = ["", f"outside the training range of {self.name!r}{span}", missing]
         return np.array(texts, object)[outside + 2 * feature.missing]
 
 
 @dataclass(frozen=True)
 class OneHot:
-    """One centred indicator a level. A level that training never saw gives 0, the average row.
-
-    Indicators are not divided by their SD, which would make a rare level a huge input.
-    """
+    """One centred indicator a level. Dividing by its SD would make a rare level a huge input."""
 
     name: str
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     kind: Kind = "category"
 
-    fill = None  # a missing value is a level
+    fill, style = None, ""  # a missing value is a level
 
     @property
     def width(self) -> int:
@@ -95,8 +118,17 @@ class OneHot:
 
     def encode(self, feature: Feature) -> np.ndarray:
         """Return a column for each level."""
-        positions = self._positions(_labels(feature))[feature.values]
-        return self._by_level()[positions]
+        return self._by_level()[level_positions(_labels(feature), self.levels)[feature.values]]
+
+    def is_unknown(self, feature: Feature) -> np.ndarray:
+        """Mark the labels that training did not have."""
+        return level_positions(_labels(feature), self.levels)[feature.values] < 0
+
+    def stand_ins(self) -> np.ndarray:
+        """Return equally likely inputs for such a label, evenly spread over any effects."""
+        inputs = self._by_level()[:-1]
+        order = inputs[:, 0].argsort(kind="stable")
+        return inputs[order[np.searchsorted(np.take(self.shares, order).cumsum(), _SHARES)]]
 
     def _by_level(self) -> np.ndarray:
         """Return each level's inputs, followed by those of an unseen level."""
@@ -104,16 +136,9 @@ class OneHot:
 
     def flags(self, feature: Feature) -> np.ndarray:
         """Say for each row what is doubtful about its label, or ''."""
-        labels = zip(feature.levels, self._positions(feature.levels), strict=True)
-        texts = [f"unseen category {v!r} in {self.name!r}" if at < 0 else "" for v, at in labels]
-        return np.array([*texts, f"missing category in {self.name!r}"], object)[feature.values]
-
-    def _positions(self, labels: Sequence[str]) -> np.ndarray:
-        """Return each label's level, or -1. Another spelling counts if it fits only one level."""
-        exact = {level: i for i, level in enumerate(self.levels)}
-        spellings = Counter(map(fold_level, self.levels))
-        loose = {key: i for level, i in exact.items() if spellings[key := fold_level(level)] == 1}
-        return np.array([exact.get(label, loose.get(fold_level(label), -1)) for label in labels])
+        texts = [f"unseen category {level!r} in {self.name!r}" for level in feature.levels]
+        every = np.array([*texts, f"missing category in {self.name!r}"], object)[feature.values]
+        return np.where(self.is_unknown(feature), every, "")
 
 
 @dataclass(frozen=True)
@@ -140,6 +165,9 @@ class Encoding:
     features: tuple[Scaler | OneHot, ...]
     fills_missing: bool = True  # else a row with a missing feature is refused
     missing_codes: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    # Whether it gives NaN for an unknown cell, for `fitting.doubts`. Else that gets the average.
+    has_doubts: bool = False
 
     @classmethod
     def fit(cls, table: Table, train: np.ndarray, fills_missing: bool = True) -> Self:
@@ -148,7 +176,8 @@ class Encoding:
             (OneHot if feature.kind == "category" else Scaler).fit(feature.take(train))
             for feature in table.features
         )
-        return cls(features, fills_missing, tuple(table.notes.get("missing_codes", ())))
+        codes, kept = table.notes.get("missing_codes", ()), table.notes.get("not_missing", ())
+        return cls(features, fills_missing, tuple(codes), tuple(kept), has_doubts=True)
 
     def with_effects(
         self, table: Table, train: np.ndarray, one_hot_up_to: int | None
@@ -192,17 +221,36 @@ class Encoding:
 
     def encode(self, features: Sequence[Feature]) -> np.ndarray:
         """Return the model's inputs for typed features, in the order of `kinds`."""
-        pairs = zip(self.features, features, strict=True)
-        return np.hstack([encoder.encode(feature) for encoder, feature in pairs])
+        blocks = []
+        for encoder, feature in zip(self.features, features, strict=True):
+            blocks.append(encoder.encode(feature))
+            blocks[-1][encoder.is_unknown(feature) & self.has_doubts] = np.nan
+        return np.hstack(blocks)
 
-    def read(self, rows: Any) -> list[Feature]:
-        """Return the features of a sheet, a frame or an array, if every row can be predicted."""
+    def typed(self, rows: Any, allow_missing: bool = True) -> list[Feature]:
+        """Return the features of a sheet, a frame or an array, read as training's were."""
         # Imported here, so that training does not wait for pandas.
         from bnnbench.datasets.tables.rows import as_sheet, read_features
+
+        sheet = as_sheet(rows, self.kinds, self.missing_codes)
+        labels = (each.levels for each in self.features if isinstance(each, OneHot))
+        sheet = replace(sheet, not_missing=tuple(set().union(*labels) - {MISSING_LEVEL}))
+        styles = {each.name: each.style for each in self.features}
+        features = read_features(sheet, self.kinds, allow_missing, styles)
+        return [
+            feature.without_codes(self.not_missing, np.array([each.low, each.high]))
+            if self.has_doubts and isinstance(each, Scaler)
+            else feature
+            for each, feature in zip(self.features, features, strict=True)
+        ]
+
+    def read(self, rows: Any) -> list[Feature]:
+        """Return the same, if every row can be predicted."""
+        from bnnbench.datasets.tables.rows import as_sheet
         from bnnbench.datasets.tables.sheet import each_column
 
         sheet = as_sheet(rows, self.kinds, self.missing_codes)
-        features = read_features(sheet, self.kinds, self.fills_missing)
+        features = self.typed(sheet, self.fills_missing)
         far = {
             sheet.find(feature.name): np.abs(encoder.encode(feature)[:, 0]) == FARTHEST_INPUT
             for encoder, feature in zip(self.features, features, strict=True)
@@ -218,17 +266,13 @@ class Encoding:
         """Return the model's inputs for a frame's columns by name, or an array's in order."""
         return self.encode(self.read(rows))
 
-    def column_flags(self, rows: Any) -> list[np.ndarray]:
+    def column_flags(self, features: Sequence[Feature]) -> list[np.ndarray]:
         """Return what `flags` joins: an array of texts for each feature."""
-        from bnnbench.datasets.tables.rows import as_sheet, read_features
-
-        features = read_features(as_sheet(rows, self.kinds, self.missing_codes), self.kinds)
         return [each.flags(feature) for each, feature in zip(self.features, features, strict=True)]
 
     def flags(self, rows: Any) -> np.ndarray:
         """Name each row's unseen categories, filled cells and inputs out of range, or give ''."""
-        by_row = zip(*self.column_flags(rows), strict=True)
-        return np.array(["; ".join(filter(None, texts)) for texts in by_row], object)
+        return joined_flags(self.column_flags(self.typed(rows)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values, for JSON."""
@@ -238,19 +282,24 @@ class Encoding:
     def restored(cls, dataset: object, stored: dict[str, Any]) -> Self:
         """Undo `to_dict`. A field that is absent gets its default."""
         features = tuple(map(_encoder, stored["features"]))
-        codes = tuple(stored.get("missing_codes", ()))
-        return cls(features, stored.get("fills_missing", True), codes)
+        codes, kept = (tuple(stored.get(name, ())) for name in ("missing_codes", "not_missing"))
+        fills, has_doubts = stored.get("fills_missing", True), stored.get("has_doubts", False)
+        return cls(features, fills, codes, kept, has_doubts)
+
+
+def joined_flags(by_column: Sequence[np.ndarray]) -> np.ndarray:
+    """Join the features' flags into one text for each row."""
+    flagged = [texts for texts in by_column if any(texts)] or by_column[:1]
+    return np.array(["; ".join(filter(None, row)) for row in zip(*flagged, strict=True)], object)
 
 
 def _encoder(stored: dict[str, Any]) -> Scaler | OneHot:
-    if stored["kind"] != "category":
-        return Scaler(**stored)
-    lists: dict[str, Any] = {name: tuple(stored[name]) for name in ("levels", "shares")}
-    return (ByEffect if "inputs" in stored else OneHot)(**stored | lists)
+    kind = Scaler if stored["kind"] != "category" else ByEffect if "inputs" in stored else OneHot
+    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()})
 
 
 def inputs_of(table: Table, spec: TableDataset) -> int:
-    """Count a model's inputs, leaving out any category for missing values."""
+    """Count a model's inputs, leaving out calendars and those for missing values."""
     by_effect = table.unscaled_target.as_columns(table.y[:1]).shape[1] + 1
     return sum(
         by_effect if has_many_levels(feature, spec.one_hot_up_to) else len(feature.levels) or 1

@@ -1,14 +1,19 @@
 """Opening a table file of any supported format. Its content tells which, not its name."""
 
 import bz2
+import csv
 import gzip
 import io
+import json
 import lzma
 import re
 import tarfile
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,7 +40,8 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _ARFF = rb"(?i)(?:\s|%.*\n)*@relation\s"
-_ARFF_NOT_CELLS = rb"""^\s*[%@].*|'[^']*'|"[^"]*\""""
+_ARFF_ATTRIBUTE = r"""(?im)^\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\{?)"""
+_JSON = rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:'
 _PEEK_ROWS = 50
 _ROWS_OF_A_TABLE = 5  # a sheet of notes may hold a few numbers too
 
@@ -53,10 +59,12 @@ def read_sheet(path: Path, hints: Hints) -> Sheet:
     try:
         content = _unpack(source, _unpack(source, content))  # twice, for .tar.gz
         if content.startswith((_ZIP, _XLS)):
-            return _read_workbook(source, content, hints)
-        if hints.sheet and hints.must_have_sheet:
+            sheet = _read_workbook(source, content, hints)
+        elif hints.sheet and hints.must_have_sheet:
             raise TableError(f"{path}: it is not a workbook, so it has no sheets. Remove `sheet`.")
-        return (_read_parquet if content[:4] == b"PAR1" else _read_text)(source, content, hints)
+        else:
+            sheet = _read_typed(source, content) or _read_text(source, content, hints)
+        return replace(sheet, decimal=hints.decimal, missing_codes=hints.missing_codes)
     except (TableError, MemoryError):
         raise
     except Exception as error:  # each of the many readers has errors of its own
@@ -82,10 +90,12 @@ def _unpack(source: str, content: bytes) -> bytes:
             return tar.extractfile(member).read()  # type: ignore[union-attr]
     for signature, decompress in _COMPRESSIONS.items():
         if re.match(signature, content):
-            stream, unpacked = decompress(file), io.BytesIO()
-            while unpacked.write(stream.read(1 << 24)):
-                check_size(source, unpacked=unpacked.tell())
-            return unpacked.getvalue()
+            # Measured before it is kept, so that a file past the limits takes no memory.
+            stream, size, lines = decompress(file), 0, 0
+            while block := stream.read(1 << 24):
+                size, lines = size + len(block), lines + block.count(b"\n")
+                check_size(source, lines, 1, size)
+            return decompress(io.BytesIO(content)).read()
     return content
 
 
@@ -116,44 +126,94 @@ def _read_text(source: str, content: bytes, hints: Hints) -> Sheet:
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     check_size(source, content.count(b"\n"), 1)
     if re.match(_ARFF, content):
-        return _read_arff(source, content, hints)
+        return _typed_sheet(source, "ARFF", _read_arff(source, content.decode()))
+    if re.match(_JSON, content):
+        return _typed_sheet(source, "JSON", _read_json(content))
     encoding = text.encoding.upper().replace("_", "-").replace("CP", "Windows-")
     return read_delimited(source, content, encoding, hints)
 
 
-def _read_arff(source: str, content: bytes, hints: Hints) -> Sheet:
-    from scipy.io import arff  # slow to import, and rarely needed
+def _read_arff(source: str, text: str) -> pd.DataFrame:
+    head, body = re.split(r"(?im)^\s*@data.*", text, maxsplit=1)
+    types = {
+        a or b or c: "category" if labels else object
+        for a, b, c, labels in re.findall(_ARFF_ATTRIBUTE, head)
+    }
+    check_size(source, body.count("\n"), len(types))
+    rows, quote = [], next(iter(re.findall("['\"]", re.sub(r"(?m)^\s*%.*", "", body))), "'")
+    for row, line in enumerate(map(str.strip, body.split("\n")), head.count("\n") + 1):
+        if line[:1] not in ("", "%"):
+            (cells,) = csv.reader(
+                [line.rstrip(",")], quotechar=quote, escapechar="\\", skipinitialspace=True
+            )
+            if len(cells) != len(types) or line[0] == "{":
+                problem = f"it has too {'many' if len(cells) > len(types) else 'few'} cells"
+                raise TableError(f"{source}, row {row}: {problem}. Give it one a column.")
+            rows.append(cells)
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
 
-    check_size(source, content.count(b"\n"), content.lower().count(b"@attribute"))
-    records, about = arff.loadarff(io.StringIO(content.decode()))
-    for row, line in enumerate(content.split(b"\n"), 1):  # SciPy drops extra cells without a word
-        if re.sub(_ARFF_NOT_CELLS, b"", line).rstrip(b", ").count(b",") >= len(about.names()):
-            raise TableError(f"{source}, row {row}: it has too many cells. Give it one a column.")
-    labelled = tuple(name for name in about if about[name][0] == "nominal")
-    cells = pd.DataFrame(records).assign(**{name: records[name].astype(str) for name in labelled})
-    return _typed_sheet(source, cells, hints, "ARFF", labelled)
+
+def _read_json(content: bytes) -> pd.DataFrame:
+    """Read records, one a line or in a list, or a frame as pandas writes it."""
+    if re.match(rb"\s*\{.*\}\s*\n\s*\{", content):
+        return pd.json_normalize(
+            [json.loads(line) for line in content.split(b"\n") if line.strip()]
+        )
+    found = json.loads(content)
+    if isinstance(found, dict) and {"columns", "data"} <= found.keys():
+        return pd.DataFrame(found["data"], columns=found["columns"])
+    if isinstance(found, dict):  # columns, or records under a key such as "data"
+        lists = [v for v in found.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        found = lists[0] if len(lists) == 1 else pd.DataFrame(found).to_dict("records")
+    return pd.json_normalize(found)
 
 
-def _read_parquet(source: str, content: bytes, hints: Hints) -> Sheet:
-    about = parquet.read_metadata(io.BytesIO(content))
+def _read_parquet(file: IO[bytes], source: str) -> pd.DataFrame:
+    about = parquet.read_metadata(file)
     unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     check_size(source, about.num_rows, about.num_columns, unpacked)
-    cells = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
-    if named_levels := [name for name in cells.index.names if name not in (None, *cells.columns)]:
-        cells = cells.reset_index(named_levels)
-    cells = as_pandas(cells)
-    return _typed_sheet(source, cells, hints, "Parquet", declared_labels(cells))
+    return pd.read_parquet(file, dtype_backend="numpy_nullable")
 
 
-def _typed_sheet(
-    source: str, cells: pd.DataFrame, hints: Hints, form: str, labelled: tuple[str, ...] = ()
-) -> Sheet:
-    if cells.empty:
+def _read_spss(file: IO[bytes], source: str) -> pd.DataFrame:
+    with tempfile.NamedTemporaryFile() as copy:  # its reader takes only a path
+        Path(copy.name).write_bytes(file.read())
+        try:
+            return pd.read_spss(copy.name)
+        except ImportError:
+            raise TableError(f"{source}: to read SPSS, `pip install 'bnnbench[spss]'`.") from None
+
+
+def _read_typed(source: str, content: bytes) -> Sheet | None:
+    """Read a file whose first bytes show a format that declares its columns' types."""
+    read_sas = partial(pd.read_sas, encoding="latin-1")
+    readers: list[tuple[str, bytes, Callable[[IO[bytes]], pd.DataFrame]]] = [
+        ("Parquet", b"PAR1", partial(_read_parquet, source=source)),
+        ("Feather", rb"ARROW1\0|FEA1", pd.read_feather),
+        ("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", pd.read_stata),
+        ("SAS", rb"\0{12}\xc2\xea\x81\x60", partial(read_sas, format="sas7bdat")),
+        ("SAS", rb"HEADER RECORD\*{7}LIB", partial(read_sas, format="xport")),
+        ("SPSS", rb"\$FL[23]", partial(_read_spss, source=source)),
+    ]
+    for form, signature, read in readers:
+        if re.match(signature, content):
+            with warnings.catch_warnings(action="ignore"):
+                return _typed_sheet(source, form, read(io.BytesIO(content)))
+    return None
+
+
+def _typed_sheet(source: str, form: str, frame: pd.DataFrame) -> Sheet:
+    if frame.empty:
         raise TableError(f"{source}: it is empty. Save or export it again.")
-    cells.columns = [str(name).strip() for name in cells.columns]
+    check_size(source, *frame.shape)
+    named = [name for name in frame.index.names if name not in (None, *frame.columns)]
+    cells = as_pandas(frame.reset_index(named) if named else frame)
+    assert cells is not None
+    cells.columns = [name.strip() for name in cells.columns]
     cells.index = pd.RangeIndex(1, len(cells) + 1, name=DATA_ROW)
     refuse_duplicates(source, list(cells.columns))
-    return Sheet(source, cells, hints.decimal, True, True, (form,), hints.missing_codes, labelled)
+    labelled = declared_labels(cells, has_typed_text=form not in ("ARFF", "JSON"))
+    return Sheet(source, cells, None, True, True, (form,), (), labelled, not_missing=("NA",))
 
 
 def _read_workbook(source: str, content: bytes, hints: Hints) -> Sheet:

@@ -1,5 +1,6 @@
 """Frames of pandas, Polars or Arrow, with each column as the kind that its type declares."""
 
+from collections.abc import Collection
 from typing import Any
 
 import narwhals as nw
@@ -7,11 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from bnnbench.core.errors import TableError
+from bnnbench.datasets.dependence import names_an_identifier
 from bnnbench.datasets.tables.sheet import matches, text_of
 
 
-def as_pandas(given: Any) -> pd.DataFrame | None:
-    """Return any library's frame as one of pandas with plain types, or None if it is no frame."""
+def as_pandas(given: Any, needed: Collection[str] = ()) -> pd.DataFrame | None:
+    """Return any library's frame as one of pandas with plain types, or None if it is no frame.
+
+    A level of its index is copied to a column, if that is `needed`.
+    """
     if not isinstance(given, pd.DataFrame):
         frame = nw.from_native(given, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
@@ -19,6 +24,8 @@ def as_pandas(given: Any) -> pd.DataFrame | None:
         if not isinstance(frame, nw.DataFrame):
             return None
         given = frame.to_pandas()
+    levels = [name for name in given.index.names if name in needed and name not in given.columns]
+    given = given.assign(**{name: given.index.get_level_values(name) for name in levels})
     plain = given.set_axis([str(name) for name in given.columns], axis="columns")
     for position, (_, cells) in enumerate(given.items()):
         if (converted := _plain(cells)) is not cells:
@@ -41,13 +48,17 @@ def _plain(cells: pd.Series) -> pd.Series:
     return cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
 
 
-def declared_labels(frame: pd.DataFrame) -> tuple[str, ...]:
-    """Return the columns whose type says that they are categories, whatever they look like."""
-    return tuple(name for name, kind in frame.dtypes.items() if kind == "category")
+def declared_labels(frame: pd.DataFrame, has_typed_text: bool = True) -> tuple[str, ...]:
+    """Return the columns that are typed as categories, or as text though they are all digits."""
+    return tuple(
+        name
+        for name, cells in frame.items()
+        if cells.dtype == "category"
+        or (has_typed_text and _holds_codes(cells) and not names_an_identifier(name))
+    )
 
 
-def holds_codes(cells: pd.Series) -> bool:
-    """Whether a column was given as text and is all digits, like postcodes."""
+def _holds_codes(cells: pd.Series) -> bool:
     if pd.api.types.infer_dtype(cells) != "string":
         return False
     text = text_of(cells)

@@ -1,46 +1,48 @@
 """A table from the frame and the target that an estimator is given."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.tables.columns import looks_like_dates, read_feature
-from bnnbench.datasets.tables.frames import declared_labels, holds_codes
+from bnnbench.datasets.dependence import Dependence, names_an_identifier, tied
+from bnnbench.datasets.tables.choosing import choose_features, rewritten
+from bnnbench.datasets.tables.columns import read_feature
+from bnnbench.datasets.tables.frames import declared_labels
 from bnnbench.datasets.tables.layout import refuse_duplicates
-from bnnbench.datasets.tables.loading import choose_features
-from bnnbench.datasets.tables.numbers import looks_numeric
-from bnnbench.datasets.tables.sheet import Sheet, check_size
-from bnnbench.datasets.tables.table import Feature
+from bnnbench.datasets.tables.sheet import Sheet, check_size, holds_numbers
+from bnnbench.datasets.tables.table import Table
 
 SOURCE = "X"
 
 
-def given_features(frame: pd.DataFrame, has_types: bool) -> tuple[Feature, ...]:
-    """Read a frame's columns. The user chose them, so all numbers and dates are features.
+def with_features(table: Table, frame: pd.DataFrame, has_types: bool, groups: Any) -> Table:
+    """Give a table a frame's columns, and their dependence unless `groups` states it.
 
-    With `has_types`, a column of text stays text even if it is all digits.
+    The user chose the columns, so row numbers are features. With `has_types`, a column of text
+    stays text even if it is all digits.
     """
     refuse_duplicates(SOURCE, list(frame.columns))
     check_size(SOURCE, *frame.shape)
-    codes = [name for name, cells in frame.items() if has_types and holds_codes(cells)]
-    labelled = {*declared_labels(frame), *codes}
-    wanted = {
-        name
-        for name, cells in frame.items()
-        if cells.notna().any() and (looks_numeric(cells) or looks_like_dates(cells))
-    }
-    sheet = Sheet(SOURCE, frame, usually_points=True)
+    numbers = (name for name, cells in frame.items() if holds_numbers(cells) and cells.count())
+    wanted = {name for name in numbers if not names_an_identifier(name)}
+    sheet = Sheet(SOURCE, frame, usually_points=True, not_missing=("NA",))
     try:
-        features, reasons = choose_features(sheet, np.arange(len(frame)), labelled, wanted)
+        labelled = declared_labels(frame, has_types)
+        choice = choose_features(sheet, np.arange(len(frame)), labelled, wanted)
     except TableError as error:
         raise TableError(_in_terms_of_frames(str(error))) from None
-    for name, reason in reasons.items():
-        message = f"The column {name!r} is left out, as {_in_terms_of_frames(reason)}."
-        warnings.warn(message, stacklevel=4)
-    return features
+    tie = choice.dependence(table.y, sheet) if groups is None else _groups(groups, len(frame))
+    choice = choice.split_by(tie)
+    lines = [f"The column {n!r} is left out, as {c.reason}." for n, c in choice.left_out.items()]
+    if tie and tie.remark and tie.column:
+        lines.append(f"Rows are held out by {tie.role}, as {tie.remark}. `groups` overrides this.")
+    for line in (*lines, *rewritten(choice.features)):
+        warnings.warn(_in_terms_of_frames(line), stacklevel=4)
+    return tied(replace(table, features=choice.features), tie)
 
 
 def _in_terms_of_frames(message: str) -> str:
@@ -49,13 +51,15 @@ def _in_terms_of_frames(message: str) -> str:
         ("list it under `categorical` or `drop`", "give it the dtype 'category', or drop it"),
         ("list the column under `categorical`", "give the column the dtype 'category'"),
         ("list it under `categorical`", "give it the dtype 'category'"),
-        ("list it under `drop`", "drop it"),
+        ("list it under `missing_codes`", "make it NaN"),
+        (" If that is a real value, list it under `not_missing`.", ""),
+        ("Set `date_order` to dmy, mdy or ymd", "Convert it with pd.to_datetime"),
     ):
         message = message.replace(key, advice)
     return message
 
 
-def given_groups(groups: Any, rows: int) -> np.ndarray:
+def _groups(groups: Any, rows: int) -> Dependence:
     """Return a code for each row's group, as the same column would get in a file."""
     labels = np.asarray(groups)
     if labels.shape != (rows,):
@@ -65,4 +69,4 @@ def given_groups(groups: Any, rows: int) -> np.ndarray:
     sheet.refuse("groups", feature.missing, "names no group. Fill it in, or leave the row out.")
     if len(feature.levels) < 2:
         raise TableError("All rows are in one group, so none could be held out. Leave groups out.")
-    return feature.values
+    return Dependence("group", feature.values, None)

@@ -11,8 +11,8 @@ import pandas as pd
 from bnnbench.core.errors import TableError
 from bnnbench.core.wording import count
 from bnnbench.datasets.tables.names import fold, positional_name
-from bnnbench.datasets.tables.numbers import ANY_NUMBER, MISSING_NUMBER
-from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, matches, text_of
+from bnnbench.datasets.tables.numbers import ANY_NUMBER
+from bnnbench.datasets.tables.sheet import FEWEST_ROWS, MISSING_NUMBER, Sheet, matches, text_of
 
 _TOP_ROWS = 100
 _NUMBER = re.compile(ANY_NUMBER)
@@ -31,6 +31,7 @@ class Hints:
     header: bool | None = None
     missing_codes: tuple[str, ...] = ()
     must_have_sheet: bool = True
+    keeps_empty_rows: bool = False  # so that predictions line up with the file's rows
 
 
 def find_table(
@@ -55,6 +56,13 @@ def find_table(
     rows = rows[start + has_header :]
     if not rows.size:
         raise TableError(f"{grid.source}: there are no rows of data below row {place}.")
+    if hints.keeps_empty_rows:  # those that have their separators, since a blank line is no row
+        below = np.arange(
+            rows[0] if not has_header else grid.cells.index.get_loc(place) + 1, len(filled)
+        )
+        is_whole = widths is None or (widths.iloc[below] >= widths[place]).to_numpy()
+        is_alone = (filled[rows].any(axis=0).sum() == 1) & (below < rows[-1])
+        rows = np.union1d(rows, below[is_whole | is_alone])
 
     titles = top[start] if has_header else np.full(filled.shape[1], "", object)
     # R writes no cell at all above its row names.
@@ -73,8 +81,6 @@ def find_table(
     sheet = replace(
         grid,
         cells=grid.cells.iloc[rows, columns].set_axis(names, axis="columns"),
-        decimal=hints.decimal,
-        missing_codes=hints.missing_codes,
         has_header=has_header,
         reading=(*grid.reading, *reading),
     )
@@ -116,6 +122,9 @@ def _find_start(
         return int((wide | (numbers > 0)).argmax()), False
 
     is_data = wide & (numbers > words)
+    if not numeric.any():  # labels recur in their columns, and names do not
+        recurs = np.transpose([pd.Index(column).duplicated(keep=False) for column in top.T])
+        is_data = wide & ((recurs & filled).sum(axis=1) > filled.sum(axis=1) / 2)
     distinct = np.array([len(set(row) - {""}) for row in top])
     known = np.array([len(expected.intersection(map(fold, row))) for row in top])
     named = [i for i in range(len(top)) if wide[i] and known[i] and (i == first or not is_data[i])]
@@ -162,7 +171,7 @@ def _numbers_are_names(top: np.ndarray, is_word: np.ndarray, numeric: np.ndarray
 
 def _refuse_ragged(sheet: Sheet, widths: pd.Series, width: int, filled: np.ndarray) -> None:
     """Refuse a row with a cell too many or too few, which would shift its neighbours."""
-    ragged = (widths.to_numpy() < width) | filled[:, width:].any(axis=1)
+    ragged = (widths.to_numpy() < width) & filled.any(axis=1) | filled[:, width:].any(axis=1)
     if ragged.any():
         row = widths.index[ragged.argmax()]
         raise TableError(

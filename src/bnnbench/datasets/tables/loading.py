@@ -1,6 +1,5 @@
 """From a dataset's settings to a `Table`."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -12,33 +11,33 @@ from bnnbench.core.errors import TableError
 from bnnbench.core.specs import TableDataset, class_labels
 from bnnbench.core.support import require_within
 from bnnbench.core.wording import count, listing
-from bnnbench.datasets.tables.columns import (
-    infer_feature,
-    looks_like_dates,
-    read_feature,
-    recode,
-    refuse_near_duplicates,
-)
+from bnnbench.datasets.calendar import cycles_in
+from bnnbench.datasets.dependence import Dependence, tied
+from bnnbench.datasets.tables.choosing import Choice, choose_features, rewritten
+from bnnbench.datasets.tables.columns import read_feature, read_labels, recode
+from bnnbench.datasets.tables.dates import looks_like_dates
 from bnnbench.datasets.tables.effects import has_many_levels
-from bnnbench.datasets.tables.encoding import inputs_of
+from bnnbench.datasets.tables.encoding import Encoding, inputs_of
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals
 from bnnbench.datasets.tables.names import find
 from bnnbench.datasets.tables.notes import ColumnNote, FileNote, Notes, RowCounts
-from bnnbench.datasets.tables.rows import read_features
 from bnnbench.datasets.tables.sheet import FEWEST_ROWS, Sheet, check_size, each_column
 from bnnbench.datasets.tables.table import Feature, Table, middle_third
 from bnnbench.datasets.tables.targets import classes_in, holds_labels, read_target
 from bnnbench.targets import Target, make_target
 from bnnbench.targets.numbers import Numbers
 
-_MOST_LEVELS = 1000
 _LEVELS_SHOWN = 8
 _CONFLICTS = (
     ("target", ("features", "drop", "categorical", "group", "gap", "time")),
     ("drop", ("features", "categorical", "gap")),
     ("gap", ("categorical",)),
 )
+_SPLITS = {
+    "group": "rows with the same value stay in one split",
+    "time": "later rows test what was learnt from earlier ones",
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,7 @@ class _Rows:
     read: int
     with_target: int
     target: Target
+    column: Feature  # the target, as it was read
     features: tuple[Feature, ...] = ()
 
     def note(self, path: str) -> FileNote:
@@ -80,6 +80,8 @@ def _open(spec: TableDataset) -> tuple[Sheet, _Roles, Hints]:
     expected = list(filter(None, named))
     hints = Hints(expected, spec.sheet, spec.decimal, spec.header, spec.missing_codes or ())
     sheet = read_sheet(Path(spec.path), hints)
+    kept = (*sheet.not_missing, *(spec.not_missing or ()))
+    sheet = replace(sheet, not_missing=kept, date_order=spec.date_order)
     roles = _resolve_roles(spec, sheet)
     refuse_labelled_totals(sheet)
     return sheet, roles, hints
@@ -101,34 +103,46 @@ def find_classes(spec: TableDataset, is_stated: bool) -> tuple[str, ...] | None:
 def load_table(spec: TableDataset) -> Table:
     """Read the usable rows of `path`, then of the test file. Anything doubtful is refused."""
     sheet, roles, hints = _open(spec)
-    labelled = {*roles.named["categorical"], *sheet.labelled}
-    columns = labelled, {*roles.named["features"], roles.gap}, roles.candidates
+    chosen = {*roles.named["features"], roles.gap, roles.time}
+    columns = {*roles.named["categorical"], *sheet.labelled}, chosen, roles.candidates
     try:
         rows = _with_target(sheet, roles.target, classes := class_labels(spec))
     except TableError as error:
         choose_features(sheet, np.arange(len(sheet.cells)), *columns, [error])  # adds problems
         raise
     _check_learnable(rows)
-    features, reasons = choose_features(rows.sheet, rows.positions, *columns)
-    rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
+    choice = choose_features(rows.sheet, rows.positions, *columns)
+    complete = _apply_missing_rule(replace(rows, features=choice.features), spec.missing)
+    rows, choice = complete, choice.take(np.isin(rows.positions, complete.positions))
     _check_learnable(rows)
 
+    if roles.group is not None:
+        tie: Dependence | None = _read_groups(rows.sheet, roles.group, roles)
+    elif roles.time is not None:
+        tie = _read_times(rows.sheet, roles.time)
+    else:
+        is_stated = spec.split or spec.test_path or spec.gap
+        tie = None if is_stated else choice.dependence(rows.y, rows.sheet, roles.target)
+    rows = replace(rows, features=(choice := choice.split_by(tie)).features)
     notes: Notes = {
         "files": [rows.note(spec.path)],
-        "columns": _describe(rows, roles, reasons, spec),
+        "columns": _describe(rows, roles, choice, tie, spec),
+        "missing_codes": list(spec.missing_codes or ()),
+        "not_missing": list(spec.not_missing or ()),
+        "notices": list(rewritten([*rows.features, rows.column])),
     }
-    if spec.missing_codes:
-        notes["missing_codes"] = list(spec.missing_codes)
-    groups = None if roles.group is None else _read_groups(rows.sheet, roles.group, roles)
-    times = None if roles.time is None else _read_times(rows.sheet, roles.time)
-    table = Table(
-        roles.target, rows.y, rows.features, notes, groups, None, rows.positions, times, classes
-    )
+    if tie and tie.remark:
+        how = "`split: random`, or --split random, turns that off."
+        notes["split"] = f"The rows are split by {tie.role}, as {tie.remark}. {how}"
+    if stored := {"b": "bool", "i": "int"}.get(sheet.cells[roles.target].dtype.kind):
+        notes["label_type"] = stored
+    table = Table(roles.target, rows.y, rows.features, notes, positions=rows.positions)
+    table = tied(replace(table, classes=classes), tie)
     if roles.gap is not None:
         _check_gap(table, rows.sheet, roles.gap)
     if spec.test_path is not None:
         hints = replace(hints, expected=sheet.names, must_have_sheet=False)
-        table = _append_test_file(table, spec.test_path, hints, spec.missing)
+        table = _append_test_file(table, spec.test_path, hints, spec)
     require_within(spec.support, table.y, table.target)
     check_size(f"{sheet.source}, one-hot encoded", len(table.y), inputs_of(table, spec))
     return table
@@ -146,7 +160,7 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
         for other in others:
             if both := [name for name in named[key] if name in named[other]]:
                 raise sheet.error(both[0], f"it cannot be both `{key}` and `{other}`. Change one.")
-    reserved = named["target"] + named["drop"] + named["group"] + named["time"]
+    reserved = named["target"] + named["drop"] + named["group"]
     free = [name for name in sheet.names if name not in reserved]
     candidates = free if spec.features is None else named["features"]
     group, gap, time = (next(iter(named[key]), None) for key in ("group", "gap", "time"))
@@ -156,11 +170,12 @@ def _resolve_roles(spec: TableDataset, sheet: Sheet) -> _Roles:
 
 
 def _with_target(sheet: Sheet, name: str, classes: tuple[str, ...]) -> _Rows:
-    present, y = read_target(sheet, name, classes)
-    if not y.size:
+    column = read_target(sheet, name, classes)
+    present = ~column.missing
+    if not (y := column.values[present]).size:
         raise sheet.error(name, "the target is empty in every row.")
     kept, target = np.flatnonzero(present), make_target(name, classes)
-    return _Rows(sheet.take(present), y, kept, len(present), len(y), target)
+    return _Rows(sheet.take(present), y, kept, len(present), len(y), target, column)
 
 
 def _check_learnable(rows: _Rows) -> None:
@@ -177,39 +192,6 @@ def _check_learnable(rows: _Rows) -> None:
         raise rows.sheet.error(rows.target.name, f"{problem} Set `target` to another column.")
 
 
-def choose_features(
-    sheet: Sheet,
-    positions: np.ndarray,
-    labelled: Collection[str],
-    wanted: Collection[str | None],
-    candidates: Sequence[str] | None = None,
-    earlier: Sequence[TableError] = (),
-) -> tuple[tuple[Feature, ...], dict[str, str]]:
-    """Return the features among the candidates, and the reason for each that is left out.
-
-    The `labelled` columns are categories, and the `wanted` ones are never left out.
-    """
-    names = sheet.names if candidates is None else candidates
-
-    def choose(name: str) -> Feature | str:
-        if name in labelled:
-            outcome: Feature | str = read_feature(sheet, name, "category")
-        else:
-            outcome = infer_feature(sheet, name, positions, name in wanted)
-        if isinstance(outcome, Feature) and len(outcome.levels) > _MOST_LEVELS:
-            problem = f"it has {len(outcome.levels):,} categories, and the limit is {_MOST_LEVELS}."
-            raise sheet.error(name, f"{problem} Merge the rare ones, or list it under `drop`.")
-        return outcome
-
-    outcomes = each_column(choose, names, *earlier)
-    features = tuple(outcome for outcome in outcomes if isinstance(outcome, Feature))
-    reasons = {n: o for n, o in zip(names, outcomes, strict=True) if isinstance(o, str)}
-    if not features:
-        details = "".join(f" {name!r} is dropped as {reason}." for name, reason in reasons.items())
-        raise TableError(f"{sheet.source}: no column is left to predict from.{details}")
-    return features, reasons
-
-
 def _apply_missing_rule(rows: _Rows, rule: str) -> _Rows:
     if rule == "error":
         gaps = {rows.sheet.find(feature.name): feature.missing for feature in rows.features}
@@ -223,22 +205,22 @@ def _apply_missing_rule(rows: _Rows, rule: str) -> _Rows:
     return replace(rows, sheet=sheet, y=y, positions=positions, features=features)
 
 
-def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> np.ndarray:
-    groups = read_feature(sheet, name, "category")
+def _read_groups(sheet: Sheet, name: str, roles: _Roles) -> Dependence:
+    is_as_written = name in roles.named["categorical"]
+    groups = read_feature(sheet, name, "category") if is_as_written else read_labels(sheet, name)
     sheet.refuse(name, groups.missing, "names no group. Fill it in, or delete the row.")
-    if name not in roles.named["categorical"]:
-        refuse_near_duplicates(sheet, groups)
     if len(groups.levels) < 2:
         raise sheet.error(name, "all rows are in one group. Set `group` to another column.")
-    return groups.values
+    return Dependence("group", groups.values, name)
 
 
-def _read_times(sheet: Sheet, name: str) -> np.ndarray:
-    times = read_feature(sheet, name, "date" if looks_like_dates(sheet.column(name)) else "number")
+def _read_times(sheet: Sheet, name: str) -> Dependence:
+    kind: Any = "date" if looks_like_dates(sheet.column(name), True) else "number"
+    times = read_feature(sheet, name, kind)
     sheet.refuse(name, times.missing, "gives no time. Fill it in, or delete the row.")
     if not np.ptp(times.values):
         raise sheet.error(name, "all rows have the same time. Set `time` to another column.")
-    return times.values
+    return Dependence("time", times.values, name)
 
 
 def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
@@ -250,14 +232,13 @@ def _check_gap(table: Table, sheet: Sheet, name: str) -> None:
     middle_third(table, name, sheet.source)  # fails once here, and not in every run
 
 
-def _append_test_file(table: Table, path: str, hints: Hints, missing: str) -> Table:
+def _append_test_file(table: Table, path: str, hints: Hints, spec: TableDataset) -> Table:
     """Add a test file's rows. Its columns keep the kinds that the training file gave them."""
-    sheet = read_sheet(Path(path), hints)
+    sheet = replace(read_sheet(Path(path), hints), date_order=spec.date_order)
     refuse_labelled_totals(sheet)
     rows = _with_target(sheet, sheet.find(table.target), table.classes)
-    kinds = {feature.name: feature.kind for feature in table.features}
-    features = tuple(read_features(rows.sheet, kinds))
-    rows = _apply_missing_rule(replace(rows, features=features), missing)
+    features = tuple(Encoding.fit(table, np.arange(len(table.y))).typed(rows.sheet))
+    rows = _apply_missing_rule(replace(rows, features=features), spec.missing)
     if not rows.y.size:
         raise TableError(f"{sheet.source}: every row lacks a feature. Set `missing` to median.")
     return Table(
@@ -280,16 +261,15 @@ def _concatenate(first: Feature, second: Feature) -> Feature:
 
 
 def _describe(
-    rows: _Rows, roles: _Roles, reasons: dict[str, str], spec: TableDataset
+    rows: _Rows, roles: _Roles, choice: Choice, tie: Dependence | None, spec: TableDataset
 ) -> list[ColumnNote]:
     notes = dict.fromkeys(rows.sheet.names, ("dropped", "not listed under `features`"))
     notes |= dict.fromkeys(roles.named["drop"], ("dropped", "listed under `drop`"))
-    notes |= {name: ("dropped", reason) for name, reason in reasons.items()}
-    if roles.group is not None:
-        notes[roles.group] = ("group", "rows with the same value stay in one split")
-    if roles.time is not None:
-        notes[roles.time] = ("time", "the latest rows are the test rows")
+    notes |= {name: ("dropped", left.reason) for name, left in choice.left_out.items()}
     notes |= {f.name: ("feature", _action(f, spec.one_hot_up_to)) for f in rows.features}
+    if tie and tie.column:
+        role, action = notes[tie.column]
+        notes[tie.column] = (tie.role, _SPLITS[tie.role] + f"; {action}" * (role == "feature"))
     notes[roles.target] = ("target", rows.target.observed(rows.y, spec.support).described(rows.y))
     return [ColumnNote(name=n, role=cast(Any, r), action=a) for n, (r, a) in notes.items()]
 
@@ -305,8 +285,9 @@ def _action(feature: Feature, one_hot_up_to: int | None) -> str:
         return f"{action}; {missing:,} missing, a category of their own" if missing else action
     if present.min() == present.max():
         return "constant, so it has no effect"
-    read_as = (
-        "dates, as days since 1970" if feature.kind == "date" else Numbers().described(present)
-    )
-    filled = f"; {missing:,} missing, filled with the training median" if missing else ""
-    return f"{read_as}, standardised{filled}"
+    unit = f" (in {feature.style})" * bool(feature.style)
+    read_as = f"{Numbers().described(present)}{unit}, standardised"
+    if feature.kind == "date":
+        first, last = np.floor([present.min(), present.max()]).astype("datetime64[D]")
+        read_as = f"dates from {first} to {last}, as {listing(['a trend', *cycles_in(present)])}"
+    return read_as + f"; {missing:,} missing, which a further input marks" * bool(missing)

@@ -1,6 +1,7 @@
 """Matching the names of columns and categories as people type them."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,13 +16,22 @@ def fold(name: str) -> str:
 
 
 def fold_level(level: str) -> str:
-    """Return a key like `fold`'s that also ignores a final full stop and a number's format."""
+    """Return a key like `fold`'s that also ignores a final stop and a number's or flag's form."""
+    level = {"true": "1", "false": "0"}.get(level, level)
     if level.isdecimal():  # long codes would collide as floats
         return fold(level).lstrip("0") or "0"
     try:
         return repr(float(level.replace(",", "."))).removesuffix(".0")
     except ValueError:
         return fold(level).removesuffix(".") or level
+
+
+def level_positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+    """Return each label's level, or -1. Another spelling counts if it fits only one level."""
+    exact = {level: i for i, level in enumerate(levels)}
+    spellings = Counter(map(fold_level, levels))
+    loose = {key: i for level, i in exact.items() if spellings[key := fold_level(level)] == 1}
+    return np.array([exact.get(label, loose.get(fold_level(label), -1)) for label in labels], int)
 
 
 def positional_name(position: int) -> str:

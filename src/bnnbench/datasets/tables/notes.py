@@ -29,6 +29,10 @@ class Notes(TypedDict):
     files: list[FileNote]  # the table, then the test file if there is one
     columns: list[ColumnNote]  # every column, in the file's order
     missing_codes: NotRequired[list[str]]
+    not_missing: NotRequired[list[str]]
+    split: NotRequired[str]  # why the rows are not split at random, if no setting says so
+    notices: NotRequired[list[str]]  # of cells that were not taken as they are written
+    label_type: NotRequired[str]  # "bool" or "int", if the file stores its classes so
 
 
 def describe(notes: Notes) -> list[str]:
@@ -42,4 +46,5 @@ def describe(notes: Notes) -> list[str]:
         if rows["missing_feature"]:
             facts.append(f"{rows['missing_feature']:,} dropped for a missing feature")
         lines.append(f"{file['name']}: {'; '.join(facts)}")
-    return lines + [f"  {c['name']} ({c['role']}): {c['action']}" for c in notes["columns"]]
+    lines += [f"  {c['name']} ({c['role']}): {c['action']}" for c in notes["columns"]]
+    return lines + ([notes["split"]] if "split" in notes else [])

@@ -10,7 +10,7 @@ from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import Splits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.tables.names import name_rows
-from bnnbench.datasets.tables.table import Feature, Table, middle_third
+from bnnbench.datasets.tables.table import Feature, Table
 
 _FEW_REPEATS = 0.01  # of the rows that can be tested: fewer hardly move a score
 _SAMPLE = 5000
@@ -52,6 +52,7 @@ def notices(table: Table, spec: TableDataset) -> list[str]:
     inputs, targets = _hashes([feature.values for feature in table.features], table.y)
     distinct = np.flatnonzero(~pd.Index(inputs + targets).duplicated())
     found = [
+        *table.notes.get("notices", ()),
         _repeats(table, spec, inputs, targets),
         _determined(table, distinct[:: max(1, len(distinct) // _SAMPLE)]),
         _few_values(table),
@@ -79,9 +80,9 @@ def _repeats(table: Table, spec: TableDataset, inputs: np.ndarray, targets: np.n
             "The test file has the same rows as the training file, so the scores measure memory, "
             "not prediction. Set `test` to a file of other rows, or remove it."
         )
-    # The gap is never trained on, and a row's copies lie in it too.
-    counts = ~middle_third(table, spec.gap, spec.path) if spec.gap else np.ones(len(keys), bool)
-    counts &= True if is_test is None else is_test
+    if is_test is None and table.groups is None and not spec.split:
+        return ""  # copies stay on one side of the split
+    counts = np.ones(len(keys), bool) if is_test is None else is_test
 
     def repeated(keys: np.ndarray) -> np.ndarray:
         if is_test is not None:
@@ -96,7 +97,7 @@ def _repeats(table: Table, spec: TableDataset, inputs: np.ndarray, targets: np.n
     elif table.groups is not None:
         what, fix = "rows of another group", "Delete the copies, or give them one group"
     else:
-        what, fix = "earlier rows", "Delete the copies, or set `group` to a column that they share"
+        what, fix = "earlier rows", "Delete the copies, or remove `split`"
     return (
         f"Copies of {what}, equal in every feature and the target, are in {_where(table, marked)}. "
         f"Test rows that were also trained on make the scores too good. {fix}."

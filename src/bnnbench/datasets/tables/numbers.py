@@ -1,4 +1,4 @@
-"""Numbers as people write them: with either decimal mark, and with grouped thousands."""
+"""Numbers as people write them: with either decimal mark, grouped thousands, a unit, or colons."""
 
 from contextlib import suppress
 
@@ -6,83 +6,152 @@ import numpy as np
 import pandas as pd
 
 from bnnbench.datasets.tables.sheet import (
-    MISSING,
+    MISSING_NUMBER,
+    NEARLY_ALL,
     Sheet,
+    extract,
     holds_numbers,
     matches,
+    present_text,
     stored_numbers,
     text_of,
 )
-
-# In a column of text, these could be real categories.
-MISSING_NUMBER = (*MISSING, "na", "NAN", "None", "none", "-", "--", "–", "—", ".")
+from bnnbench.datasets.tables.table import Feature
 
 _LARGEST = 1e100  # sums of squares must not overflow
 _SIGN = "[-+−]?"
-_SPACERS = " \u00a0\u2009\u202f'’"
+_SPACES = " \u00a0\u2009\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
-_SAMPLE = 1000
-_COLUMNS_CONSULTED = 50
+_SAMPLE, _COLUMNS_CONSULTED = 1000, 50
+_FEW_VALUES, _FEW_UNITS = 15, 3
 
 
 def _pattern(mark: str) -> str:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}][0-9]{{3}})+)"
-    return rf"{_SIGN}(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    gap = f"[{_OTHER_MARK[mark]}{_SPACES}'’]"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}})"
+    return rf"{_SIGN}(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 
 
 _NUMBER = {mark: _pattern(mark) for mark in _OTHER_MARK}
 _INFINITY = f"{_SIGN}(?:(?i:inf|infinity)|∞)"
 ANY_NUMBER = "|".join([*_NUMBER.values(), _INFINITY])
-# 12 kg, $5, 40%, (3.2), <0.1, 2.5 ± 0.1: quantities, which must not pass for categories.
-_DECORATED = rf"{_SIGN}(?:[$€£¥(<>≤≥~]|[A-Z]{{3}} ) ?{_SIGN}"
+_CURRENCY = r"[A-Z]{0,3}\p{Sc}|R[sp]\.?|kr\.?|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|BRL|[SND][EOK]K"
 _QUANTITY = (
-    rf"(?:{_DECORATED}|{_SIGN})[.,]?[0-9][0-9.,{_SPACERS}]*(?:[^0-9]{{1,12}}[23]?)?"
-    rf"|{_SIGN}[0-9]+[.,][0-9]+[^0-9.,].*"
+    rf"(?P<sign>[-+−(]?)(?P<before>{_CURRENCY})?[{_SPACES}]?(?P<number>{ANY_NUMBER})[{_SPACES}]?"
+    r"(?P<after>[%‰°/\pL\p{Sc}][\pL°/²³. ]{0,11}[23]?|±)?(?P<error> ?[\d.,]+)?(?P<close>\)?)"
 )
-_DIGIT_LABEL = r"[0-9]+[.):]? ?-? ?\pL.*"  # 2Bed, 1. Low, 3rd
-_MOST_DIGIT_LABELS = 12
+_CLOCK = (
+    r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?P<half>(?i:[ap]m))?"
+)
+
+
+def _split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Part each cell into its number and its unit or currency. An account's (5) is −5."""
+    parts = extract(text, _QUANTITY)
+    is_quantity = (parts.number != "") & ((parts.sign == "(") == (parts.close == ")"))
+    is_quantity &= (parts.error == "") | (parts.after == "±")
+    units = (
+        (parts.before + " " + parts.after).str.strip().str.replace(r"(...)s$", r"\1", regex=True)
+    )
+    numbers = parts.sign.replace("(", "-") + parts.number
+    return numbers.where(is_quantity, text), units.where(is_quantity, "")
+
+
+def _usual_unit(numbers: pd.Series, units: pd.Series) -> tuple[str, np.ndarray]:
+    """Return the commonest unit, and mark the numbers that have it. A zero needs none."""
+    is_number, is_zero = matches(numbers, ANY_NUMBER), matches(numbers + units, "0")
+    usual = next(iter(units[is_number & ~is_zero].mode()), "")
+    return usual, is_zero | (is_number & (units == usual).to_numpy(bool))
 
 
 def looks_numeric(cells: pd.Series) -> bool:
-    """Whether a column is meant to hold numbers, even if some of its cells do not."""
-    if holds_numbers(cells):
+    """Whether a column is meant to hold numbers: nearly all its cells are, after one unit."""
+    if holds_numbers(cells) or (text := present_text(cells)).empty:
         return True
-    text = _present(cells.iloc[:: max(1, len(cells) // _SAMPLE)])
-    if len(text) < _SAMPLE / 2:
-        text = _present(cells)
-    pattern, distinct = f"{ANY_NUMBER}|{_QUANTITY}", text.drop_duplicates()
-    if 0 < len(distinct) <= min(_MOST_DIGIT_LABELS, len(text) / 3):
-        labels = matches(distinct, _DIGIT_LABEL) & ~matches(distinct, ANY_NUMBER)
-        if (labels | ~matches(distinct, pattern)).all():
-            return False
-    # The second case is many measurements and one frequent word, such as "below limit".
-    kinds = matches(distinct, pattern).sum()
-    return bool(2 * matches(text, pattern).sum() >= len(text) or kinds > max(2, len(distinct) / 2))
+    if matches(text, ANY_NUMBER).all():  # but 01067 is a code, unless it is short and seldom recurs
+        are_codes = matches(text, r"0\d\d+").any() and matches(text, r"\d+").all()
+        return not are_codes or (text.str.len().max() < 5 and 2 * text.nunique() > len(text))
+    counts = text.value_counts()
+    distinct, rows = pd.Series(counts.index), counts.to_numpy(int)
+
+    def nearly_all(marked: np.ndarray) -> bool:  # of the cells, or of the different values
+        return bool(max(rows[marked].sum() / len(text), marked.mean()) >= NEARLY_ALL)
+
+    numbers, units = _split_units(distinct)
+    unit, fits = _usual_unit(numbers, units)
+    is_number, has_digit = matches(numbers, ANY_NUMBER), matches(distinct, r".*\d.*")
+    are_whole = matches(numbers[is_number], r"\d+\.?").all()
+    recur = len(distinct) <= len(text) / 3
+    are_few = recur and len(distinct) <= _FEW_VALUES
+    if fits.all():
+        return not (are_few and are_whole and unit[:1].isalpha())  # 2Bed and 3Bed are labels
+    if nearly_all(matches(distinct, _CLOCK)):
+        return True
+    # What is not a number may be a label like the rest: 3+ or "refused" among a few values, 90+
+    # among ages, or C536 among invoice numbers.
+    if are_few and (has_digit | (rows > 1))[~fits].all():
+        return False
+    is_top_coded = recur and (has_digit & (rows > 1))[~fits].all()
+    if are_whole and (is_top_coded or matches(distinct[~fits], r"[A-Z]+\W?\d+").sum() > 2):
+        return False
+    are_seats = are_whole and matches(distinct[units != ""], r"\d+[A-Z]").all()  # 12A, 12B
+    has_several_units = units[is_number].nunique() <= _FEW_UNITS and not are_seats
+    return nearly_all(is_number if has_several_units else fits)
 
 
-def read_numbers(sheet: Sheet, name: str, other_fix: str = "") -> np.ndarray:
-    """Read a column as float64, with NaN for a missing value. Any other cell is refused."""
+def _seconds(text: pd.Series) -> np.ndarray:
+    """Convert clock times and durations to seconds, and other cells to NaN."""
+    parts = extract(text, _CLOCK)
+    days, hours, minutes, seconds = (parts[n].replace("", "0").to_numpy(float) for n in "dhms")
+    half, is_short = parts.half.str.lower().to_numpy(str), (parts.s == "").to_numpy(bool)
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
+    found = 86400 * days + 3600 * hours + 60 * minutes + seconds
+    if not is_short.all() and (hours[is_short] > 23).any():  # 58:10 beside 1:02:30
+        found[is_short] /= 60
+    return np.where(parts.h == "", np.nan, found)
+
+
+def read_numbers(sheet: Sheet, name: str, unit: str | None = None, fix: str = "") -> Feature:
+    """Read a column as float64, with NaN for a missing value. Any other cell is refused.
+
+    `unit` is the one that the cells may have, if that is already known.
+    """
     cells = sheet.column(name)
     values = stored_numbers(cells)
     if not holds_numbers(cells):
         text = _written(cells, values)
         written = ~text.isin(MISSING_NUMBER).to_numpy(bool)
-        mark = sheet.decimal or _decimal_mark(sheet, name, text)
-        wrong = written & ~matches(text, _NUMBER[mark])
-        if wrong.any():
-            _refuse(sheet, name, text, wrong, mark, other_fix)
-        values[written] = _parse(text[written], mark)
+        if matches(text[written], "(?i:true|false)").all():
+            values[written] = matches(text[written], "(?i:true)")
+        elif 2 * matches(text, _CLOCK).sum() > written.sum():
+            values[written] = _seconds(text[written])
+            sheet.refuse(name, written & np.isnan(values), f"is not a time. Correct it. {fix}")
+        else:
+            if (written & ~matches(text, ANY_NUMBER)).any():
+                text, unit = _without_unit(sheet, name, text, unit, fix)
+            mark = sheet.decimal or _decimal_mark(sheet, name, text)
+            _refuse(sheet, name, text, written & ~matches(text, _NUMBER[mark]), mark, fix)
+            values[written] = _parse(text[written], mark)
     for code in sheet.missing_codes:
         with suppress(ValueError):  # a word, which `column` has emptied
             values[values == float(code)] = np.nan
     too_large = np.abs(values) > _LARGEST
     sheet.refuse(name, too_large, "is infinite or too large. Correct it, or empty the cell.")
-    return values
+    return Feature(name, "number", values, style=unit or "")
 
 
-def _present(cells: pd.Series) -> pd.Series:
-    text = text_of(cells)
-    return text[~text.isin(MISSING_NUMBER)]
+def _without_unit(
+    sheet: Sheet, name: str, text: pd.Series, known: str | None, fix: str
+) -> tuple[pd.Series, str]:
+    numbers, units = _split_units(text)
+    unit, fits = _usual_unit(numbers, units)
+    if known is not None and unit not in (known, ""):
+        unit, fits = known, units.isin([known, ""]).to_numpy(bool)
+    usual = f"the unit {unit!r}" if unit else "no unit"
+    problem = f"is not like the column's other numbers, which have {usual}. Convert it. {fix}"
+    sheet.refuse(name, matches(numbers, ANY_NUMBER) & ~fits, problem)
+    return numbers, unit
 
 
 def _written(cells: pd.Series, stored: np.ndarray) -> pd.Series:
@@ -97,7 +166,7 @@ def _parse(text: pd.Series, mark: str) -> np.ndarray:
     try:
         numbers = text.astype("float64[pyarrow]")  # correctly rounded, unlike `pd.to_numeric`
     except ValueError:
-        plain = text.str.replace(f"[,{_SPACERS}]", "", regex=True).str.replace("−", "-")
+        plain = text.str.replace(f"[,{_SPACES}'’]", "", regex=True).str.replace("−", "-")
         numbers = plain.astype("float64[pyarrow]")
     return numbers.to_numpy(float)
 
@@ -120,32 +189,28 @@ def _decimal_mark(sheet: Sheet, name: str, text: pd.Series) -> str:
         return "."
     marks: set[str] = set()
     for _, cells in sheet.cells.iloc[:_SAMPLE, :_COLUMNS_CONSULTED].items():
-        other = _present(_written(cells, stored_numbers(cells)))
+        other, _ = _split_units(present_text(_written(cells, stored_numbers(cells))))
         if matches(other, ANY_NUMBER).all():
             marks.update(_evidence(other))
     if len(marks) == 1:
         return marks.pop()
-    if not sheet.usually_points or text.str.contains(",", regex=False).any():
-        sheet.refuse(
-            name,
-            marked & matches(text, ANY_NUMBER),
-            'has either decimals or thousands. Set `decimal` to the decimal mark, "." or ",".',
-        )
+    has_commas = text.str.contains(",", regex=False).any()
+    if has_commas and matches(text_of(sheet.column(name)), r".*\p{Sc}.*").any():
+        return "."  # no price has three decimals
+    if has_commas or not sheet.usually_points:
+        problem = 'has either decimals or thousands. Set `decimal` to the decimal mark, "." or ",".'
+        sheet.refuse(name, marked & matches(text, ANY_NUMBER), problem)
     return "."
 
 
 def _refuse(
-    sheet: Sheet, name: str, text: pd.Series, wrong: np.ndarray, mark: str, other_fix: str
+    sheet: Sheet, name: str, text: pd.Series, wrong: np.ndarray, mark: str, fix: str
 ) -> None:
-    sheet.refuse(name, matches(text, _INFINITY), "is infinite. Correct it, or empty the cell.")
-    sheet.refuse(
-        name,
-        wrong & matches(text, _NUMBER[_OTHER_MARK[mark]]),
-        f"does not have the decimal mark {mark!r}. Use one mark throughout, and check `decimal`.",
-    )
-    sheet.refuse(
-        name,
-        wrong,
-        "is not a number. Write a plain number without a unit, empty the cell, or delete the row "
-        f"if it is not data. {other_fix}".strip(),
-    )
+    if not wrong.any():
+        return
+    problem = "is infinite. Correct it, or list it under `missing_codes`."
+    sheet.refuse(name, matches(text, _INFINITY), problem)
+    problem = f"does not have the decimal mark {mark!r}. Use one mark, and check `decimal`."
+    sheet.refuse(name, wrong & matches(text, _NUMBER[_OTHER_MARK[mark]]), problem)
+    problem = "is not a number. Correct it, list it under `missing_codes`, or delete its row."
+    sheet.refuse(name, wrong, f"{problem} {fix}")

@@ -23,7 +23,7 @@ def as_sheet(rows: Any, kinds: Mapping[str, Kind], missing_codes: tuple[str, ...
     """Return a frame's or an array's cells. Messages then give a row by its index there."""
     if isinstance(rows, Sheet):
         return rows
-    if (cells := as_pandas(rows)) is not None:
+    if (cells := as_pandas(rows, kinds)) is not None:
         needed = set(map(fold, kinds))
         refuse_duplicates(_SOURCE, [name for name in cells.columns if fold(name) in needed])
     else:
@@ -39,12 +39,15 @@ def as_sheet(rows: Any, kinds: Mapping[str, Kind], missing_codes: tuple[str, ...
 
 
 def read_features(
-    sheet: Sheet, kinds: Mapping[str, Kind], allow_missing: bool = True
+    sheet: Sheet,
+    kinds: Mapping[str, Kind],
+    allow_missing: bool = True,
+    styles: Mapping[str, str] | None = None,
 ) -> list[Feature]:
     """Return the columns that `kinds` names, in its order and under its spelling."""
 
     def read(name: str) -> Feature:
-        feature = read_feature(sheet, sheet.find(name), kinds[name])
+        feature = read_feature(sheet, sheet.find(name), kinds[name], (styles or {}).get(name))
         if not allow_missing:
             problem = "is a missing value, which this model does not fill in. Give it a value."
             sheet.refuse(feature.name, feature.missing, problem)

@@ -13,6 +13,7 @@ from bnnbench.core.errors import TableError
 from bnnbench.datasets.tables.names import find
 
 FEWEST_ROWS = 10
+NEARLY_ALL = 0.9  # the share of a column's cells that decides its kind
 LIMITS = {"bytes": 2_000_000_000, "rows": 5_000_000, "columns": 10_000, "cells": 100_000_000}
 
 DATA_ROW = "data row"  # names the index where a format has no rows that a spreadsheet shows
@@ -21,6 +22,8 @@ TEXT = "string[pyarrow]"  # its string methods run in compiled code
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "?", *_SPREADSHEET_ERRORS)
+# In a column of text, these could be real categories.
+MISSING_NUMBER = (*MISSING, "na", "NAN", "NaT", "None", "none", "-", "--", "–", "—", ".")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Sheet:
     reading: tuple[str, ...] = ()  # for the notes
     missing_codes: tuple[str, ...] = ()
     labelled: tuple[str, ...] = ()  # the columns that the file itself declares to be categories
+    not_missing: tuple[str, ...] = ()  # cells such as NA or -999 that mean what they say
+    date_order: str | None = None  # that the user stated
 
     @property
     def names(self) -> list[str]:
@@ -64,7 +69,7 @@ class Sheet:
         shown = repr(text if len(text) <= 40 else f"{text[:40]}…") if text else "the empty cell"
         others = f" and {wrong.sum() - 1:,} more" if wrong.sum() > 1 else ""
         row = f"{'data row' if cell.index.name == DATA_ROW else 'row'} {cell.index[0]}{others}"
-        raise TableError(f"{self.source}, {row}, column {name!r}: {shown} {problem}")
+        raise TableError(f"{self.source}, {row}, column {name!r}: {shown} {problem.strip()}")
 
 
 def check_size(source: str, rows: int = 0, columns: int = 0, unpacked: int = 0) -> None:
@@ -96,6 +101,19 @@ def text_of(cells: pd.Series) -> pd.Series:
     if cells.dtype == object:
         cells = cells.map(str, na_action="ignore")
     return cells.astype(TEXT).fillna("").str.strip()
+
+
+def present_text(cells: pd.Series) -> pd.Series:
+    """Return the text of the cells that would not be missing among numbers or dates."""
+    text = text_of(cells)
+    return text[~text.isin(MISSING_NUMBER)]
+
+
+def extract(text: pd.Series, pattern: str) -> pd.DataFrame:
+    """Return the named groups of each cell that matches whole, and '' for the other cells."""
+    found = compute.extract_regex(array(text), f"^(?:{pattern})$")
+    groups = zip(found.type.names, found.flatten(), strict=True)
+    return pd.DataFrame({n: pd.array(v, TEXT) for n, v in groups}, text.index).fillna("")
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:

@@ -1,6 +1,8 @@
 """All usable rows of a dataset: typed, but not yet split or scaled."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from bnnbench.targets import Target, make_target
 Kind = Literal["number", "date", "category"]
 
 MISSING_CODE = -1
+_CODE = re.compile(r"-?(99+[78]?|888+|777+)(\.9+|\.25)?|-9")  # what surveys and loggers write
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,8 @@ class Feature:
     kind: Kind
     values: np.ndarray
     levels: tuple[str, ...] = ()
+    style: str = ""  # how its cells are written: their unit, or the order of a date's parts
+    read_as: Mapping[str, str] = field(default_factory=dict)  # labels merged, and codes ('')
 
     @property
     def missing(self) -> np.ndarray:
@@ -33,7 +38,21 @@ class Feature:
 
     def take(self, rows: np.ndarray) -> "Feature":
         """Return the chosen rows, with all levels kept so that the codes stay valid."""
-        return Feature(self.name, self.kind, self.values[rows], self.levels)
+        return replace(self, values=self.values[rows])
+
+    def without_codes(self, kept: Collection[str], usual: np.ndarray | None = None) -> "Feature":
+        """Empty the cells like -999 that lie far outside the `usual` values, or else the rest."""
+        distinct = np.unique(self.values[~self.missing])
+        ends = {f"{v:.7g}": v for v in (*distinct[:4], *distinct[-4:])}
+        codes = {text: v for text, v in ends.items() if _CODE.fullmatch(text) and text not in kept}
+        rest = np.setdiff1d(distinct, list(codes.values())) if usual is None else usual
+        if self.kind != "number" or len(rest) < 2 or not 0 < (span := np.ptp(rest)) < np.inf:
+            return self
+        low, high = rest.min() - 2 * span, rest.max() + 2 * span
+        low = max(low, -98) if rest.min() >= 0 else low  # an income of -999 is a code too
+        codes = {text: value for text, value in codes.items() if not low <= value <= high}
+        values = np.where(np.isin(self.values, list(codes.values())), np.nan, self.values)
+        return replace(self, values=values, read_as=dict.fromkeys(codes, ""))
 
 
 @dataclass(frozen=True, eq=False)

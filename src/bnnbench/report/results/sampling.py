@@ -1,29 +1,44 @@
 """How a dataset's seeds draw its rows, which decides what their spread can and cannot show.
 
-It is read from the stored targets, since a user's function may draw them in any of three ways.
+It is read from the stored targets, since a user's function may draw them in several ways.
 """
 
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.table import Table
+from bnnbench.distributions.base import stored_sd
+from bnnbench.distributions.storage import from_stored
+from bnnbench.metrics.significance import independent_blocks
 from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.store.scores import read_terms
 from bnnbench.targets.scoring import SEEDS_WITH_TERMS, TEST_SPLITS, row_terms
 
-RESAMPLED, INDEPENDENT, SHARED = "resampled", "independent", "shared"
+RESAMPLED, INDEPENDENT, SHARED, FORWARD = "resampled", "independent", "shared", "forward"
 
 
 class Design(NamedTuple):
     kind: str
     rows: float  # of the split, for one seed
     overlap: float = 0.0  # test rows / training rows, where the seeds resample one table
+    # Where errors come from the rows: for each row of a table, the unit that it counts in.
+    units: np.ndarray | None = None
+    windows: int = 1  # of a split by time
+
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether the seeds' spread would miss the noise of the test rows."""
+        return self.kind in (SHARED, FORWARD)
 
     def effective_rows(self, seeds: int) -> float:
         """Return how many independent rows would give a mean the variance that these seeds do."""
-        return self.rows if self.kind == SHARED else self.rows / (1 / seeds + self.overlap)
+        return (
+            self.rows * self.windows if self.is_by_rows else self.rows / (1 / seeds + self.overlap)
+        )
 
 
 def _identities(model: ModelResults, seed: int) -> dict[str, Arrays]:
@@ -44,28 +59,55 @@ def _design(seeds: list[dict[str, Arrays]], split: str) -> Design:
     return Design(RESAMPLED, rows, rows / float(np.mean([len(s["train"]["y"]) for s in seeds])))
 
 
+def _errors(stored: Arrays) -> np.ndarray:
+    """Return each row's signed error: in SDs, or in the probability of the commonest class."""
+    if "mean" in stored:
+        return np.tanh((stored["y"] - stored["mean"]) / stored_sd(stored) / 3)  # no outlier decides
+    usual = np.bincount(stored["y"]).argmax()
+    return (stored["y"] == usual) - from_stored(stored).mean[:, usual]
+
+
+def _blocks(table: Table, models: Models, split: str) -> np.ndarray:
+    """Number stretches of time that are long enough for their test rows to be independent.
+
+    The model whose errors persist least decides, since the others' persist for missing a signal.
+    """
+    moments, counts = np.unique(np.asarray(table.times), return_inverse=True)[1], []
+    for model in models:
+        seeds = list(islice(model.predictions(split), SEEDS_WITH_TERMS))
+        at = moments[np.concatenate([table_rows(table, stored) for stored in seeds])]
+        tested, places, sizes = np.unique(at, return_inverse=True, return_counts=True)
+        errors = np.bincount(places, np.concatenate([*map(_errors, seeds)])) / sizes
+        counts.append(independent_blocks(np.nan_to_num(errors)))
+    return np.searchsorted(tested, moments) * max(counts) // len(tested)
+
+
+def _with_ties(
+    design: Design, models: Models, split: str, seeds: list[dict[str, Arrays]]
+) -> Design:
+    """Allow for a table's groups or times, which make several rows count as one."""
+    if not isinstance(models[0].spec.dataset, TableDataset) or "table_row" not in seeds[0][split]:
+        return design
+    table = cast(Table, models[0].content())
+    if table.times is None:
+        return design._replace(units=table.groups)
+    starts = {table.times[table_rows(table, seed[split])].min() for seed in seeds}
+    kind, blocks = FORWARD if len(starts) > 1 else design.kind, _blocks(table, models, split)
+    return Design(kind, design.rows, design.overlap * (kind == RESAMPLED), blocks, len(starts))
+
+
 def designs(models: Models) -> dict[str, Design]:
     """Return the design of each test split of one dataset. With one seed, each is shared."""
     owners = {seed: model for model in models for seed in model.runs}
     seeds = [_identities(model, seed) for seed, model in owners.items()]
-    return {split: _design(seeds, split) for split in TEST_SPLITS if split in seeds[0]}
+    splits = (split for split in TEST_SPLITS if split in seeds[0])
+    return {split: _with_ties(_design(seeds, split), models, split, seeds) for split in splits}
 
 
 def table_rows(table: Table, stored: Arrays) -> np.ndarray:
     """Return where stored test rows are in their table. A test file numbers its rows anew."""
     rows = np.arange(len(table.y)) if table.is_test is None else np.flatnonzero(table.is_test)
     return rows[np.searchsorted(table.file_rows[rows], stored["table_row"])]
-
-
-def _groups(model: ModelResults, split: str) -> np.ndarray | None:
-    """Return a number from 0 for each row's group, if the rows have groups."""
-    if not getattr(model.spec.dataset, "group", None):
-        return None
-    if "table_row" not in (stored := next(model.predictions(split))):
-        return None
-    table = model.content()
-    assert isinstance(table, Table) and table.groups is not None
-    return np.unique(table.groups[table_rows(table, stored)], return_inverse=True)[1]
 
 
 def _terms(model: ModelResults, seed: int, split: str) -> Arrays:
@@ -77,12 +119,22 @@ def _terms(model: ModelResults, seed: int, split: str) -> Arrays:
     return cached or row_terms(model.target, model.read(seed, split).predictions[split])
 
 
-def row_errors(model: ModelResults, split: str) -> Arrays:
-    """Return what each row of a shared split, or each group of rows, adds to each score's error."""
-    seeds = [_terms(model, seed, split) for seed in list(model.runs)[:SEEDS_WITH_TERMS]]
-    groups, errors = _groups(model, split), {}
+def row_errors(model: ModelResults, split: str, design: Design) -> Arrays:
+    """Return what each test row, or each of the design's units, adds to each score's error."""
+    chosen = list(model.runs)[:SEEDS_WITH_TERMS]
+    seeds, errors = [_terms(model, seed, split) for seed in chosen], {}
+    if design.units is None:
+        units = [np.arange(round(design.rows))] * len(seeds)
+    else:
+        table, stored = cast(Table, model.content()), model.predictions(split)
+        units = [design.units[table_rows(table, next(stored))] for _ in chosen]
+    known = np.unique(np.concatenate(units))
     for name in {name for seed in seeds for name in seed}:
-        terms = np.mean([seed[name] for seed in seeds if name in seed], axis=0)
-        sums = terms - terms.mean() if groups is None else np.bincount(groups, terms - terms.mean())
-        errors[name] = sums * (len(sums) / len(terms))
+        own = [(seed[name], at) for seed, at in zip(seeds, units, strict=True) if name in seed]
+        mean = np.mean([terms.mean() for terms, _ in own])
+        sums = [
+            np.bincount(np.searchsorted(known, at), terms - mean, len(known)) / len(terms)
+            for terms, at in own
+        ]
+        errors[name] = len(known) * np.mean(sums, axis=0)
     return errors

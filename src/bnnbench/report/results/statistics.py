@@ -14,7 +14,7 @@ from bnnbench.metrics import significance
 from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.significance import Noise, means_of, noise_of
 from bnnbench.report.results.model import Models
-from bnnbench.report.results.sampling import SHARED, Design, designs, row_errors
+from bnnbench.report.results.sampling import FORWARD, Design, designs, row_errors
 from bnnbench.targets.scoring import TEST_SPLITS, metrics_for
 
 MOST_PAIRED = 50  # of more models than this on a dataset, each meets only the best
@@ -38,11 +38,12 @@ class _Sample:
     def sources(self, values: np.ndarray, pairs: Sequence[tuple[int, int]] = ()) -> list[Noise]:
         """Return the noise in the means of `values`: the models', or the pairs' differences."""
         seeds = noise_of(values, self.design.overlap)
-        if self.design.kind != SHARED:
+        if not self.design.is_by_rows:
             return [seeds]
         if not self.errors:  # the seeds alone would make a deterministic method look certain
             return [Noise(seeds.variance * np.nan, seeds.df)]
-        alone, count = np.isnan(seeds.df), len(self.errors[0])
+        # Seeds that have their own origins differ by their rows, which the errors cover.
+        alone, count = np.isnan(seeds.df) | (self.design.kind == FORWARD), len(self.errors[0])
         seeds = Noise(np.where(alone, 0, seeds.variance), np.where(alone, 1, seeds.df))
         errors = (self.errors[i] - self.errors[j] for i, j in pairs) if pairs else self.errors
         squares, df = np.array([each @ each for each in errors]), count - 1 or np.nan
@@ -94,13 +95,16 @@ def _differences(sample: _Sample) -> Iterator[pd.DataFrame]:
 
 
 def _samples(models: Models, split: str, design: Design) -> Iterator[_Sample]:
-    errors = {model: row_errors(model, split) if design.kind == SHARED else {} for model in models}
+    errors = {m: row_errors(m, split, design) if design.is_by_rows else {} for m in models}
     for name, metric in metrics_for(models[0].target, models[0].plan.metrics).items():
         own = [model for model in models if (name, split) in model.scores]
         if own and (metric.better or metric.has_terms):  # the rest only describe a run
             place = {"dataset": own[0].dataset, "split": split, "metric": name}
             values = np.array([model.scores[name, split] for model in own])
-            is_by_row = all(name in errors[model] for model in own)
+            is_by_row = (
+                all(name in errors[model] for model in own)
+                and len({len(errors[model][name]) for model in own}) == 1
+            )
             by_row = [errors[model][name] for model in own if is_by_row]
             yield _Sample(place | {"design": design.kind}, metric, design, own, values, by_row)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.metrics.classification import CALIBRATION_BINS
 from bnnbench.report.results.model import SPLIT_TITLES, ModelResults, Models
-from bnnbench.report.results.sampling import RESAMPLED
+from bnnbench.report.results.sampling import FORWARD, RESAMPLED
 from bnnbench.report.results.scores import Score, general, headline, ranked, ranking_scores
 from bnnbench.report.tables.table import TextTable
 from bnnbench.report.text import captions, numbers
@@ -96,7 +96,7 @@ def metric_tables(models: Models) -> Iterator[TextTable]:
 def ranking_table(models: Models) -> TextTable:
     """Return the models best first, with the score that ranks them and those that go with it."""
     models, scores = ranked(models), ranking_scores(models)
-    is_resampled = scores[0].estimate(models[0]).design == RESAMPLED
+    is_resampled = scores[0].estimate(models[0]).design in (RESAMPLED, FORWARD)
     table = TextTable(
         f"ranking-{models[0].dataset}",
         f"The models on the test rows of {models[0].dataset_label}, best first. "

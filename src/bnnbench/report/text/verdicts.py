@@ -16,6 +16,9 @@ from bnnbench.report.text.numbers import interval, number, p_value, to_error
 from bnnbench.targets.scoring import BUILT_IN
 
 _PROMISED, _WELL_COVERED = 0.9, (0.85, 0.95)
+_LEAST_SHOWN = 0.8  # a coverage is only called right if its interval rules out less than this
+_NOTABLE_GAIN = 0.05  # in nats a row, or as a share of a score in the target's units
+_BASELINE = "mean"  # the method that ignores the inputs
 _MOST_NAMED = 4
 
 
@@ -79,15 +82,39 @@ def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
         yield "Each model was trained once, so this does not cover variation between training runs."
 
 
+def _use_of_inputs(score: Score, ordered: Models) -> Iterator[str]:
+    """Say so if no model is shown to beat the baseline, and whether more rows might show it."""
+    baseline = next((model for model in ordered if model.spec.method == _BASELINE), None)
+    if baseline is None or not (rivals := [m for m in ordered if m.spec.method != _BASELINE]):
+        return
+    gaps = [score.difference(baseline, rival) for rival in rivals]
+    if any(gap.is_significant and gap.mean * score.towards_worse > 0 for gap in gaps):
+        return
+    most = max(gaps[0].lower * score.towards_worse, gaps[0].upper * score.towards_worse)
+    unit = 1 if score.metric == baseline.target.ranked_by else abs(score.estimate(baseline).mean)
+    against = f"“{baseline.label}”, which ignores them"
+    if most <= _NOTABLE_GAIN * unit:
+        yield f"The inputs did not help: no model is notably better than {against}."
+    elif baseline is ordered[0]:
+        yield "The inputs did not help, though there are too few rows to tell that they cannot."
+    else:
+        yield (
+            "There are too few rows to tell whether the inputs help: no model is significantly "
+            f"better than {against}."
+        )
+
+
 def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
     """Judge against the promised 90%. A set holds whole classes, so it may well cover more."""
     low, high = _WELL_COVERED
     is_near = low <= covered.mean <= high
     if covered.upper < _PROMISED:
-        return f"is {'slightly ' * is_near}too few"
+        return f"which is {'slightly ' * is_near}too few"
     if covered.lower > _PROMISED:
-        return "is enough" if may_overcover else f"is {'slightly ' * is_near}too many"
-    return "is about right" if is_near else "may be chance"
+        return "which is enough" if may_overcover else f"which is {'slightly ' * is_near}too many"
+    if not covered.lower >= _LEAST_SHOWN:
+        return "but there are too few rows to tell whether they hold"
+    return "which is about right" if is_near else "which may be chance"
 
 
 def _coverage(best: ModelResults) -> Iterator[str]:
@@ -95,7 +122,7 @@ def _coverage(best: ModelResults) -> Iterator[str]:
     if best.has(metric):
         run, covered = best.first_run(TEST), best.estimate(metric)
         verdict = judge_coverage(covered, run.target.may_overcover(run.predictions[TEST]["y"]))
-        yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, which {verdict}."
+        yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, {verdict}."
     if best.has(metric, "out_of_domain"):
         yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."
 
@@ -116,6 +143,7 @@ def verdict_on(models: Models) -> str:
     score = headline(models)
     best, *others = ordered = score.ordered(models)
     sentences = [_best(score, best, not others), *(_lead(score, best, others) if others else ())]
+    sentences += _use_of_inputs(score, ordered)
     if lacking := [model for model in models if model not in ordered]:
         sentences.append(f"There is no {score.name} for {_named(lacking)}.")
     return " ".join([*sentences, *_coverage(best), *_wariest(models)]) + explanations([best])

@@ -1,0 +1,186 @@
+"""Predicting rows that training had nothing like: a new category, a new gap, or a far value.
+
+A method would take the average input for the first two, and may be as sure far outside its data as
+inside. So an unknown cell is predicted as a mixture over what it might have been, and the spread
+grows with the distance from the training range.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnnbench.core.arrays import TINY, log_sum_exp
+from bnnbench.core.errors import UndefinedError
+from bnnbench.datasets.kinds import Encoder
+from bnnbench.datasets.tables.encoding import Encoding, Scaler
+from bnnbench.distributions.atoms import Atoms
+from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.composite import Blend, blend
+from bnnbench.distributions.mixture import Normal
+from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.distributions.storage import from_stored, with_cdf
+from bnnbench.methods.runner import Runner
+from bnnbench.targets import Target
+
+_FREE = 0.5  # of a column's training range: so far beyond it, a method is still trusted
+_NEW_SPREAD = 0.3  # a new category is none of the known ones, so their variance grows by this share
+_SUMMARISED = 2**20  # as the length of a split, this stores a large mixture as its quantiles
+
+Piece = tuple[np.ndarray, np.ndarray, Predictive]  # rising row numbers, their weights, their part
+
+
+class Patchwork(Blend):
+    """A mixture whose parts each cover only some rows, with weights that differ by row."""
+
+    def __init__(self, rows: int, pieces: Sequence[Piece]) -> None:
+        self._rows, self._pieces = rows, pieces
+        mean = self._summed(lambda part, _: part.mean)
+        variance = self._summed(lambda part, at: part.sd**2 + (part.mean - mean[at]) ** 2)
+        parts = []
+        if all(part.sd_parts for _, _, part in pieces):
+            noise = self._summed(lambda part, _: part.sd_parts[1] ** 2)
+            parts = [np.sqrt(np.maximum(variance - noise, TINY**2)), np.sqrt(noise)]
+        self.with_moments(mean, np.sqrt(variance), parts)
+
+    def _summed(self, function: Callable[[Predictive, np.ndarray], np.ndarray]) -> np.ndarray:
+        total = np.zeros(self._rows)
+        for at, weights, part in self._pieces:
+            total[at] += weights * function(part, at)
+        return total
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return self._summed(lambda part, at: part.cdf(np.broadcast_to(y, self._rows)[at]))
+
+    def log_density(self, y: ArrayLike) -> np.ndarray:
+        logs = np.full((len(self._pieces), self._rows), -np.inf)
+        for own, (at, weights, part) in zip(logs, self._pieces, strict=True):
+            with np.errstate(divide="ignore"):
+                own[at] = np.log(weights) + part.log_density(np.broadcast_to(y, self._rows)[at])
+        return log_sum_exp(logs)
+
+    def atoms(self, rows: slice) -> Atoms:
+        start, stop, _ = rows.indices(self._rows)
+        values, masses = [], []
+        for at, weights, part in self._pieces:
+            if len(at[own := slice(*np.searchsorted(at, [start, stop]))]):
+                found, shares = part.atoms(own)
+                values.append(np.repeat(self.mean[rows, None], found.shape[1], axis=1))
+                masses.append(np.zeros_like(values[-1]))
+                values[-1][at[own] - start] = found
+                masses[-1][at[own] - start] = shares * weights[own, None]
+        return np.hstack(values), np.hstack(masses)
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        try:
+            found = super().quantile(p)
+        except UndefinedError:  # samples have no density to solve with
+            found = self.quantiles_of_atoms(np.atleast_1d(p)).reshape(*np.shape(p), -1)
+        for at, weights, part in self._pieces:
+            if (weights == 1).all():
+                found[..., at] = part.quantile(p)
+        return found
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        random, found = np.random.default_rng(seed), np.empty((n, self._rows))
+        left = random.random(found.shape)
+        for at, weights, part in self._pieces:
+            draws = part.sample(n, int(random.integers(2**31)))
+            found[:, at] = np.where(left[:, at] >= 0, draws, found[:, at])
+            left[:, at] -= weights
+        return found
+
+
+def _widened(parts: Sequence[Predictive], extra: np.ndarray) -> list[tuple[np.ndarray, Predictive]]:
+    """Return the parts' mixture and a wider Gaussian, each with its weight by row.
+
+    The Gaussian fills the gaps between the parts, and takes over where `extra` is the larger SD.
+    """
+    mixed = blend(parts, np.full(len(parts), 1 / len(parts)))
+    mixed = from_stored(mixed.stored(None, _SUMMARISED))
+    between, sd = np.var([part.mean for part in parts], axis=0), np.maximum(mixed.sd, TINY)
+    weights = np.maximum(between / 2 / sd**2, extra**2 / (extra**2 + sd**2)).clip(TINY, 1 - 1e-9)
+    wide = np.sqrt(np.where(np.isfinite(sd), sd, 0) ** 2 + _NEW_SPREAD * between + extra**2)
+    noise = np.minimum(mixed.sd_parts[1], wide) if mixed.sd_parts else None
+    return [(1 - weights, mixed), (weights, Normal(mixed.mean, wide, noise))]
+
+
+class Doubts:
+    """What a table's encoding knows of its training rows. Any other encoder has no doubts."""
+
+    def __init__(self, encoder: Encoder | None) -> None:
+        self._encoding = encoder if isinstance(encoder, Encoding) and encoder.has_doubts else None
+
+    def _distances(self, x: np.ndarray) -> np.ndarray:
+        """Return by how many SDs each row's farthest number lies beyond the trusted range."""
+        found = np.zeros(len(x))
+        if not self._encoding:
+            return found
+        for each, column in zip(self._encoding.features, self._encoding.columns, strict=True):
+            if isinstance(each, Scaler) and each.scale:
+                low, high = (np.array([each.low, each.high]) - each.mean) / each.scale
+                beyond = np.abs(x[:, column.inputs.start] - (low + high) / 2)
+                beyond -= (0.5 + _FREE) * (high - low)
+                found = np.fmax(
+                    found, beyond / max(1, (high - low) / 6)
+                )  # a rare value's SD is tiny
+        return found
+
+    def marks(self, x: np.ndarray) -> np.ndarray:
+        """Mark the rows that a method's own prediction would be too sure of."""
+        if not self._encoding:
+            return np.zeros(len(x), bool)
+        return np.isnan(x).any(axis=1) | (self._distances(x) > 0)
+
+    def filled(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return equally likely versions of the rows, with each unknown cell filled in."""
+        if not self._encoding or not np.isnan(x).any():
+            return [x]
+        blocks = [
+            np.random.RandomState(index).permutation(each.stand_ins())
+            for index, each in enumerate(self._encoding.features)
+        ]
+        return [np.where(np.isnan(x), row, x) for row in np.hstack(blocks)]
+
+    def decoded(
+        self,
+        runner: Runner,
+        target: Target,
+        x: np.ndarray,
+        first_row: int,
+        sd: float,
+        alike: bool = False,
+    ) -> Predictive:
+        """Predict a chunk in the target's own units, in which the training rows have this `sd`.
+
+        With `alike`, a chunk without doubtful rows is stored in the same form as one with them.
+        """
+
+        def method(rows: np.ndarray) -> Any:
+            found = runner.predict_chunk(rows, first_row)
+            with runner.blamed(runner.method.predict):
+                return target.decode(found)
+
+        marks = self.marks(x)
+        if not (marks.any() or alike):
+            return method(x)
+        plain, doubtful = np.flatnonzero(~marks), np.flatnonzero(marks)
+        sure = [method(x[plain])] if len(plain) else []
+        parts = [method(rows) for rows in self.filled(x[doubtful])] if len(doubtful) else []
+        distances = self._distances(x[doubtful])
+        if isinstance(first := [*sure, *parts][0], Probabilities):
+            members = np.empty((len(first.members), len(x), first.mean.shape[1]))
+            members[:, plain] = first.members if sure else 0
+            if parts:
+                mixed = np.mean([np.exp(part.members.astype(float)) for part in parts], axis=0)
+                kept = 1 / (1 + distances[:, None] ** 2)  # the rest goes to all classes alike
+                members[:, doubtful] = np.log(
+                    np.maximum(kept * mixed + (1 - kept) / mixed.shape[2], TINY)
+                )
+            return Probabilities(members, logs=True)
+        pieces = [(plain, np.ones(len(plain)), with_cdf(part)) for part in sure]
+        if parts:
+            widened = _widened([with_cdf(part) for part in parts], sd * distances)
+            pieces += [(doubtful, weights, part) for weights, part in widened]
+        return Patchwork(len(x), pieces)
