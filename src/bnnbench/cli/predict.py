@@ -132,8 +132,8 @@ def _predictions(
         result = model.predict(features, **{n: v for n, v in asked.items() if n in model.options})
     if (overflow := model.overflowed(result)).any():
         raise UserError(
-            f"{source}, {named_rows(features.index, overflow)}: the prediction is not finite. Correct "
-            "the inputs that are far larger than in training, or delete the row."
+            f"{source}, {named_rows(features.index, overflow)}: the prediction is not finite. "
+            "Correct the inputs that are far larger than in training, or delete the row."
         )
     return {
         name: values if values.dtype.kind == "f" else np.array([*map(_as_text, values)], object)

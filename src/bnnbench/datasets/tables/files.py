@@ -121,8 +121,8 @@ def _read_text(source: str, content: bytes, hints: Hints) -> Sheet:
             f"{source}: it is not a table in a known format, nor text in UTF-8, UTF-16 or "
             "Windows-1252. Save it as xlsx, or as CSV in UTF-8."
         )
-    # Fixed-width exports pad text with NUL, at which pandas would end the cell.
-    content = str(text).removeprefix("\ufeff").encode().replace(b"\0", b"")
+    # Fixed-width exports pad text with NUL, at which pandas would end the cell. DOS ends in ^Z.
+    content = str(text).removeprefix("\ufeff").encode().translate(None, b"\0\x1a")
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     check_size(source, content.count(b"\n"), 1)
     if re.match(_ARFF, content):

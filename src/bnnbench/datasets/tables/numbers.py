@@ -36,12 +36,13 @@ _NUMBER = {mark: _pattern(mark) for mark in _OTHER_MARK}
 _INFINITY = f"{_SIGN}(?:(?i:inf|infinity)|∞)"
 ANY_NUMBER = "|".join([*_NUMBER.values(), _INFINITY])
 _CURRENCY = r"[A-Z]{0,3}\p{Sc}|R[sp]\.?|kr\.?|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|BRL|[SND][EOK]K"
+_LETTERS = "A-Za-z/¡-\u1fff‰-\uffff"  # with signs such as ° and €
 _QUANTITY = (
     rf"(?P<sign>[-+−(]?)(?P<before>{_CURRENCY})?[{_SPACES}]?(?P<number>{ANY_NUMBER})[{_SPACES}]?"
-    r"(?P<after>[%‰°/\pL\p{Sc}][\pL°/²³. ]{0,11}[23]?|±)?(?P<error> ?[\d.,]+)?(?P<close>\)?)"
+    rf"(?P<after>±|[%${_LETTERS}][{_LETTERS}. ]{{0,11}}[23]?)?(?P<error> ?[\d.,]+)?(?P<close>\)?)"
 )
 _CLOCK = (
-    r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d(?:\.\d+)?)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>(?i:[ap]m))?"
 )
 
@@ -78,9 +79,11 @@ def looks_numeric(cells: pd.Series) -> bool:
     def nearly_all(marked: np.ndarray) -> bool:  # of the cells, or of the different values
         return bool(max(rows[marked].sum() / len(text), marked.mean()) >= NEARLY_ALL)
 
+    if not nearly_all(has_digit := matches(distinct, r".*\d.*")):
+        return False
     numbers, units = _split_units(distinct)
     unit, fits = _usual_unit(numbers, units)
-    is_number, has_digit = matches(numbers, ANY_NUMBER), matches(distinct, r".*\d.*")
+    is_number = matches(numbers, ANY_NUMBER)
     are_whole = matches(numbers[is_number], r"\d+\.?").all()
     recur = len(distinct) <= len(text) / 3
     are_few = recur and len(distinct) <= _FEW_VALUES
@@ -93,7 +96,7 @@ def looks_numeric(cells: pd.Series) -> bool:
     if are_few and (has_digit | (rows > 1))[~fits].all():
         return False
     is_top_coded = recur and (has_digit & (rows > 1))[~fits].all()
-    if are_whole and (is_top_coded or matches(distinct[~fits], r"[A-Z]+\W?\d+").sum() > 2):
+    if are_whole and (is_top_coded or matches(distinct[~fits], r"[A-Za-z]+\W?\d+").sum() > 2):
         return False
     are_seats = are_whole and matches(distinct[units != ""], r"\d+[A-Z]").all()  # 12A, 12B
     has_several_units = units[is_number].nunique() <= _FEW_UNITS and not are_seats
