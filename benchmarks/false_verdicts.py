@@ -2,8 +2,8 @@
 
     python -m benchmarks.false_verdicts [tables of each kind] [kind ...]
 
-Each table is read, split, scored and judged as by `compare --effort low`. To be quick, the runs stay
-in memory, and the models are a small `boosting`, scikit-learn's BayesianRidge and `mean`.
+Each table is read, split, scored and judged as by `compare --effort low`. To be quick, the runs
+stay in memory, and the models are a small `boosting`, scikit-learn's BayesianRidge and `mean`.
 """
 
 import os
@@ -64,7 +64,9 @@ class InMemory(ModelResults):
         return self.table
 
 
-def compared(path: Path, methods: tuple = METHODS, splits: int | None = None, **keys: object) -> list[InMemory]:
+def compared(
+    path: Path, methods: tuple = METHODS, splits: int | None = None, **keys: object
+) -> list[InMemory]:
     """Return the models of a comparison on a file, best first."""
     (target,) = read_targets(path, [str(keys.pop("target", "y"))], keys)
     config = Field(methods, "low").config("noise", [target], splits)
@@ -75,7 +77,9 @@ def compared(path: Path, methods: tuple = METHODS, splits: int | None = None, **
     study, table = plan.studies["noise"], load_table(target.spec)
     fitted = {stem: fit(plan.runs[stem].spec, table) for stem in study.scored}
     kind, scores = target.kind, {}
-    shown = {n: kind.built_in_metrics()[n] for n in (kind.ranked_by, kind.companions[0], kind.coverage)}
+    shown = {
+        n: kind.built_in_metrics()[n] for n in (kind.ranked_by, kind.companions[0], kind.coverage)
+    }
     for stem, model in fitted.items():
         stored = model.run.predictions[TEST]
         scores[stem] = {TEST: score(from_stored(stored), stored["y"], shown)}

@@ -7,7 +7,7 @@ import pytest
 from bnnbench.core.errors import UserError
 from bnnbench.core.specs import UciDataset
 from bnnbench.datasets.download import uci_path
-from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.datasets.inputs.encoding import Encoding
 from bnnbench.datasets.tables.table import Feature, Table
 from bnnbench.datasets.uci import (
     UCI_SETS,

@@ -136,17 +136,17 @@ def test_a_wide_lead_that_few_seeds_cannot_confirm_is_not_called_a_tie(tmp_path)
     [
         (0.6, 0.7, 0.8, "is too few", "is too few"),
         (0.86, 0.87, 0.88, "is slightly too few", "is slightly too few"),
-        (0.5, 0.8, 0.95, "may be chance", "may be chance"),
-        (0.7, 0.93, 0.99, "is about right", "is about right"),
-        (0.7, 1.0, 1.0, "may be chance", "may be chance"),
+        (0.27, 0.9, 0.99, "too few rows to tell whether they hold", "whether they hold"),
+        (0.82, 0.93, 0.97, "is about right", "is about right"),
+        (0.88, 1.0, 1.0, "may be chance", "may be chance"),
         (0.92, 0.93, 0.94, "is slightly too many", "is enough"),
         (0.97, 0.98, 0.99, "is too many", "is enough"),
     ],
 )
 def test_coverage_is_judged_by_its_whole_interval(lower, mean, upper, of_intervals, of_sets):
     covered = Estimate(mean, lower=lower, upper=upper)
-    assert judge_coverage(covered, may_overcover=False) == of_intervals
-    assert judge_coverage(covered, may_overcover=True) == of_sets
+    assert judge_coverage(covered, may_overcover=False).endswith(of_intervals)
+    assert judge_coverage(covered, may_overcover=True).endswith(of_sets)
 
 
 def test_times_are_read_like_metrics_where_a_run_has_them(tmp_path):

@@ -27,7 +27,7 @@ from bnnbench.core.context import Context
 from bnnbench.core.errors import ConfigError, TableError, UserError
 from bnnbench.core.specs import RunSpec, TableDataset
 from bnnbench.core.support import Stated, Support, parse_support, require_within
-from bnnbench.datasets.tables.encoding import inputs_of
+from bnnbench.datasets.inputs.encoding import inputs_of
 from bnnbench.datasets.tables.frames import as_pandas
 from bnnbench.datasets.tables.given import SOURCE, with_features
 from bnnbench.datasets.tables.names import positional_name

@@ -14,7 +14,7 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError, UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.wording import choices, count
-from bnnbench.datasets.tables.encoding import Encoding, joined_flags
+from bnnbench.datasets.inputs.encoding import Encoding, joined_flags
 from bnnbench.datasets.tables.names import name_rows
 from bnnbench.fitting.model import Model
 from bnnbench.store.runs import read_run, write_run

@@ -16,7 +16,7 @@ from bnnbench.api.served import ServedModel, UnusualRowsWarning, named_rows
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
-from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.datasets.inputs.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints
 from bnnbench.datasets.tables.rows import read_features

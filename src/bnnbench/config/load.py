@@ -85,7 +85,7 @@ def load_settings(user: Mapping[str, Any], with_studies: bool = True) -> Setting
             built_in = merge(built_in, read_shipped(path))
     for name, entry in chosen["datasets"].items() if isinstance(chosen["datasets"], dict) else ():
         if isinstance(entry, dict) and entry.keys() & KINDS:  # a whole definition, not a change
-            built_in["datasets"].pop(name, None)
+            built_in.get("datasets", {}).pop(name, None)
     settings = merge(built_in, chosen)
     own = settings["architectures"] if isinstance(settings["architectures"], dict) else {}
     try:

@@ -13,9 +13,9 @@ from bnnbench.core.specs import GeneratedDataset, Size
 from bnnbench.core.splits import ReadySplits, Split
 from bnnbench.core.usercode import calling
 from bnnbench.core.wording import choices
+from bnnbench.datasets.inputs.splitting import standardised
 from bnnbench.datasets.prepared import Prepared, Withheld
 from bnnbench.datasets.tables.names import positional_name
-from bnnbench.datasets.tables.splitting import standardised
 from bnnbench.datasets.tables.table import Feature, Table
 
 _SPLITS = ("train", "validation", "in_domain", "out_of_domain")

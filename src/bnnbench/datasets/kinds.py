@@ -39,7 +39,7 @@ FOLDERS = (UCI_FOLDER, *MAKERS)  # under `data_dir`
 _MODULES = {
     SyntheticDataset: "bnnbench.datasets.synthetic",
     GeneratedDataset: "bnnbench.datasets.generated",
-    TableDataset: "bnnbench.datasets.tables.splitting",
+    TableDataset: "bnnbench.datasets.inputs.splitting",
     UciDataset: "bnnbench.datasets.uci",
     LabelledDataset: "bnnbench.datasets.labelled.splitting",
 }
@@ -63,7 +63,7 @@ class Encoder(Protocol):
 
 def encoder_of(dataset: Dataset, stored: dict[str, Any] | None) -> Encoder:
     """Return the encoder that a run on this dataset stored."""
-    kind = _ENCODERS.get(type(dataset), "bnnbench.datasets.tables.encoding:Encoding")
+    kind = _ENCODERS.get(type(dataset), "bnnbench.datasets.inputs.encoding:Encoding")
     return pkgutil.resolve_name(kind).restored(dataset, stored)
 
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, log_sum_exp
 from bnnbench.core.errors import UndefinedError
+from bnnbench.datasets.inputs.encoding import Encoding, Scaler
 from bnnbench.datasets.kinds import Encoder
-from bnnbench.datasets.tables.encoding import Encoding, Scaler
 from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import Blend, blend

@@ -12,7 +12,7 @@ from bnnbench.core.errors import ConfigError, UserError
 from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.usercode import load
-from bnnbench.datasets.tables.encoding import inputs_of
+from bnnbench.datasets.inputs.encoding import inputs_of
 from bnnbench.datasets.tables.loading import load_table
 from bnnbench.datasets.tables.notes import Notes
 from bnnbench.methods.auto import RECIPES

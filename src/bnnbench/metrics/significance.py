@@ -11,7 +11,8 @@ from scipy import special
 LEVEL = 0.05  # of every test; intervals have the confidence 1 − LEVEL
 _BISECTIONS = 24
 _LEAST_P = 1e-100
-_FEWEST_BLOCKS, _MOST_BLOCKS = 2, 30
+_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 30
+_BEYOND_CHANCE = 4  # in standard errors of a correlation
 _BLOCK_LENGTH = 2  # in stretches that are each worth one independent row
 
 
@@ -84,17 +85,24 @@ def share_interval(
     return lower.clip(0, 1), upper.clip(0, 1)
 
 
-def independent_blocks(errors: np.ndarray) -> int:
-    """Return how many blocks a series of prediction errors makes, whose means hardly correlate.
+def independent_blocks(observed: np.ndarray, predicted: np.ndarray) -> int:
+    """Return how many blocks a series makes, whose mean prediction errors hardly correlate.
 
-    Its autocorrelations are summed while they stay positive (Geyer 1992). They are taken about 0,
-    since errors that all lie on one side are as one error.
+    The errors' autocorrelations are summed while they stay positive (Geyer 1992). They are taken
+    about 0, since errors that all lie on one side are as one. With too few blocks, a model may just
+    have hit the level of a random walk. It then gets one, which allows no test, unless it also
+    follows the series from step to step.
     """
-    rows, power = len(errors), np.abs(np.fft.rfft(errors, 2 * len(errors))) ** 2
-    covariances = np.fft.irfft(power)[: rows - rows % 2]
+    errors, rows = observed - predicted, len(observed)
+    errors = np.tanh(errors / (4 * np.median(np.abs(errors)) or 1))  # no outlier decides
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(errors, 2 * rows)) ** 2)[: rows - rows % 2]
     pairs = covariances.reshape(-1, 2).sum(axis=1) / (errors @ errors or 1)
     stretch = max(2 * pairs[np.minimum.accumulate(pairs > 0)].sum() - 1, 1)
-    return int(min(np.clip(rows / stretch / _BLOCK_LENGTH, _FEWEST_BLOCKS, _MOST_BLOCKS), rows))
+    if (blocks := int(rows / stretch / _BLOCK_LENGTH)) >= _FEWEST_BLOCKS:
+        return min(blocks, _MOST_BLOCKS)
+    agreements = np.diff(observed) * np.diff(predicted)
+    follows = agreements.sum() > _BEYOND_CHANCE * np.sqrt(agreements @ agreements)
+    return _FEWEST_BLOCKS if follows else 1
 
 
 def holm(p: np.ndarray, unmade: int = 0) -> np.ndarray:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bnnbench.core.specs import TableDataset
-from bnnbench.datasets.tables.encoding import Encoding
+from bnnbench.datasets.inputs.encoding import Encoding
+from bnnbench.datasets.inputs.splitting import prepare
 from bnnbench.datasets.tables.loading import load_table
-from bnnbench.datasets.tables.splitting import prepare
 
 FAULTS = Path(__file__).parent / "faults"
 TEMP = [3.5, -1.25, 8.0, 2.75, 0.5, 6.25, 4.0, -3.5, 7.75, 1.5, 5.25, 9.5]

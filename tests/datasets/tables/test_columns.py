@@ -1,7 +1,6 @@
 import pytest
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.tables import loading
 from tests.datasets.tables.samples import (
     CLEAN,
     SITE,
@@ -56,10 +55,8 @@ def test_a_mark_that_nothing_settles_needs_the_decimal_setting(tmp_path):
         (with_cell(TEMP, 6, "-Inf"), "row 6, column 'temp': '-Inf' is infinite"),
         (with_cell(TEMP, 6, "1e999"), "row 6, column 'temp': '1e999' is infinite"),
         (with_cell(TEMP, 6, "2,5"), "row 6, column 'temp': '2,5' does not have the decimal mark"),
-        ([f"{value} °C" for value in TEMP], "row 2 and 11 more, .* '3.5 °C' is not a number"),
-        ([f"{value} ± 0.1" for value in TEMP], "row 2 and 11 more, .* is not a number"),
-        ([f"${value}" for value in TEMP], "row 2 and 11 more, .* is not a number"),
-        ([*TEMP[:4], *["low"] * 8], "row 6 and 7 more, .* 'low' is not a number"),
+        (with_cell(TEMP, 6, "3 °C"), "row 6, column 'temp': '3 °C' .* which have no unit"),
+        ([*TEMP[:10], *["low"] * 2], "row 12 and 1 more, .* 'low' is not a number"),
     ],
 )
 def test_a_wrong_cell_in_a_column_of_numbers_is_refused(tmp_path, cells, message):
@@ -72,11 +69,9 @@ def test_a_wrong_cell_in_a_column_of_numbers_is_refused(tmp_path, cells, message
     [
         ("n", range(1, 13), "row numbers"),
         ("patientId", WHOLE, "identifiers"),
-        ("Unnamed: 0", WHOLE, "identifiers"),
+        ("Unnamed: 0", WHOLE, "row numbers"),
         ("sample", [f"S{n}" for n in WHOLE], "identifiers or free text"),
-        ("when", [f"{n}/1/2024" for n in WHOLE], "dates or times"),
-        ("when", ["3 Jan 2024 14:30", "4 Jan 2024 09:00"] * 6, "dates or times"),
-        ("start_date", [45000 + n for n in WHOLE], "dates written as numbers"),
+        ("when", [f"{n}/1/2024" for n in WHOLE], "dates, but '5/1/2024' could have"),
         ("spare", ["", "NA"] * 6, "empty"),
     ],
 )
@@ -99,11 +94,6 @@ def test_listed_features_are_used_whatever_they_look_like(tmp_path):
     assert cells["n"] == list(range(12))
 
 
-def test_a_date_feature_must_have_the_year_first(tmp_path):
-    with pytest.raises(TableError, match=r"row 2 .* '01/02/2024' is not a date with the year"):
-        load(tmp_path, csv_text(day=["01/02/2024"] * 12), features=("day",))
-
-
 def test_labels_do_not_depend_on_the_program_that_saved_them(tmp_path):
     text = csv_text(site=["é", "e\u0301", "NA"] * 4, ok=["TRUE", "True", "false"] * 4)
     cells = cells_of(load(tmp_path, text))
@@ -113,8 +103,7 @@ def test_labels_do_not_depend_on_the_program_that_saved_them(tmp_path):
 
 def test_nearly_equal_labels_are_kept_apart_only_on_request(tmp_path):
     site = with_cell(SITE, 5, "North")
-    with pytest.raises(TableError, match=r"row 5, column 'site': 'North' is nearly .* 'north'"):
-        load(tmp_path, csv_text(site=site))
+    assert cells_of(load(tmp_path, csv_text(site=site)))["site"] == SITE
     assert cells_of(load(tmp_path, csv_text(site=site), categorical=("site",)))["site"] == site
 
 
@@ -123,30 +112,16 @@ def test_numbers_become_labels_on_request(tmp_path):
     assert cells_of(table)["zone"] == ["3", "3", "007"] * 4
 
 
-def test_too_many_categories_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "_MOST_LEVELS", 2)
-    with pytest.raises(TableError, match="column 'site': it has 3 categories"):
-        load(tmp_path, csv_text())
-
-
 def test_labels_may_start_with_a_digit():
     cells = cells_of(load_fault("digit_labels.csv"))
     assert cells["kind"][:3] == ["1Bed", "2Bed", "Loft"]
     assert cells["grade"][:2] == ["1. Low", "2. High"]
 
 
-@pytest.mark.parametrize(
-    "cells", [[f"{n} kg" for n in WHOLE], ["1", "2", "3rd"] * 4, ["1.5 kg", "2 kg"] * 6]
-)
-def test_quantities_do_not_pass_for_labels_that_start_with_a_digit(tmp_path, cells):
-    with pytest.raises(TableError, match=r"column 'temp': .* is not a number"):
-        load(tmp_path, csv_text(temp=cells))
-
-
 def test_one_message_has_every_column_that_needs_a_decision(tmp_path):
     text = csv_text(
         temp=with_cell(TEMP, 6, "warm"),
-        site=with_cell(SITE, 5, "North"),
+        site=with_cell(WHOLE, 5, "2 kg"),
         output=with_cell(TEMP, 3, "off"),
     )
     with pytest.raises(TableError) as raised:

@@ -53,10 +53,12 @@ def test_test_targets_play_no_part(tmp_path):
     assert_equal([split.x for split in after.values()], [split.x for split in before.values()])
 
 
-def test_a_stored_encoding_gives_the_test_rows_inputs_and_knows_least_of_a_new_category(tmp_path):
+def test_a_stored_encoding_gives_the_test_rows_inputs_and_does_not_know_a_new_category(tmp_path):
     frame, _ = shops(1)
     splits, encoding = encoded(tmp_path, frame)
     is_test = np.isin(frame.output.round(9), splits["in_domain"].y.round(9))
     assert_allclose(encoding.transform(frame[is_test]), splits["in_domain"].x, atol=1e-6)
-    ((effect, doubt, _),) = encoding.transform(pd.DataFrame({"shop": ["new"], "x": [0]}))
-    assert effect == pytest.approx(0, abs=0.1) and doubt > splits["in_domain"].x[:, 1].max()
+    inputs = encoding.transform(pd.DataFrame({"shop": ["new"], "x": [0]}))
+    assert np.isnan(inputs).tolist() == [[True, True, False]]
+    effects = encoding.features[0].stand_ins()[:, 0]
+    assert effects.std() == pytest.approx(splits["in_domain"].x[:, 0].std(), rel=0.15)

@@ -7,7 +7,7 @@ import pytest
 
 from bnnbench.cli.predict import read_rows
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.tables.encoding import Encoding, OneHot, Scaler
+from bnnbench.datasets.inputs.encoding import Encoding, OneHot, Scaler
 from bnnbench.datasets.tables.layout import Hints
 from bnnbench.datasets.tables.table import Feature
 from tests.datasets.tables.samples import (

@@ -296,7 +296,7 @@ def test_a_first_row_with_a_usual_label_is_data(tmp_path, first_row):
     assert len(load(tmp_path, f"{first_row}\n{BODY}", target=None).y) == 13
 
 
-@pytest.mark.parametrize("first_row", ["0,0", "1,2", "-999,-999", ",3", "500,1"])
+@pytest.mark.parametrize("first_row", ["0,0", "1,2", "-500,-500", ",3", "500,1"])
 def test_other_first_rows_of_numbers_are_data(tmp_path, first_row):
     text = first_row + "\n" + "".join(f"{x},{-x}\n" for x in TEMP)
     assert len(load(tmp_path, text, target=None).y) == 13

@@ -44,9 +44,9 @@ def test_the_notes_account_for_every_row_and_column(tmp_path):
         "plant.csv: UTF-8 text separated by commas; header in row 1; 11 of 12 rows used; "
         "1 dropped for a missing target",
         "  temp (feature): numbers from -3.5 to 9.5, standardised; "
-        "1 missing, filled with the training median",
+        "1 missing, which a further input marks",
         "  site (dropped): listed under `drop`",
-        "  output (target): numbers from 8.5 to 16.25",
+        "  output (target): numbers from 8.5 to 16.25; predictions are numbers from 0",
     ]
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bnnbench.datasets.tables.loading import load_table
-from bnnbench.datasets.tables.notices import notices
+from bnnbench.report.text.notices import notices
 from tests.datasets.tables.samples import FAULTS, save, spec_of
 
 
@@ -48,8 +48,9 @@ def test_rows_that_are_equal_by_chance_have_no_notice(tmp_path):
 
 
 def test_repeated_rows_are_named():
-    (notice,) = notices_of(FAULTS / "dup.csv")
-    assert "rows 22, 23, 24, 25, 26 and 75 more of dup.csv" in notice and "`group`" in notice
+    assert notices_of(FAULTS / "dup.csv") == []  # they stay on one side of the split
+    (notice,) = notices_of(FAULTS / "dup.csv", split="random")
+    assert "rows 22, 23, 24, 25, 26 and 75 more of dup.csv" in notice and "`split`" in notice
 
 
 def test_copies_within_a_group_are_never_tested(tmp_path):
@@ -104,6 +105,8 @@ def test_codes_at_both_ends_are_found(tmp_path):
     frame = noisy()
     frame.loc[[3, 4, 8], "b"] = [-9999, -99, 999]
     (notice,) = notices_of(written(tmp_path, frame))
+    assert "-9999, -99 or 999 was taken for a missing value" in notice
+    (notice,) = notices_of(written(tmp_path, frame), not_missing=("-9999", "-99", "999"))
     assert "-9999, -99 and 999 in rows 5, 6 and 10" in notice
 
 

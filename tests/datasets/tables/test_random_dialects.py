@@ -34,6 +34,7 @@ def random_text(rng, columns):
     thousands = rng.choice(["", "", "\u00a0", "," if decimal == "." else "."])
     quote_all = rng.random() < 0.3
     missing = rng.choice(["NA", "NaN"] if separator == " " else ["", "NA", "#N/A"])
+    missing = "NaN" if quote_all and missing == "NA" else missing  # in quotes, it is a label
 
     def write(cell):
         if isinstance(cell, float):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.tables.splitting import prepare
+from bnnbench.datasets.inputs.splitting import prepare
 from bnnbench.datasets.tables.table import Feature, Table
 from tests.datasets.tables.samples import spec_of, split_table
 
@@ -57,7 +57,8 @@ def test_inputs_are_standardised_and_the_target_is_not():
 @pytest.mark.parametrize("seed", range(10))
 def test_changing_test_rows_changes_no_scaler_or_encoding(seed):
     table = make_table(seed)
-    splits, encoding = split_table(table, SPEC, seed)
+    spec = replace(SPEC, split="random")  # the changed rows are copies of each other
+    splits, encoding = split_table(table, spec, seed)
     held_out = np.isin(np.arange(ROWS), splits["in_domain"].y)
     changed = replace(
         table,
@@ -67,7 +68,7 @@ def test_changing_test_rows_changes_no_scaler_or_encoding(seed):
             for feature, value in zip(table.features, (np.nan, 1e6, 3), strict=True)
         ),
     )
-    changed_splits, changed_encoding = split_table(changed, SPEC, seed)
+    changed_splits, changed_encoding = split_table(changed, spec, seed)
     assert changed_encoding == encoding
     np.testing.assert_array_equal(changed_splits["train"].x, splits["train"].x)
     assert not np.allclose(changed_splits["in_domain"].x, splits["in_domain"].x)

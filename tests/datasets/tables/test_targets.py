@@ -5,10 +5,10 @@ import pytest
 
 from bnnbench.config.load import load_settings
 from bnnbench.core.errors import UserError
+from bnnbench.datasets.inputs.splitting import prepare
 from bnnbench.datasets.prepared import Withheld
 from bnnbench.datasets.tables.loading import load_table
-from bnnbench.datasets.tables.notices import notices
-from bnnbench.datasets.tables.splitting import prepare
+from bnnbench.report.text.notices import notices
 from tests.datasets.tables.samples import SITE, csv_text, save, with_cell
 
 DAYS = [f"2024-03-{day:02}" for day in (9, 2, 30, 4, 11, 30, 1, 7, 21, 5, 3, 14)]
@@ -38,6 +38,11 @@ def test_numbers_are_classes_only_when_asked_and_are_then_in_order_of_value(tmp_
     assert table.classes == ("2", "9", "10") and table.y.tolist() == [2, 1, 0, 0] * 3
 
 
+def test_a_class_in_another_letter_case_is_the_same_class(tmp_path):
+    table, _ = read(tmp_path, csv_text(site=None, output=with_cell(SITE, 2, "North")))
+    assert labels_of(table) == SITE
+
+
 def test_a_row_without_a_label_is_dropped(tmp_path):
     table, _ = read(tmp_path, csv_text(site=None, output=with_cell(SITE, 2, "NA")))
     assert labels_of(table) == SITE[1:]
@@ -46,7 +51,6 @@ def test_a_row_without_a_label_is_dropped(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "keys", "message"),
     [
-        (with_cell(SITE, 2, "North"), {}, "Spell them alike"),
         (list("abcdefghijkl"), {}, "12 different labels in 12 rows"),
         (["same"] * 12, {}, "nothing to learn"),
         (SITE, {"task": "regression"}, "set `task` to classes"),
@@ -70,7 +74,7 @@ def test_a_test_file_keeps_the_training_files_classes(tmp_path):
 @pytest.mark.parametrize("times", [DAYS, [int(day[-2:]) for day in DAYS]])
 def test_a_split_by_time_trains_on_the_past(tmp_path, times):
     table, spec = read(tmp_path, csv_text(day=times), target="output", time="day")
-    assert [feature.name for feature in table.features] == ["temp", "site"]
+    assert [feature.name for feature in table.features] == ["temp", "site", "day"]
     for seed in (0, 1):
         assert prepare(table, spec, seed).rows["in_domain"].tolist() == [2, 5]
         trial = prepare(table, spec, seed, Withheld(validation=0.2)).rows
@@ -83,7 +87,7 @@ def test_a_split_by_time_trains_on_the_past(tmp_path, times):
     [
         (with_cell(DAYS, 4, ""), {}, "row 4.*gives no time"),
         (DAYS[:1] * 12, {}, "same time"),
-        ([f"{day}/3/2024" for day in range(1, 13)], {}, "year first"),
+        ([f"{day}/3/2024" for day in range(1, 13)], {}, "`date_order`"),
         (DAYS, {"group": "site"}, "Keep one"),
     ],
 )

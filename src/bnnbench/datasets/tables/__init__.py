@@ -1,5 +1,5 @@
-"""A user's table, from the file to a model's inputs.
+"""A user's table, from the file to a typed `Table`.
 
-`files` reads the cells, `loading` types them into a `Table`, and `splitting` divides its rows and
-fits an `Encoding` to the training ones. What training jobs need does not import pandas.
+`files` reads the cells, `columns` decides each column's kind, and `loading` applies a dataset's
+settings. What training jobs need, which is `table`, `names` and `notes`, does not import pandas.
 """

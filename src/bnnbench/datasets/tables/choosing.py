@@ -8,7 +8,7 @@ import numpy as np
 
 from bnnbench.core.errors import TableError
 from bnnbench.core.wording import listing
-from bnnbench.datasets.dependence import Dependence, find_dependence, names_an_identifier
+from bnnbench.datasets.inputs.dependence import Dependence, find_dependence, names_an_identifier
 from bnnbench.datasets.tables.columns import LeftOut, infer_feature, read_feature
 from bnnbench.datasets.tables.sheet import Sheet, each_column
 from bnnbench.datasets.tables.table import Feature

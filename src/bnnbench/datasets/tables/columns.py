@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.dependence import FEWEST_GROUPS, names_a_time, names_an_identifier
+from bnnbench.datasets.inputs.dependence import FEWEST_GROUPS, names_a_time, names_an_identifier
 from bnnbench.datasets.tables.dates import looks_like_dates, read_dates
 from bnnbench.datasets.tables.names import fold, positional_name
 from bnnbench.datasets.tables.numbers import looks_numeric, read_numbers

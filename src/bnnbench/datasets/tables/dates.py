@@ -44,7 +44,7 @@ def _days(text: pd.Series) -> np.ndarray:
     moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if (rest := moments.isna() & matches(text, _DATE)).any():
         spelled = text[rest].str.replace(rf"^({_MONTH})-(\d\d)$", r"1 \1 \2", regex=True)
-        spelled = spelled.str.replace(r"^(\d{4})M", r"\1-", regex=True)
+        spelled = spelled.str.replace(r"^(\d{4})(?:M(\d)| (Q))", r"\1-\2\3", regex=True)
         found = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
         moments[rest] = found.dt.as_unit("us")
     return (moments.dt.tz_localize(None).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(

@@ -54,17 +54,17 @@ def read_delimited(source: str, content: bytes, encoding: str, hints: Hints) -> 
 
 
 def _find_separator(content: bytes, decimal: str | None) -> str:
-    """Return the separator that gives the most rows the same number of cells."""
+    """Return the separator that gives the largest share of rows the same number of cells."""
     lines = (line for line in io.BytesIO(content) if line.strip())
     sample = b"".join(islice(lines, _SAMPLE_LINES))
 
-    def agreement(separator: str) -> int:
+    def agreement(separator: str) -> float:
         widths: Counter[int] = Counter()
         with suppress(csv.Error):
             for row in _rows(_tidy(sample, separator), separator, strict=False):
                 widths[len(row)] += 1
         width = max(widths, key=lambda width: (widths[width], width), default=0)
-        return widths[width] if width > 1 else 0
+        return widths[width] / widths.total() if width > 1 else 0
 
     commas_are_decimal = decimal == "," and b'"' not in sample
     separators = [s for s in _SEPARATORS if s != "," or not commas_are_decimal]

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.dependence import names_an_identifier
+from bnnbench.datasets.inputs.dependence import names_an_identifier
 from bnnbench.datasets.tables.sheet import matches, text_of
 
 

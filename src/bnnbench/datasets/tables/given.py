@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bnnbench.core.errors import TableError
-from bnnbench.datasets.dependence import Dependence, names_an_identifier, tied
+from bnnbench.datasets.inputs.dependence import Dependence, names_an_identifier, tied
 from bnnbench.datasets.tables.choosing import choose_features, rewritten
 from bnnbench.datasets.tables.columns import read_feature
 from bnnbench.datasets.tables.frames import declared_labels

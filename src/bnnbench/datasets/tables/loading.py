@@ -11,13 +11,13 @@ from bnnbench.core.errors import TableError
 from bnnbench.core.specs import TableDataset, class_labels
 from bnnbench.core.support import require_within
 from bnnbench.core.wording import count, listing
-from bnnbench.datasets.calendar import cycles_in
-from bnnbench.datasets.dependence import Dependence, tied
+from bnnbench.datasets.inputs.calendar import cycles_in
+from bnnbench.datasets.inputs.dependence import Dependence, tied
+from bnnbench.datasets.inputs.effects import has_many_levels
+from bnnbench.datasets.inputs.encoding import Encoding, inputs_of
 from bnnbench.datasets.tables.choosing import Choice, choose_features, rewritten
 from bnnbench.datasets.tables.columns import read_feature, read_labels, recode
 from bnnbench.datasets.tables.dates import looks_like_dates
-from bnnbench.datasets.tables.effects import has_many_levels
-from bnnbench.datasets.tables.encoding import Encoding, inputs_of
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints, refuse_labelled_totals
 from bnnbench.datasets.tables.names import find

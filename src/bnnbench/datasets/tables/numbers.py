@@ -39,7 +39,7 @@ _CURRENCY = r"[A-Z]{0,3}\p{Sc}|R[sp]\.?|kr\.?|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AU
 _LETTERS = "A-Za-z/¡-\u1fff‰-\uffff"  # with signs such as ° and €
 _QUANTITY = (
     rf"(?P<sign>[-+−(]?)(?P<before>{_CURRENCY})?[{_SPACES}]?(?P<number>{ANY_NUMBER})[{_SPACES}]?"
-    rf"(?P<after>±|[%${_LETTERS}][{_LETTERS}. ]{{0,11}}[23]?)?(?P<error> ?[\d.,]+)?(?P<close>\)?)"
+    rf"(?P<after>± ?[\d.,]+|[%${_LETTERS}][{_LETTERS}. ]{{0,11}}[23]?)?(?P<close>\)?)"
 )
 _CLOCK = (
     r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d(?:\.\d+)?)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
@@ -51,7 +51,7 @@ def _split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Part each cell into its number and its unit or currency. An account's (5) is −5."""
     parts = extract(text, _QUANTITY)
     is_quantity = (parts.number != "") & ((parts.sign == "(") == (parts.close == ")"))
-    is_quantity &= (parts.error == "") | (parts.after == "±")
+    parts["after"] = parts.after.str.replace("±.*", "±", regex=True)
     units = (
         (parts.before + " " + parts.after).str.strip().str.replace(r"(...)s$", r"\1", regex=True)
     )

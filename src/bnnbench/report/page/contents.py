@@ -8,7 +8,6 @@ import numpy as np
 from bnnbench.core.specs import GeneratedDataset, TableDataset
 from bnnbench.core.splits import ReadySplits
 from bnnbench.core.wording import listing
-from bnnbench.datasets.tables import notices as table_notices
 from bnnbench.datasets.tables.table import Table
 from bnnbench.report.figures import classes, numbers
 from bnnbench.report.figures.curves import curve_plots
@@ -26,6 +25,7 @@ from bnnbench.report.tables import across, design, metrics
 from bnnbench.report.tables.custom import custom_tables
 from bnnbench.report.tables.probes import probe_tables
 from bnnbench.report.tables.table import TextTable
+from bnnbench.report.text import notices as table_notices
 from bnnbench.report.text.verdicts import verdict_across, verdict_on
 
 Item = TextTable | Plot

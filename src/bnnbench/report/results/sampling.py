@@ -11,7 +11,6 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.table import Table
-from bnnbench.distributions.base import stored_sd
 from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.significance import independent_blocks
 from bnnbench.report.results.model import ModelResults, Models
@@ -59,12 +58,10 @@ def _design(seeds: list[dict[str, Arrays]], split: str) -> Design:
     return Design(RESAMPLED, rows, rows / float(np.mean([len(s["train"]["y"]) for s in seeds])))
 
 
-def _errors(stored: Arrays) -> np.ndarray:
-    """Return each row's signed error: in SDs, or in the probability of the commonest class."""
-    if "mean" in stored:
-        return np.tanh((stored["y"] - stored["mean"]) / stored_sd(stored) / 3)  # no outlier decides
-    usual = np.bincount(stored["y"]).argmax()
-    return (stored["y"] == usual) - from_stored(stored).mean[:, usual]
+def _outcomes(stored: Arrays) -> np.ndarray:
+    """Return the observed and the predicted values, or for classes those of the first class."""
+    y, mean = stored["y"], from_stored(stored).mean
+    return np.array([y, mean] if mean.ndim == 1 else [y == 0, mean[:, 0]])
 
 
 def _blocks(table: Table, models: Models, split: str) -> np.ndarray:
@@ -77,8 +74,8 @@ def _blocks(table: Table, models: Models, split: str) -> np.ndarray:
         seeds = list(islice(model.predictions(split), SEEDS_WITH_TERMS))
         at = moments[np.concatenate([table_rows(table, stored) for stored in seeds])]
         tested, places, sizes = np.unique(at, return_inverse=True, return_counts=True)
-        errors = np.bincount(places, np.concatenate([*map(_errors, seeds)])) / sizes
-        counts.append(independent_blocks(np.nan_to_num(errors)))
+        series = (np.bincount(places, each) / sizes for each in np.hstack([*map(_outcomes, seeds)]))
+        counts.append(independent_blocks(*series))
     return np.searchsorted(tested, moments) * max(counts) // len(tested)
 
 

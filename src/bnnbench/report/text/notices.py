@@ -1,4 +1,4 @@
-"""What would make a table's scores mislead. Loading does not import this, so it reruns nothing."""
+"""What would make a table's scores mislead, as sentences that name the rows and the fix."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -8,8 +8,8 @@ import numpy as np
 
 from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import Column
-from bnnbench.datasets.calendar import calendar_inputs, cycles_in
-from bnnbench.datasets.tables.effects import fit_effects, has_many_levels
+from bnnbench.datasets.inputs.calendar import calendar_inputs, cycles_in
+from bnnbench.datasets.inputs.effects import fit_effects, has_many_levels
 from bnnbench.datasets.tables.names import level_positions
 from bnnbench.datasets.tables.table import Feature, Kind, Table
 

@@ -10,8 +10,8 @@ from bnnbench.core.errors import TableError
 from bnnbench.core.holdouts import Ties
 from bnnbench.core.specs import Size, TableDataset
 from bnnbench.core.splits import Split
+from bnnbench.datasets.inputs.encoding import Encoding
 from bnnbench.datasets.prepared import Prepared, Withheld, withhold
-from bnnbench.datasets.tables.encoding import Encoding
 from bnnbench.datasets.tables.table import Table, middle_third
 
 # A table's shape is guessed from its size on disk, erring on the large side.

@@ -168,7 +168,9 @@ def find_dependence(
     if group and (not times or evidence(groups[group]) > min(evidence(times[0].values), 3)):
         return Dependence("group", groups[group], group, f"{group!r} identifies several at a time")
     if times:
-        return Dependence("time", times[0].values, times[0].name, f"{times[0].name!r} puts them in order")
+        return Dependence(
+            "time", times[0].values, times[0].name, f"{times[0].name!r} puts them in order"
+        )
     if _is_series(y, features) and _likeness(series[1]) > _SMOOTH:
         return Dependence("time", np.arange(rows, dtype=float), None, "each is like the one before")
     ties = Ties([feature.values for feature in features], y)
