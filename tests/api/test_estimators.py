@@ -171,8 +171,9 @@ def test_a_columns_type_decides_how_it_is_read():
     )
     with pytest.warns(UserWarning) as caught:
         kinds = [column.kind for column in spied(x).columns]
-    assert kinds == ["number", "category", "category", "date", "number", "category"]
-    remark, empty = (str(each.message) for each in caught)
+    assert kinds == ["category", "category", "date", "number", "category"]
+    patient, remark, empty, time = (str(each.message) for each in caught)
+    assert "'patient_id' is left out" in patient and "held out by time, as 'day'" in time
     assert "'remark' is left out" in remark and "dtype 'category'" in remark and "'empty'" in empty
 
 

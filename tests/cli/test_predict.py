@@ -40,7 +40,7 @@ def rows_of(text):
 def test_doubtful_rows_are_flagged_and_summarised(run, capsys):
     call(run)
     out, err = capsys.readouterr()
-    unseen, filled = "unseen category '4' in 'site'", "missing 'x' filled with the median"
+    unseen, filled = "unseen category '4' in 'site'", "missing 'x' with no such row in training"
     missing = "missing category in 'site'"
     assert [row[-1] for row in rows_of(out)] == ["notice", *[""] * 4, unseen, filled, missing, ""]
     assert "3 of 8 rows" in err
@@ -48,6 +48,7 @@ def test_doubtful_rows_are_flagged_and_summarised(run, capsys):
         f"  {unseen}: row 6",
         f"  {missing}: row 8",
         f"  {filled}: row 7",
+        "The column notice marks them.",
     ]
 
 

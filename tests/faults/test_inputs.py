@@ -71,6 +71,26 @@ def test_a_rows_prediction_does_not_depend_on_its_neighbours_doubts(sites):
     assert_allclose(sites.predict_interval(rows), alone, rtol=1e-4)
 
 
+class Slope:
+    """Each draw is the first input."""
+
+    def fit(self, x, y):
+        pass
+
+    def predict(self, x):
+        return bnnbench.Normal(x[:, 0], 1)
+
+    def sample_functions(self, x, n, seed):
+        return np.tile(x[:, 0], (n, 1))
+
+
+def test_each_joint_draw_fills_an_unknown_cell_in_its_own_way():
+    x = np.linspace(-1, 1, 200)
+    model = fitted(pd.DataFrame({"a": np.random.default_rng(0).permutation(x), "y": x}), Slope, {})
+    known, unknown = model.sample_functions(pd.DataFrame({"a": [0.5, np.nan]}), 48).T
+    assert known == pytest.approx(0.5) and unknown.std() == pytest.approx(x.std(), rel=0.02)
+
+
 def test_no_interval_stays_narrow_far_outside_the_data():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     frame, far = pd.DataFrame({"x": x, "y": x + noise / 4}), pd.DataFrame({"x": [0, 100, 10_000]})

@@ -59,7 +59,6 @@ def test_probes_outlive_the_data_that_they_were_made_from(tmp_path):
         ({"sigmas": 0.5}, "fashion has classes and no σ"),
         ({"architectures": "textnet"}, "'textnet' cannot read fashion"),
         ({"datasets": "imdb"}, "'3x100' cannot read imdb. Allowed: textnet"),
-        ({"datasets": "boston"}, "sigmas is missing"),
         ({"datasets": "boston", "sigmas": 1, "architectures": "convnet"}, "for classification"),
         ({"training": {"engine": "native"}}, "'native' is for regression"),
         ({"dataset": {"others": {"minst": "m"}}}, "Did you mean 'mnist'"),

@@ -26,7 +26,10 @@ state = st.dictionaries(
 )
 texts = st.text(max_size=6)
 labels = st.lists(texts, max_size=3, unique=True).map(tuple)
-targets = st.builds(make_target, texts, labels, st.tuples(*[st.floats(1e-9, 1e9)] * 2))
+targets = st.builds(
+    lambda name, classes, scaling: make_target(name, classes).with_scaling(*scaling),
+    *(texts, labels, st.tuples(*[st.floats(1e-9, 1e9)] * 2)),
+)
 some = settings(max_examples=40)
 
 

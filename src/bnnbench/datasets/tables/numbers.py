@@ -42,8 +42,8 @@ _QUANTITY = (
     rf"(?P<after>± ?[\d.,]+|[%${_LETTERS}][{_LETTERS}. ]{{0,11}}[23]?)?(?P<close>\)?)"
 )
 _CLOCK = (
-    r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d(?:\.\d+)?)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?P<half>(?i:[ap]m))?"
+    r"(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d(?:\.\d+)?)"
+    r"(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
 )
 
 
@@ -149,7 +149,7 @@ def _without_unit(
 ) -> tuple[pd.Series, str]:
     numbers, units = _split_units(text)
     unit, fits = _usual_unit(numbers, units)
-    if known is not None and unit not in (known, ""):
+    if known is not None:
         unit, fits = known, units.isin([known, ""]).to_numpy(bool)
     usual = f"the unit {unit!r}" if unit else "no unit"
     problem = f"is not like the column's other numbers, which have {usual}. Convert it. {fix}"
