@@ -210,6 +210,7 @@ def test_new_rows_may_leave_out_the_unit_but_not_change_it():
         [f"{row}{seat}" for row in range(1, 11) for seat in "AB"],
         ["1.2.0", "1.10.0", "2.0.1"],
         ["0-4", "5-9", "10-14"],
+        ["A", *(f"0{n // 4 + 1}.{n % 4 + 1}" for n in range(30))],
     ],
 )
 def test_labels_with_digits_are_categories(tmp_path, labels):

@@ -138,11 +138,9 @@ def find_dependence(
     labels += [f for f in features if f.name not in chosen and _is_entity(f, features)]
     groups = {f.name: _as_groups(f) for f in labels if len(f.levels) >= FEWEST_GROUPS}
     groups = {name: codes for name, codes in groups.items() if len(set(codes)) <= 0.95 * rows}
-    times = [
-        f
-        for f in every
-        if f.kind == "date" or (f.kind == "number" and (names_a_time(f.name) or len(features) == 1))
-    ]
+    times = [f for f in every if f.kind == "date" or (f.kind == "number" and names_a_time(f.name))]
+    if len(features) == 1 and np.array_equal(np.diff(features[0].values), np.ones(rows - 1)):
+        times = times or list(features)  # a series has only its index
     times = [f for f in times if not f.missing.any() and len(set(f.values)) >= _FEWEST_MOMENTS]
     series = [_ranks(y), _unexplained(y, features)]
     shuffled = np.random.default_rng(0).permutation(rows)  # so that the file's order breaks no tie

@@ -294,7 +294,9 @@ def joined_flags(by_column: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _encoder(stored: dict[str, Any]) -> Scaler | OneHot:
-    kind: Any = Scaler if stored["kind"] != "category" else ByEffect if "inputs" in stored else OneHot
+    kind: Any = (
+        Scaler if stored["kind"] != "category" else ByEffect if "inputs" in stored else OneHot
+    )
     return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()})
 
 

@@ -18,6 +18,9 @@ from bnnbench.datasets.tables.sheet import MISSING, Sheet, text_of
 from bnnbench.datasets.tables.table import MISSING_CODE, Feature, Kind
 
 _INDEX_NAME = re.compile(r"(?i)index|idx|row|rownames|no\.?|nr\.?|#")
+_MEASURE = re.compile(
+    r"(?i)(.*[\W_])?(x|age|rank|count|dose|depth|length|size|day|year)s?([\W_].*)?"
+)
 _KEEP = "list it under `features` to use it"
 _KEEP_LABELS = "list it under `categorical` to use it"
 _RARE_SPELLING = 0.1  # of the usual one's rows
@@ -82,10 +85,11 @@ def infer_feature(
 def _numbers_rows(sheet: Sheet, feature: Feature, positions: np.ndarray) -> bool:
     """Whether numbers only count the rows, or did before some rows were taken out."""
     if any(np.array_equal(feature.values, positions + first) for first in (0, 1)):
-        return not names_a_time(feature.name)
+        return not (names_a_time(feature.name) or _MEASURE.fullmatch(feature.name))
     is_unnamed = sheet.has_header and feature.name in (positional_name(0), "Unnamed: 0")
     is_index = _INDEX_NAME.fullmatch(feature.name) and pd.Index(feature.values).is_unique
-    return bool(is_unnamed or is_index) and not (feature.values % 1).any()
+    are_years = not is_unnamed and ((feature.values > 1500) & (feature.values < 2100)).all()
+    return bool(is_unnamed or is_index) and not (are_years or (feature.values % 1).any())
 
 
 def read_labels(sheet: Sheet, name: str) -> Feature:

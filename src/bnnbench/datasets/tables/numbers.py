@@ -93,10 +93,12 @@ def looks_numeric(cells: pd.Series) -> bool:
         return True
     # What is not a number may be a label like the rest: 3+ or "refused" among a few values, 90+
     # among ages, or C536 among invoice numbers.
-    if are_few and (has_digit | (rows > 1))[~fits].all():
+    if are_few and (has_digit | (rows > 1))[~fits].any():
         return False
     is_top_coded = recur and (has_digit & (rows > 1))[~fits].all()
     if are_whole and (is_top_coded or matches(distinct[~fits], r"[A-Za-z]+\W?\d+").sum() > 2):
+        return False
+    if matches(distinct, r"0\d[\d.]*").sum() > 2:  # 01.1 and 01.2 beside A
         return False
     are_seats = are_whole and matches(distinct[units != ""], r"\d+[A-Z]").all()  # 12A, 12B
     has_several_units = units[is_number].nunique() <= _FEW_UNITS and not are_seats
