@@ -150,6 +150,15 @@ def test_dates_are_read_in_any_order_that_their_column_settles(tmp_path, moments
     assert found.kind == "date" and found.values.tolist() == days.tolist()
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "step"), [("Date", 45322, 1), ("timestamp", 1706659200, 86400)]
+)
+def test_counted_days_and_seconds_are_dates_under_such_a_name(tmp_path, name, first, step):
+    cells = first + step * np.arange(12)
+    assert column(tmp_path, cells, name).values[0] == np.datetime64("2024-01-31").astype(int)
+    assert column(tmp_path, cells, "price").kind == "number"
+
+
 def test_an_order_that_nothing_settles_needs_its_setting_and_new_rows_follow_training(tmp_path):
     text = csv_text(day=[f"{n}/2/2024" for n in range(1, 13)])
     assert "`date_order`" in note_on(load(tmp_path, text), "day")

@@ -26,16 +26,19 @@ _DAYS = (
 )
 _DATE = rf"(?:[A-Za-z]{{3,9}},? )?(?:{'|'.join(_DAYS)})(?:(?:T|,? ){_TIME})?"
 _PACKED = rf"{_YEAR}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?"  # 20240131
+_SERIAL, _UNIX = r"[345]\d{4}(?:\.\d+)?", r"1\d{9}(?:\.\d+)?"  # a spreadsheet's days; seconds
+_SERIAL_OF_1970 = 25569
 _ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # which parts are the year, month and day
 _SAMPLE = 1000
 
 
-def looks_like_dates(cells: pd.Series, may_be_packed: bool = False) -> bool:
-    """Whether nearly all of a column is dates. Those like 20240131 count only on request."""
-    if cells.dtype.kind in "iuf" and not may_be_packed:
+def looks_like_dates(cells: pd.Series, is_time: bool = False) -> bool:
+    """Whether nearly all of a column is dates. Plain numbers count only if it `is_time`."""
+    if cells.dtype.kind in "iuf" and not is_time:
         return False
     text = present_text(cells.iloc[:: max(1, len(cells) // _SAMPLE)])
-    pattern = f"{_DATE}|{_PACKED}" if may_be_packed else _DATE
+    pattern = f"{_DATE}|{_PACKED}|{_UNIX}" if is_time else _DATE
+    pattern += f"|{_SERIAL}" * (is_time and "date" in str(cells.name).lower())
     return len(text) > 0 and bool(matches(text, pattern).mean() >= NEARLY_ALL)
 
 
@@ -85,6 +88,9 @@ def read_dates(sheet: Sheet, name: str, order: str | None = None) -> Feature:
     parts = extract(text, _ANY_ORDER)
     is_open = (parts.a != "").to_numpy(bool)
     days, order = _days(text.mask(is_open, "")), sheet.date_order or order
+    for form, unit, start in ((_SERIAL, 1, _SERIAL_OF_1970), (_UNIX, 86400, 0)):
+        counted = matches(text, form)
+        days[counted] = text[counted].to_numpy(float) / unit - start
     if is_open.any() and sheet.date_order:
         days[is_open] = _in_order(parts[is_open], sheet.date_order)
     elif is_open.any():
