@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bnnbench.core.holdouts import Ties
+from bnnbench.core.wording import count
 from bnnbench.datasets.tables.table import Feature, Table
 
 FEWEST_GROUPS = 8  # an identifier with fewer values is a category
@@ -99,14 +100,14 @@ def _one_way(values: np.ndarray) -> float:
 
 def _is_entity(labels: Feature, features: Sequence[Feature]) -> bool:
     """Whether labels name people or things: some measurement, like a height, is fixed by each."""
-    count = len(labels.levels)
-    if not _FEWEST_ENTITIES <= count <= len(labels.values) / 2:
+    levels = len(labels.levels)
+    if not _FEWEST_ENTITIES <= levels <= len(labels.values) / 2:
         return False
-    first = np.zeros(count + 1, int)
+    first = np.zeros(levels + 1, int)
     first[labels.values] = np.arange(len(labels.values))
     return any(
         np.array_equal(f.values, f.values[first[labels.values]], equal_nan=True)
-        and len(np.unique(f.values)) > count / 2
+        and len(np.unique(f.values)) > levels / 2
         for f in features
         if f.kind == "number"
     )
@@ -164,7 +165,7 @@ def find_dependence(
         filter(is_in_order, times), key=lambda f: (f.kind != "date", -len(set(f.values)))
     )
     if group and (not times or evidence(groups[group]) > min(evidence(times[0].values), 3)):
-        return Dependence("group", groups[group], group, f"{group!r} identifies several at a time")
+        return Dependence("group", groups[group], group, f"the identifier {group!r} repeats")
     if times:
         return Dependence(
             "time", times[0].values, times[0].name, f"{times[0].name!r} puts them in order"
@@ -173,5 +174,5 @@ def find_dependence(
         return Dependence("time", np.arange(rows, dtype=float), None, "each is like the one before")
     ties = Ties([feature.values for feature in features], y)
     if copies := rows - ties.unit_count:
-        return Dependence("group", ties.units, None, f"{copies:,} are copies of others")
+        return Dependence("group", ties.units, None, f"they include {count(copies, 'copied row')}")
     return None

@@ -47,7 +47,10 @@ def _days(text: pd.Series) -> np.ndarray:
     moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if (rest := moments.isna() & matches(text, _DATE)).any():
         spelled = text[rest].str.replace(rf"^({_MONTH})-(\d\d)$", r"1 \1 \2", regex=True)
-        spelled = spelled.str.replace(r"^(\d{4})(?:M(\d)| (Q))", r"\1-\2\3", regex=True)
+        for part, month in {"M": "", "Q1": "01", "Q2": "04", "Q3": "07", "Q4": "10"}.items():
+            spelled = spelled.str.replace(
+                rf"^(\d{{4}})[- ]?{part}(\d*)$", rf"\1-{month}\2", regex=True
+            )
         found = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
         moments[rest] = found.dt.as_unit("us")
     return (moments.dt.tz_localize(None).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(

@@ -9,6 +9,7 @@ import pandas as pd
 from bnnbench.core.wording import listing
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
+from bnnbench.report.results.sampling import FORWARD, SHARED
 from bnnbench.report.results.scores import Score, general, headline, score_of, scores_across
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.text.captions import explanations, marks
@@ -112,6 +113,8 @@ def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
         return f"which is {'slightly ' * is_near}too few"
     if covered.lower > _PROMISED:
         return "which is enough" if may_overcover else f"which is {'slightly ' * is_near}too many"
+    if math.isnan(covered.lower) and covered.mean < _LEAST_SHOWN:
+        return "so do not rely on them"
     if not covered.lower >= _LEAST_SHOWN:
         return "but there are too few rows to tell whether they hold"
     return "which is about right" if is_near else "which may be chance"
@@ -143,6 +146,12 @@ def verdict_on(models: Models) -> str:
     score = headline(models)
     best, *others = ordered = score.ordered(models)
     sentences = [_best(score, best, not others), *(_lead(score, best, others) if others else ())]
+    if (
+        (found := score.estimate(best)).design in (SHARED, FORWARD)
+        and math.isnan(found.lower)
+        and math.isfinite(found.mean)
+    ):
+        sentences.append("The test rows depend on each other so much that they count as very few.")
     sentences += _use_of_inputs(score, ordered)
     if lacking := [model for model in models if model not in ordered]:
         sentences.append(f"There is no {score.name} for {_named(lacking)}.")
