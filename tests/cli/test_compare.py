@@ -47,8 +47,8 @@ def test_two_at_once_each_show_their_own_table_and_clean_keeps_both(capsys):
     small, large = (float(row[1].replace(",", "")) for row in rows)
     assert all("has the best test log-likelihood" in output for output in outputs)
     assert small < 10 < 100 < large
-    assert all("Notice: Copies of earlier rows" in output for output in outputs)
-    assert "Notice:</strong> Copies of earlier rows" in Path("results/report.html").read_text()
+    assert all("Notice: The rows are split by group" in output for output in outputs)
+    assert "Notice:</strong> The rows are split by group" in Path("results/report.html").read_text()
     main(["clean", "--delete"])
     assert len(list(Path("results/runs").iterdir())) == 6
     main(["clean", "--forget", "compare", "--delete"])

@@ -116,6 +116,34 @@ def test_test_rows_are_scored_as_they_would_be_predicted(tmp_path):
     assert_allclose(stored.crps(y).mean(), served.crps(y).mean(), rtol=0.02)
 
 
+class Drawn(Slope):
+    def predict(self, x):
+        return bnnbench.Samples(x[:, 0] + np.linspace(-2, 2, 50)[:, None])
+
+
+def test_samples_gain_no_density_from_an_unknown_cell():
+    model = fitted("modelling/sites.csv", Drawn, {})
+    found = model.predict_distribution(pd.DataFrame({"x": [np.nan], "site": "s1"}))
+    assert (
+        found.quantile(0.05) < model.predict_interval(pd.DataFrame({"x": [0], "site": "s1"}))[0, 0]
+    )
+    with pytest.raises(bnnbench.UserError, match="no density"):
+        found.log_density(found.mean)
+
+
+def test_a_stack_with_conformal_intervals_meets_new_categories_in_every_split():
+    frame = pd.read_csv(HERE / "modelling/sites.csv")[:200]
+    frame.loc[::4, "site"] = [f"once {n}" for n in range(50)]
+    stack = {"stack": [{"methods": "boosting"} | QUICK, "mean"]}
+    for kind, y, params in (
+        (bnnbench.Regressor, frame.y, {"conformal": "scaled"}),
+        (bnnbench.Classifier, frame.y > 0, {}),
+    ):
+        model = fitted(frame.assign(y=y), stack, params, kind)
+        known, new = model.predict_distribution(pd.DataFrame({"x": 0, "site": ["s5", "NEW"]})).doubt
+        assert known < new
+
+
 def test_a_patchwork_is_each_rows_own_mixture():
     means, shares = np.array([[0.0, 1, 2], [0, 5, -3]]), np.array([[1, 0.3, 0.6], [0, 0.7, 0.4]])
     exact, y = bnnbench.Mixture(means, 1, shares), np.array([0.5, 4, -1])

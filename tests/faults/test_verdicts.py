@@ -80,7 +80,10 @@ def _tables():
             plain.assign(y=plain.a**2, b=plain.a + plain.b / 9).sort_values("a"),
             None,
         ),
-        "a sorted curve": (plain.assign(y=plain.a**2).sort_values("a")[["a", "y"]], None),
+        "a sorted curve": (
+            plain.assign(y=plain.a**2 + plain.y / 9).sort_values("a")[["a", "y"]],
+            None,
+        ),
         "a duration": (plain.assign(time=plain.y.abs().round(2)), None),
     }
 

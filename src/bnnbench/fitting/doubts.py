@@ -180,6 +180,8 @@ class Doubts:
                 )
             return Probabilities(members, logs=True)
         pieces = [(plain, np.ones(len(plain)), with_cdf(part)) for part in sure]
+        if not sure:  # with next to no weight, so that a method without a density gains none here
+            pieces = [(doubtful, np.full(len(x), TINY), with_cdf(first))]
         if parts:
             widened = _widened([with_cdf(part) for part in parts], sd * distances)
             pieces += [(doubtful, weights, part) for weights, part in widened]

@@ -48,7 +48,8 @@ def test_rows_that_are_equal_by_chance_have_no_notice(tmp_path):
 
 
 def test_repeated_rows_are_named():
-    assert notices_of(FAULTS / "dup.csv") == []  # they stay on one side of the split
+    (notice,) = notices_of(FAULTS / "dup.csv")
+    assert notice.startswith("The rows are split by group, as they include 80 copied rows")
     (notice,) = notices_of(FAULTS / "dup.csv", split="random")
     assert "rows 22, 23, 24, 25, 26 and 75 more of dup.csv" in notice and "`split`" in notice
 

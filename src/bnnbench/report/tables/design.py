@@ -57,9 +57,10 @@ def models_table(results: StudyResults) -> TextTable:
 def columns_table(model: ModelResults) -> TextTable:
     """Return what was done to each column of the user's table that a model is on."""
     notes = cast(Notes, model.outlines[0].notes)
+    reading = ". ".join(describe({"files": notes["files"], "columns": []}))
     return TextTable(
         f"columns-{model.dataset}",
-        f"The columns of {model.dataset_label}. {'. '.join(describe(notes | {'columns': []}))}.",
+        f"The columns of {model.dataset_label}. {reading}.",
         ["Column", "Role", "What was done"],
         parts={"": [[note["name"], note["role"], note["action"]] for note in notes["columns"]]},
         text_columns=3,

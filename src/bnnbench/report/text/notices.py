@@ -52,6 +52,7 @@ def notices(table: Table, spec: TableDataset) -> list[str]:
     inputs, targets = _hashes([feature.values for feature in table.features], table.y)
     distinct = np.flatnonzero(~pd.Index(inputs + targets).duplicated())
     found = [
+        table.notes.get("split", ""),
         *table.notes.get("notices", ()),
         _repeats(table, spec, inputs, targets),
         _determined(table, distinct[:: max(1, len(distinct) // _SAMPLE)]),
