@@ -152,6 +152,12 @@ class Predictive:
         """One number for each row that grows with the uncertainty."""
         return self.sd
 
+    def divergence(self, other: Self) -> np.ndarray:
+        """Return the mean of the two Kullback-Leibler divergences between each row's Gaussians."""
+        squares = (self.mean - other.mean) ** 2
+        ratios = (squares + self.sd**2) / other.sd**2 + (squares + other.sd**2) / self.sd**2
+        return (ratios - 2) / 4
+
     def with_moments(self, mean: np.ndarray, sd: Any, parts: Sequence[np.ndarray] = ()) -> Self:
         """Set the mean, and either the SD or its two `parts`, in place of the shape's own."""
         self.mean, self.sd = mean, np.hypot(*parts) if parts else sd

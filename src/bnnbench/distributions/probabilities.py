@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,6 +85,9 @@ class Probabilities(Predictive):
     @property
     def doubt(self) -> np.ndarray:
         return self.entropy
+
+    def divergence(self, other: Self) -> np.ndarray:
+        return ((self.mean - other.mean) * (self.logs - other.logs)).sum(axis=1) / 2
 
     def blended(self, parts: Sequence[Predictive], weights: np.ndarray) -> Predictive:
         return Probabilities(np.tensordot(weights, [part.mean for part in parts], axes=1))

@@ -91,15 +91,19 @@ def blend_stored(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     return join(blocks) | {name: first[name] for name in ("y", "table_row", "x") if name in first}
 
 
-def _summary(parts: Sequence[Run]) -> dict[str, float]:
+def _summary(parts: Sequence[Run], weights: np.ndarray) -> dict[str, float]:
     """Return the worst of the parts' warning signs, so that a table marks the stack for them."""
     if len(parts) == 1:
         return parts[0].summary
-    return {
+    found = {
         name: worst(values)
         for name, worst in _WARNING_SIGNS.items()
         if (values := [part.summary[name] for part in parts if name in part.summary])
     }
+    # A mixture drifts no more than its parts do on average.
+    if "r_hat" in found and all("drift" in p.summary for p in parts if "r_hat" in p.summary):
+        found["drift"] = float(weights @ [part.summary.get("drift", 0) for part in parts])
+    return found
 
 
 def combine(
@@ -128,7 +132,7 @@ def combine(
         parts[0],
         spec=spec,
         posterior=state,
-        summary=_summary(parts),
+        summary=_summary(parts, weights[chosen]),
         curves={},
         predictions=predictions,
         provenance=parts[0].provenance | times,

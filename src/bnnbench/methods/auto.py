@@ -49,6 +49,7 @@ _TIERS = (
     (10**5, "3x32", 2, 100),
 )
 _MOST_STEPS, _FEWEST_STEPS = 4000, 20
+_MORE_STEPS_BELOW, _MOST_SHARE = 750, 2  # rows. Few rows need Metropolis, whose steps are short
 # Of the multiplications in one pass of all chains. Past the first, the steps fall as their cube
 # root. Past the second they fall in proportion, which holds the time, down to a least share.
 _FULL_BUDGET_UP_TO, _GROWING_TIME_UP_TO, _LEAST_SHARE = 1e7, 2.5e8, 0.04
@@ -105,6 +106,7 @@ class SizedNetwork(LikelihoodSetting):
         work = chains * rows * architecture.parameter_count(inputs)
         share = min(1, (_FULL_BUDGET_UP_TO / min(work, _GROWING_TIME_UP_TO)) ** (1 / 3))
         share = max(share * min(1, _GROWING_TIME_UP_TO / work), _LEAST_SHARE)
+        share *= np.clip(_MORE_STEPS_BELOW / rows, 1, _MOST_SHARE)
         steps = max(round(self.effort * share * _MOST_STEPS), _FEWEST_STEPS)
         start_steps = round(self.effort * np.clip(2 * rows, *_START_STEPS))
         sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=likelihood)

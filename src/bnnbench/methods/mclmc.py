@@ -1,43 +1,38 @@
 """An ensemble of microcanonical Langevin chains, after Sommer et al. (2025).
 
 Adam fits each chain's start, then ε and L are tuned, and then draws are kept. The chains go through
-that together, a short stretch at a time. `engines.posterior.microcanonical` has the steps.
+that together, a short stretch at a time. `engines.posterior.chains` has those stages.
 
 A state has the `weights` and each unknown by draw, chain after chain, and the diagnostics.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.engines.choice import choose
-from bnnbench.engines.posterior.microcanonical import Chains, unit
+from bnnbench.engines.posterior.chains import ChainPlan
 from bnnbench.engines.posterior.walk import State, Walk
-from bnnbench.engines.stages import Progress, Stage
+from bnnbench.engines.stages import Stage
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import EAGER_SLOWDOWN, Cost
-from bnnbench.methods.mixing import settling
+from bnnbench.methods.mixing import drift, settling
 from bnnbench.methods.posterior import Approximation, PosteriorSettings
-from bnnbench.models.networks import Array
 from bnnbench.models.posterior import Posterior
 
 _BATCH_SIZE, _LEARNING_RATE = 128, 5e-3  # of Adam
-_TUNING_STRETCH, _SAMPLING_STRETCH = 10, 50  # steps
-_FIRST_STEP_SIZE = 1e-3
-# Tuning begins with long steps, which leave the start quickly, and ends with those asked for.
-_ROUGH_VARIANCE = 0.5
-_SHRINKING = (0.6, 0.8)  # the shares of tuning between which the one gives way to the other
-_COARSE_GAIN, _FINE_GAIN = 0.5, 0.1  # how much of the correction that a stretch suggests is made
-_SPREAD_FROM = 0.5  # the share of tuning after which the positions' spread is measured
-_FEWEST_STEPS_A_LENGTH = 2
+_ADJUSTED_BELOW = 500  # rows
+_USUAL_STEPS = 4000  # of tuning, and of sampling
+# Metropolis takes short steps, and with few rows a small compiled network's are cheap.
+_STEPS_A_WEIGHT, _MOST_AUTO_STEPS = 70, 35_000  # of tuning. Sampling takes twice as many
+_MOST_CHEAP_WEIGHTS = 5000
+_LEAST_ACCEPTANCE = 0.1  # below this a chain is stuck, which counts as a drift of 1 nat
 _JUDGED_ROWS = 64
 _JUDGED_DRAWS = 100  # of each chain, however few the predictions use
-_VELOCITIES = 4  # their stream of the seed's random numbers
 _STREAM_SPACING = 1_000_003
 _MOST_STEPS = 10**9  # the random generator counts steps in 32 bits
 _SECONDS_A_GRADIENT = {True: 1e-4, False: 2e-3}  # beside its arithmetic, by whether it is compiled
@@ -47,46 +42,16 @@ def _with_replacement(pool: np.ndarray, size: int, count: int, random: Any) -> n
     return random.choice(pool, (count, size))
 
 
-def _tune(xp: Any, state: State, errors: Array, variance: float, progress: float) -> None:
-    """Adapt ε, as whose sixth power the errors' variance grows. L ends as a chain's spread."""
-    positions, sizes, moments = state["positions"], state["step_sizes"], state["moments"]
-    wanted = math.exp(np.interp(progress, _SHRINKING, np.log([_ROUGH_VARIANCE, variance])))
-    excess = (errors * errors).mean(1) / (positions.shape[1] * wanted) + 1e-30
-    if progress < _SHRINKING[1]:
-        sizes *= xp.exp(-_COARSE_GAIN * (xp.log(excess) / 6).clip(-1, 1))
-    else:  # a logarithm would overlook the rare large errors, which cause most of the bias
-        sizes *= xp.exp(-_FINE_GAIN * ((excess - 1) / 6).clip(max=1))
-    if progress > _SPREAD_FROM:
-        moments[0] += positions
-        moments[1] += positions * positions
-        state["summed"] += 1
-    if progress == 1:
-        mean, square = moments / state["summed"]
-        state["lengths"] = (square - mean * mean).clip(min=0).sum(1) ** 0.5
-    state["lengths"] = xp.maximum(state["lengths"], _FEWEST_STEPS_A_LENGTH * sizes)
-
-
-def _diagnose(posterior: Posterior, final: Arrays, context: FitContext) -> Arrays:
-    weights, *unknowns = posterior.unpack(final["draws"]).values()
-    fits = list(map(posterior.log_likelihoods, final["draws"], final["kept_potentials"]))
-    found = settling(
-        posterior.monitored(weights, _JUDGED_ROWS, context), np.dstack([fits, *unknowns])
-    )
-    found |= {
-        "divergences": float(final["divergences"]),
-        "step_size": np.median(final["step_sizes"]),
-    }
-    return {name: np.array(value) for name, value in found.items()}
-
-
 @dataclass
 class Microcanonical(PosteriorSettings, Approximation):
     chains: int = setting(4, ge=2, le=1000)
     start_steps: int = setting(4000, ge=0, le=_MOST_STEPS)
-    tuning_steps: int = setting(4000, ge=20, le=_MOST_STEPS)
-    sampling_steps: int = setting(4000, ge=16, le=_MOST_STEPS)
-    energy_variance: float = setting(0.005, gt=0, le=1)  # of a step's error, for each coordinate
+    tuning_steps: int | Literal["auto"] = setting("auto", ge=20, le=_MOST_STEPS)
+    sampling_steps: int | Literal["auto"] = setting("auto", ge=16, le=_MOST_STEPS)
+    # Of a step's error, for each coordinate. It sets the step size where nothing is `adjusted`.
+    energy_variance: float = setting(0.005, gt=0, le=1)
     stream: int = setting(0, ge=0, le=1000)  # other random numbers, on the same split
+    adjusted: bool | Literal["auto"] = "auto"  # whether Metropolis accepts or rejects the steps
 
     brief: ClassVar[dict[str, int]] = {
         "chains": 2,
@@ -97,7 +62,23 @@ class Microcanonical(PosteriorSettings, Approximation):
 
     def _draws_a_chain(self, spec: RunSpec) -> int:
         wanted = max(math.ceil(spec.evaluation.draws / self.chains), _JUDGED_DRAWS)
-        return min(wanted, self.sampling_steps)
+        return min(wanted, _USUAL_STEPS if self.sampling_steps == "auto" else self.sampling_steps)
+
+    def _is_adjusted(self, rows: int) -> bool:
+        return rows < _ADJUSTED_BELOW if self.adjusted == "auto" else self.adjusted
+
+    def _steps(self, spec: RunSpec, rows: int, inputs: int) -> tuple[int, int]:
+        """Return the steps of tuning and of sampling."""
+        tuning = sampling = _USUAL_STEPS
+        if rows < _ADJUSTED_BELOW and choose(self.engines, spec, "cpu").is_compiled:
+            weights = self.network_for(spec, inputs).weight_count
+            if weights <= _MOST_CHEAP_WEIGHTS:
+                tuning = min(max(_STEPS_A_WEIGHT * weights, tuning), _MOST_AUTO_STEPS)
+                sampling = max(2 * min(_STEPS_A_WEIGHT * weights, _MOST_AUTO_STEPS), sampling)
+        return (
+            tuning if self.tuning_steps == "auto" else self.tuning_steps,
+            sampling if self.sampling_steps == "auto" else self.sampling_steps,
+        )
 
     def objection(self, spec: RunSpec) -> str | None:
         if self.stream and spec.architecture.use:  # it is built under the run's own seed
@@ -107,7 +88,7 @@ class Microcanonical(PosteriorSettings, Approximation):
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         network = self.network_for(spec, size.inputs).for_estimates
         parameters = self.chains * network.weight_count
-        gradients = 2 * (self.tuning_steps + self.sampling_steps)
+        gradients = 2 * sum(self._steps(spec, size.train_rows, size.inputs))
         rows = gradients * size.train_rows + self.start_steps * _BATCH_SIZE
         products = self.chains * network.multiplication_count
         is_compiled = choose(self.engines, spec, "cpu").is_compiled
@@ -134,69 +115,49 @@ class Microcanonical(PosteriorSettings, Approximation):
         )
         return replace(stage, counts=False)
 
-    def _stages(self, walk: Walk, advance: Callable[..., Array], draws: int) -> list[Stage[State]]:
-        """Return the stages that set the chains moving, tune them, and keep their draws."""
-        potential, dimensions, xp = walk.potential, walk.posterior.dimensions, walk.potential.xp
-        # A step diverges with an error of 1,000, or more where that would be ordinary.
-        limit = max(1000, 20 * math.sqrt(dimensions * _ROUGH_VARIANCE))
-        kept = np.arange(1, draws + 1) * self.sampling_steps // draws
-
-        def move(state: State, start: int, stop: int) -> Array:
-            chains = Chains(*(state[name] for name in Chains._fields))
-            return advance(potential, chains, range(start, stop), limit)
-
-        def launch(state: State) -> None:
-            state["potentials"], state["gradients"] = potential.with_gradients(state["positions"])
-            walk.loss(state["potentials"], state["gradients"])
-
-        def tune(state: State, done: int) -> Progress:
-            for start in range(done, self.tuning_steps, _TUNING_STRETCH):
-                stop = min(start + _TUNING_STRETCH, self.tuning_steps)
-                errors = move(state, start, stop)
-                _tune(xp, state, errors, self.energy_variance, stop / self.tuning_steps)
-                yield stop, walk.loss(state["potentials"])
-
-        def sample(state: State, done: int) -> Progress:
-            while done < self.sampling_steps:
-                draw = int(np.searchsorted(kept, done, side="right"))
-                start, done = done, min(done + _SAMPLING_STRETCH, int(kept[draw]))
-                errors = move(state, self.tuning_steps + start, self.tuning_steps + done)
-                state["divergences"] += xp.isinf(errors).sum()
-                if done == kept[draw]:
-                    state["draws"][:, draw] = potential.numpy(state["positions"])
-                    state["kept_potentials"][:, draw] = state["potentials"]
-                yield done, walk.loss(state["potentials"])
-
-        return [
-            walk.once(launch),
-            Stage(self.tuning_steps, tune),
-            Stage(self.sampling_steps, sample),
-        ]
-
     def _walk(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> Walk:
         return Walk(self._potential(x, y, context, is_precise=True), _BATCH_SIZE, _with_replacement)
 
     def run(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> tuple[Posterior, Arrays]:
         """Return the posterior, and the last state of the `Chains` with their `draws`."""
         walk = self._walk(x, y, context)
-        spec, dimensions = context.spec, walk.posterior.dimensions
-        shape, draws = (self.chains, dimensions), self._draws_a_chain(spec)
-        first = {
-            "positions": walk.posterior.start(self.chains),
-            "velocities": unit(
-                np, np.random.default_rng([spec.seed, _VELOCITIES]).normal(size=shape)
-            ),
-            "step_sizes": np.full(self.chains, _FIRST_STEP_SIZE),
-            "lengths": np.full(self.chains, math.sqrt(dimensions)),
-            "moments": np.zeros((2, *shape)),  # the positions' sums, and their sums of squares
-            "summed": np.array(0),
-            "divergences": np.array(0),
-            "draws": np.zeros((self.chains, draws, dimensions), np.float32),
-            "kept_potentials": np.zeros((self.chains, draws)),
-        }
-        advance = choose(self.engines, spec, context.device).load("microcanonical")
-        stages = [self._start(walk, context), *self._stages(walk, advance, draws)]
-        return walk.posterior, walk.run(first, stages, context.monitor)
+        spec, rows = context.spec, len(y)
+        plan = ChainPlan(
+            walk,
+            choose(self.engines, spec, context.device).load("microcanonical"),
+            *self._steps(spec, rows, x.shape[1]),
+            self._draws_a_chain(spec),
+            self.energy_variance,
+            self._is_adjusted(rows),
+        )
+        stages = [self._start(walk, context), *plan.stages()]
+        stages += [] if plan.is_adjusted or spec.held_out else [plan.check()]
+        return walk.posterior, walk.run(plan.first_state(self.chains), stages, context.monitor)
+
+    def _health(self, posterior: Posterior, final: Arrays, context: FitContext) -> Arrays:
+        """Return the diagnostics, which are single numbers."""
+        x, y, draws = posterior.x, posterior.y, final["draws"]
+        weights, *unknowns = posterior.unpack(draws).values()
+        fits = np.array([*map(posterior.log_likelihoods, draws, final["kept_potentials"])])
+        monitored = posterior.monitored(weights, _JUDGED_ROWS, context)
+        found = settling(monitored, np.dstack([fits, *unknowns]))
+        found["divergences"] = float(final["divergences"])
+        found["step_size"] = float(np.median(final["step_sizes"]))
+        first, second = (
+            posterior.unpack(np.concatenate(half)) | self.measured(y, context.target.support)
+            for half in np.array_split(draws, 2, axis=1)
+        )
+        change = drift(self.predictor(first, context), self.predictor(second, context), x)
+        if self._is_adjusted(len(y)):
+            shares = final["accepted"] / self._steps(context.spec, *x.shape)[1]
+            is_stuck = shares.min() < _LEAST_ACCEPTANCE
+            found |= {"acceptance": shares.mean(), "drift": max(change, float(is_stuck))}
+        else:
+            cooled = posterior.log_likelihoods(final["positions"], final["potentials"])
+            # It is about the logarithm of the factor by which σ is off. Its square is that in nats.
+            bias = (cooled.mean() - np.array_split(fits, 4, axis=1)[-1].mean()) / len(y)
+            found |= {"bias": bias, "drift": max(change, bias**2)}
+        return {name: np.array(value, float) for name, value in found.items()}
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         spec = replace(context.spec, seed=(context.seed + _STREAM_SPACING * self.stream) % 2**32)
@@ -205,5 +166,5 @@ class Microcanonical(PosteriorSettings, Approximation):
         count = min(spec.evaluation.draws, len(every))
         state = posterior.unpack(every[(np.arange(count) + 1) * len(every) // count - 1])
         if not spec.held_out:  # a candidate's trial is judged by its rows alone
-            state |= _diagnose(posterior, final, context)
+            state |= self._health(posterior, final, context)
         self.restore(state | self.measured(y, context.target.support), context)

@@ -1,7 +1,12 @@
-"""Whether chains have mixed, by ArviZ's diagnostics (Vehtari et al. 2021)."""
+"""Whether chains have mixed, by ArviZ's diagnostics (Vehtari et al. 2021) and by drift."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from bnnbench.distributions.base import Predictive
+
+_PROBED_ROWS = 64
 _STUCK = 1e9  # the R-hat of chains that never moved; finite, so that it can be averaged
 
 
@@ -49,3 +54,18 @@ def settling(predictions: np.ndarray, overall: np.ndarray) -> dict[str, float]:
     changes = overall - overall.mean(axis=1, keepdims=True)  # else distant modes would hide a drift
     worst = max(np.median(_r_hats(predictions)), _r_hats(changes).max())
     return found | {"r_hat": float(worst), "r_hat_between_chains": found["r_hat"]}
+
+
+def drift(
+    first: Callable[[np.ndarray], Predictive],
+    second: Callable[[np.ndarray], Predictive],
+    x: np.ndarray,
+) -> float:
+    """Return how far the predictions of a run's two halves lie apart, in nats, for a usual row.
+
+    They are asked about blends of training rows, since at those themselves they are surer than
+    they will be at new ones.
+    """
+    a, b = np.random.default_rng(0).integers(len(x), size=(2, _PROBED_ROWS))
+    rows = (x[a] + x[b]) / 2 if x.dtype.kind == "f" else x[a]
+    return float(np.median(first(rows).divergence(second(rows))))

@@ -32,6 +32,7 @@ BUILT_IN_NAMES = {
     *("r_hat", "effective_sample_size", "tail_effective_sample_size", "divergences"),
     *("weight_sd_mean", "weight_sd_min", "weight_sd_max", "chosen_dropout_rate"),
     *("r_hat_between_chains", "step_size", "least_sigma", "df"),
+    *("drift", "bias", "acceptance", "shape"),
 }
 
 

@@ -9,6 +9,7 @@ from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.report.results.sampling import INDEPENDENT, RESAMPLED, SHARED
 
 MIXED_BELOW = 1.05  # R-hat
+SETTLED_BELOW = 0.05  # nats a row: as when a mean moves by 0.3 SDs, or an SD by a quarter
 _NOT_MIXED, _SUBSAMPLED = "†", "‡"
 _ALLOWANCES = {
     RESAMPLED: "corrected for the rows that splits share",
@@ -70,6 +71,9 @@ def seeds(model: ModelResults) -> str:
 
 
 def _has_mixed(model: ModelResults) -> bool:
+    """Judge by the predictions' own drift where that is known, since R-hat asks far more."""
+    if model.has("drift"):
+        return bool(model.mean("drift") < SETTLED_BELOW)
     return bool((model.values("r_hat") < MIXED_BELOW).all())
 
 
@@ -93,7 +97,10 @@ def marked(model: ModelResults) -> str:
 def explanations(models: Models) -> str:
     """Return sentences that explain these models' marks, each after a space."""
     text = ""
-    if not all(map(_has_mixed, models)):
+    doubted = [model for model in models if not _has_mixed(model)]
+    if any(model.has("drift") for model in doubted):
+        text += f" {_NOT_MIXED} Its predictions were still changing, so give it more steps."
+    if not all(model.has("drift") for model in doubted):
         text += f" {_NOT_MIXED} Not mixed: R-hat is {MIXED_BELOW} or more for some seed."
     if limits := set(map(_subsample, models)) - {0}:
         rows = " or ".join(f"{limit:,}" for limit in sorted(limits))
