@@ -3,7 +3,7 @@
 python -m benchmarks.targets synthetic
 python -m benchmarks.targets FOLDER [TABLE ...] [--method boosting]
 
-FOLDER has an index.csv with the columns name, target and categorical, and NAME.csv.gz for each.
+FOLDER has an index.csv with the columns name, target and categorical, and tables/NAME.csv.gz.
 """
 
 import argparse
@@ -66,9 +66,9 @@ def _off(predicted: np.ndarray, observed: np.ndarray) -> str:
 
 def real(method: str, folder: Path, names: list[str]) -> Iterator[str]:
     """Yield each table's mean and share at a bound, with their errors in SEs, and a PIT's p."""
-    index = pd.read_csv(folder / "index.csv", index_col="name").fillna("")
+    index = pd.read_csv(folder / "index.csv", index_col="name", keep_default_na=False)
     for name in names:
-        table = pd.read_csv(folder / f"{name}.csv.gz").sample(frac=1, random_state=0)
+        table = pd.read_csv(folder / "tables" / f"{name}.csv.gz").sample(frac=1, random_state=0)
         table = table.astype(dict.fromkeys(filter(None, index.categorical[name].split(";")), "category"))
         y, count = table.pop(index.target[name]).to_numpy(), min(TRAINING_ROWS, len(table) * 3 // 4)
         started, test = time.process_time(), slice(count, count + MOST_TEST_ROWS)

@@ -13,17 +13,18 @@ Stated = str | tuple[float | None, float | None] | None  # as settings keep it; 
 
 _FORMS = "Allowed: auto, real, positive, count, or two bounds such as [0, 1] or [5, null]."
 _LARGEST_COUNT = 1e12  # beyond, whole numbers are an accident of floating point
-# A pile at an end of the range is a bound if it has this many rows, and this share of them, and is
-# so many times as high as the piles next to it.
+# A pile at an end of the range is a bound if it has this many rows, and this share of them. It must
+# also be so many times as high as any other in its half of the range, or it is only a round number.
 _FEWEST_PILED, _LEAST_PILED_SHARE, _PILE_HEIGHT = 4, 0.005, 2
-_NEIGHBOURS = 3
 _FEWEST_NEAR_100 = 8  # so many values within 5 of 100, and none above, make it a percentage
 
 
-def _is_piled(counts: np.ndarray) -> bool:
-    """Say whether an end is a bound, given the rows of each distinct value from there inwards."""
+def _is_piled(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Say whether the first distinct value is a bound, given the rows that each one has."""
+    distances = np.abs(values - values[0])
+    rivals = counts[1:][distances[1:] <= distances[-1] / 2]
     least = max(_FEWEST_PILED, _LEAST_PILED_SHARE * counts.sum())
-    return counts[0] >= max(least, _PILE_HEIGHT * counts[1 : 1 + _NEIGHBOURS].max(initial=1))
+    return counts[0] >= max(least, _PILE_HEIGHT * rivals.max(initial=0))
 
 
 class Support(NamedTuple):
@@ -48,12 +49,12 @@ class Support(NamedTuple):
         """Take 0, 1 or 100 for a bound if no value passes it, and any end where rows pile up."""
         values, counts = np.unique(y, return_counts=True)
         least, most = float(values[0]), float(values[-1])
-        high = most if _is_piled(counts[::-1]) else math.inf
+        high = most if _is_piled(values[::-1], counts[::-1]) else math.inf
         if least >= 0 and most <= 100 and (y > 95).sum() >= _FEWEST_NEAR_100:
             high = min(high, 100.0)
         if least >= 0 and most < _LARGEST_COUNT and not (values % 1).any():
-            return cls(0.0, 1.0 if most == 1 and len(y) > 100 else high, 1.0)
-        low = least if _is_piled(counts) else 0.0 if least >= 0 else -math.inf
+            return cls(0.0, high, 1.0)
+        low = least if _is_piled(values, counts) else 0.0 if least >= 0 else -math.inf
         return cls(low, min(high, 1.0) if least >= 0 and most <= 1 else high)
 
     def described(self) -> str:

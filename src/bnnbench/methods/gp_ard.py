@@ -26,6 +26,9 @@ Shape = Literal["matern32", "matern52", "rbf"]
 _LENGTH_RANGE = (1e-2, 1e4)  # in SDs of the input
 _AMPLITUDE_RANGE = (1e-3, 1e2)  # in SDs of the target
 _FIRST_SIGMA = 0.3  # likewise
+# Each logarithm has a Gaussian prior around its start, of this precision times inputs / rows.
+# Without it, a length scale for each of many inputs can explain all the noise of a few rows.
+_PRIOR_PRECISION = 10
 _JITTER = 1e-10  # of s², on the diagonal, so that any σ can be factored
 _MOST_TRIALS = 150
 _TOLERANCE = 1e-7  # on the loss of a row, in nats
@@ -98,7 +101,7 @@ def marginal_loss(logs: np.ndarray, shape: Shape, rows: Split) -> tuple[float, n
 def _likeliest(
     shape: Shape, rows: Split, sigma: float | None, sigma_bounds: np.ndarray, monitor: Monitor
 ) -> np.ndarray:
-    """Maximise the marginal likelihood by L-BFGS, from one smooth start."""
+    """Maximise the marginal likelihood times the prior by L-BFGS, from one smooth start."""
     from scipy.optimize import minimize
 
     spreads, scale = rows.x.std(axis=0), rows.y.std() or 1
@@ -109,7 +112,8 @@ def _likeliest(
 
     def evaluate(logs: np.ndarray) -> np.ndarray:
         loss, gradient = marginal_loss(logs, shape, rows)
-        return np.append(gradient, loss)
+        pull = _PRIOR_PRECISION * len(spreads) / len(rows.y) * (logs - start)
+        return np.append(gradient + pull, loss + pull @ (logs - start) / 2)
 
     look_up = resumable(evaluate, monitor, _MOST_TRIALS)
 
