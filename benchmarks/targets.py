@@ -50,7 +50,8 @@ def synthetic(method: str) -> Iterator[str]:
     for name, truth in TRUTHS.items():
         random = np.random.default_rng(0)
         x, new = (random.normal(size=(rows, 4)) for rows in (SYNTHETIC_ROWS, 2 * SYNTHETIC_ROWS))
-        model, (y, logs) = bnnbench.Regressor(method).fit(x, truth(x, random)[0]), truth(new, random)
+        model = bnnbench.Regressor(method).fit(x, truth(x, random)[0])
+        y, logs = truth(new, random)
         short = logs - model.predict_distribution(new).log_density(y)
         yield f"| {name} | {short.mean():.3f} ({stats.sem(short):.3f}) | {_weights(model)} |"
 
@@ -69,7 +70,8 @@ def real(method: str, folder: Path, names: list[str]) -> Iterator[str]:
     index = pd.read_csv(folder / "index.csv", index_col="name", keep_default_na=False)
     for name in names:
         table = pd.read_csv(folder / "tables" / f"{name}.csv.gz").sample(frac=1, random_state=0)
-        table = table.astype(dict.fromkeys(filter(None, index.categorical[name].split(";")), "category"))
+        labelled = filter(None, index.categorical[name].split(";"))
+        table = table.astype(dict.fromkeys(labelled, "category"))
         y, count = table.pop(index.target[name]).to_numpy(), min(TRAINING_ROWS, len(table) * 3 // 4)
         started, test = time.process_time(), slice(count, count + MOST_TEST_ROWS)
         model = bnnbench.Regressor(method).fit(table[:count], y[:count])
@@ -79,7 +81,8 @@ def real(method: str, folder: Path, names: list[str]) -> Iterator[str]:
         pit = found.cdf(y) - np.random.default_rng(0).random(len(y)) * found.mass(y)
         spread = np.sqrt(np.mean(found.sd**2) / np.mean((y - found.mean) ** 2))
         cells = [name, model.support_.described(), _off(found.mean, y), shares, f"{spread:.2f}"]
-        cells += [f"{stats.kstest(pit, 'uniform').pvalue:.3f}", f"{-found.log_density(y).mean():.3f}"]
+        cells.append(f"{stats.kstest(pit, 'uniform').pvalue:.3f}")
+        cells.append(f"{-found.log_density(y).mean():.3f}")
         yield f"| {' | '.join(cells)} | {_weights(model)} | {time.process_time() - started:.0f} |"
 
 

@@ -20,6 +20,8 @@ from bnnbench.engines.posterior import ENGINES, torch_engine
 from bnnbench.engines.posterior.torch_engine import TorchPotential
 from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic
+from bnnbench.models.likelihoods.mixture import Hurdle
+from bnnbench.models.likelihoods.negative_binomial import NegativeBinomial
 from bnnbench.models.posterior import Posterior
 from tests.engines.cases import CLASSIFIER_PRIOR, PRIOR, classifier_spec, rows_for
 from tests.engines.posteriors import make_posterior, positions_for
@@ -128,6 +130,16 @@ def test_a_predicted_variance_is_accurate_at_its_extremes(potential_of, raw):
     positions = 0.1 * positions_for(posterior)
     positions[:, -1] = raw
     assert_matches_autograd(potential_of(posterior), positions=positions)
+
+
+def test_counts_that_are_large_and_rows_far_beyond_a_mass(potential_of):
+    counts = make_posterior("20-7", NegativeBinomial(log_average=5.0))
+    assert counts.y.max() > 100
+    assert_matches_autograd(potential_of(counts))
+    masses = make_posterior("linear", Hurdle(0.01, low=-8.0))
+    positions = 0.1 * positions_for(masses)
+    positions[:, -2] = -60  # so that only the Gaussian's far tail explains the rows at the bound
+    assert_matches_autograd(potential_of(replace(masses, y=masses.y - 9)), positions=positions)
 
 
 def test_the_rows_of_a_large_network_take_turns(monkeypatch):

@@ -28,7 +28,7 @@ def test_it_needs_no_settings_and_comes_near_the_truth(tmp_path):
     assert best - 0.3 < model.mean("mixture_log_likelihood") < best + 0.1
     assert 0.85 < model.mean("mixture_coverage_90") < 0.96
     assert "test log-likelihood" in findings(results)[0]
-    assert model.choices[1].size == 4 and (model.choices[1] > 0).all()
+    assert model.choices[1].size == 5 and (model.choices[1] > 0).all()
     found = bnnbench.load(plan.folder.run(model.runs[0])).distribution(np.full((1, 4), 2.0))
     assert found.mean[0] == pytest.approx(8 * np.sin(1), abs=1)
 

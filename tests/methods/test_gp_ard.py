@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize, stats
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from bnnbench.core.specs import RunSpec, Sigma, SyntheticDataset
@@ -53,13 +54,32 @@ def test_it_predicts_as_scikit_learn_does_at_new_and_at_training_rows(shape):
     assert_allclose(method.predict(asked).sd, sd, rtol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_it_finds_scikit_learns_optimum_the_noise_and_the_irrelevant_input():
+def test_it_finds_the_optimum_of_scikit_learns_evidence_under_its_prior():
     x, y = rows(150)
-    logs, centred = fitted(x, y).state()["logs"], Split(x, y - y.mean())
-    best = scikit_learns("matern52", np.zeros(5)).fit(*centred).log_marginal_likelihood_value_
-    assert marginal_loss(logs, "matern52", centred)[0] < -best + 0.05
+    logs, theirs = (
+        fitted(x, y).state()["logs"],
+        scikit_learns("matern52", np.zeros(5), optimizer=None),
+    )
+    theirs.fit(x, y - y.mean())
+    centre = np.log([*x.std(axis=0) * 3**0.5, y.std(), 0.3 * y.std()])
+    prior = stats.norm(centre, (150 / (10 * 3)) ** 0.5)
+
+    def loss(at):
+        return -theirs.log_marginal_likelihood(at * [1, 1, 1, 2, 2]) - prior.logpdf(at).sum()
+
+    assert loss(logs) < optimize.minimize(loss, centre).fun + 0.05
     assert np.exp(logs[2] - logs[0]) > 30 and np.exp(logs[-1]) == pytest.approx(0.1, rel=0.2)
+
+
+def test_its_intervals_hold_with_few_rows_and_many_inputs():
+    """By the marginal likelihood alone, they cover under half."""
+    covered = []
+    for random in map(np.random.default_rng, range(6)):
+        x = random.normal(size=(330, 20))
+        y = np.sin(2 * x[:, 0]) + x[:, 1] + 0.5 * random.normal(size=len(x))
+        found = fitted(x[:30], y[:30]).predict(x[30:])
+        covered.append(np.abs(found.cdf(y[30:]) - 0.5) < 0.45)
+    assert 0.84 < np.mean(covered) < 0.96
 
 
 def test_the_units_of_inputs_and_target_change_nothing():
@@ -91,7 +111,8 @@ def test_rounded_replicates_all_count():
 def test_a_fixed_sigma_stays_and_one_without_noise_is_flagged():
     x, y = rows(40)
     assert fitted(x, y, sigma=0.7).summary()["sigma"] == pytest.approx(0.7)
-    x = np.tile(np.column_stack([x, np.full(40, 0.1)]), (2, 1))  # repeated, with a constant input
+    x = np.column_stack([rows(200).x, np.full(200, 0.1)])
+    x = np.tile(x, (2, 1))  # repeated, with a constant input
     exact = fitted(x, x[:, 0] ** 2)
     assert exact.summary()["sigma_at_bound"]
     assert_allclose(exact.predict(x).mean, x[:, 0] ** 2, atol=1e-2)

@@ -8,6 +8,7 @@ from scipy import stats
 from bnnbench.core.errors import DivergedError
 from bnnbench.core.specs import Evaluation, LabelledDataset, LayerPrior, Prior, Sampling
 from bnnbench.core.splits import Split
+from bnnbench.report.text.captions import SETTLED_BELOW
 from tests.helpers import exact_linear_posterior, linear_data, make_spec, on_gpu
 from tests.methods import contract
 from tests.methods.contract import fit, predict
@@ -30,10 +31,12 @@ def assert_exact(runner, split, sigma, tolerance):
     assert_allclose(np.cov(white.T), np.eye(len(mean)), atol=tolerance)
 
 
+@pytest.mark.parametrize("adjusted", [True, False])
 @pytest.mark.parametrize(("sigma", "temperature"), [(0.002, 1), (2.0, 1), (2.0, 0.1), (2.0, 9)])
-def test_draws_follow_the_exact_linear_posterior(sigma, temperature):
+def test_draws_follow_the_exact_linear_posterior(sigma, temperature, adjusted):
     """A power of a Gaussian likelihood is another Gaussian's, and the prior is left as it is."""
-    runner = fit(spec_of("linear", sigma, temperature=temperature, evaluation=MANY), TRAIN)
+    fields = {"temperature": temperature, "evaluation": MANY, "adjusted": adjusted}
+    runner = fit(spec_of("linear", sigma, **fields), TRAIN)
     assert_exact(runner, TRAIN, sigma * temperature**0.5, 0.13)
     summary = runner.summary()
     assert (summary["sigma"], summary["sigma_sd"], summary["divergences"]) == (sigma, 0, 0)
@@ -68,6 +71,23 @@ def test_a_small_network_predicts_as_under_nuts():
     assert (np.abs(found["mean"] - expected["mean"]) < 0.25 * expected["epistemic_sd"]).all()
     assert_allclose(found["epistemic_sd"], expected["epistemic_sd"], rtol=0.15)
     assert_allclose(found["noise_sd"], expected["noise_sd"], rtol=0.07)
+
+
+def test_few_rows_get_the_sigma_of_the_exact_posterior_and_unadjusted_steps_show_their_bias():
+    """With more inputs than rows, nearly every direction of a linear model follows the prior."""
+    random, grid = np.random.default_rng(0), np.linspace(0.01, 3, 300)
+    x = random.normal(size=(30, 10)) @ random.normal(size=(10, 300))
+    train = Split(x, x[:, 0] / 3 + 0.3 * random.normal(size=30))
+    covariances = (x @ x.T + 1 + sigma**2 * np.eye(30) for sigma in grid)
+    logs = np.array([stats.multivariate_normal(cov=each).logpdf(train.y) for each in covariances])
+    exact = np.average(grid, weights=np.exp(logs - logs.max() - grid))
+    budget = {"tuning_steps": 6000, "sampling_steps": 6000}
+    ours, theirs = (
+        fit(spec_of("linear", adjusted=a, **budget), train).summary() for a in ("auto", False)
+    )
+    assert ours["sigma"] == pytest.approx(exact, rel=0.08) and 0.5 < ours["acceptance"] < 0.95
+    assert theirs["sigma"] > 2 * exact and theirs["bias"] > 0.3
+    assert ours["drift"] < SETTLED_BELOW < theirs["drift"]
 
 
 def test_student_t_recovers_the_scale_and_the_degrees_of_freedom():
@@ -148,8 +168,10 @@ def test_a_fit_follows_its_seed_and_restores(likelihood):
 @pytest.mark.parametrize(
     ("engine", "device"), [("native", "cpu"), ("torch", "cpu"), on_gpu("torch")]
 )
-def test_a_fit_resumes_exactly_from_every_stage(engine, device):
+@pytest.mark.parametrize("adjusted", [True, False])
+def test_a_fit_resumes_exactly_from_every_stage(engine, device, adjusted):
     budget = SHORT | {"start_steps": 203 if engine == "native" else 5, "sampling_steps": 4}
+    budget |= {"adjusted": adjusted}
     spec = spec_of("1x3", likelihood="student-t", training={"engine": engine}, **budget)
     reports = contract.assert_resumes_exactly(spec, TRAIN, device=device)
     assert reports == list(range(len(reports)))[::-1]

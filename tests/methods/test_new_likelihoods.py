@@ -68,4 +68,4 @@ def test_an_engine_that_cannot_take_it_declines(method, engine):
 def test_an_ensemble_declines_unknowns_that_it_cannot_fit():
     spec = make_spec(method="anchored", likelihood="scaled")
     objection = runner_for(spec).objection(spec)
-    assert "needs its scale inferred" in objection and objection.endswith("heteroscedastic, unit.")
+    assert "needs its scale inferred" in objection and objection.endswith("hurdle, unit.")

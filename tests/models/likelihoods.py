@@ -2,10 +2,21 @@
 
 import numpy as np
 
+from bnnbench.core.support import Support
 from bnnbench.models.likelihoods import LIKELIHOODS, Categorical
+from bnnbench.models.likelihoods.mixture import Hurdle, MixtureHead
+from bnnbench.models.likelihoods.negative_binomial import NegativeBinomial
 
 _VARIANTS = (kind().given(sigma=s, floor=0.2) for kind in LIKELIHOODS.values() for s in (None, 0.4))
-EVERY_LIKELIHOOD = [*dict.fromkeys(_VARIANTS), Categorical(3)]
+_WITH_MASSES = [MixtureHead(0.01, low=-0.5, high=1.0), Hurdle(0.01, low=0.3)]
+EVERY_LIKELIHOOD = [*dict.fromkeys(_VARIANTS), *_WITH_MASSES, Categorical(3)]
+
+
+def support_of(likelihood):
+    """Return the support onto which a likelihood's predictions are brought."""
+    if isinstance(likelihood, NegativeBinomial):
+        return Support(likelihood.zero, step=likelihood.step)
+    return Support(getattr(likelihood, "low", -np.inf), getattr(likelihood, "high", np.inf))
 
 
 def some_unknowns(likelihood, networks):
@@ -19,4 +30,5 @@ def targets_for(likelihood, numbers):
     if isinstance(likelihood, Categorical):
         return np.arange(len(numbers)) % likelihood.outputs
     f = np.pad(numbers[None, :, None], [(0, 0), (0, 0), (0, likelihood.outputs - 1)])
-    return likelihood.predictive(f, **some_unknowns(likelihood, 1)).sample(1, seed=0)[0]
+    drawn = likelihood.predictive(f, **some_unknowns(likelihood, 1)).sample(1, seed=0)[0]
+    return support_of(likelihood).onto(drawn) if support_of(likelihood).step else drawn

@@ -5,10 +5,14 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from bnnbench.core.specs import Prior, SigmaPrior
+from bnnbench.core.support import REAL, Support
+from bnnbench.distributions.bounded import Bounded
 from bnnbench.models.likelihoods import Categorical, Gaussian, Heteroscedastic, Likelihood, Student
 from bnnbench.models.likelihoods.base import VARIANCE_FLOOR, variance_floor
+from bnnbench.models.likelihoods.mixture import Hurdle, MixtureHead
+from bnnbench.models.likelihoods.negative_binomial import NegativeBinomial
 from bnnbench.models.priors import unknown_priors
-from tests.models.likelihoods import EVERY_LIKELIHOOD, some_unknowns, targets_for
+from tests.models.likelihoods import EVERY_LIKELIHOOD, some_unknowns, support_of, targets_for
 
 
 def some_case(likelihood):
@@ -28,7 +32,10 @@ def test_the_shared_tests_cover_every_likelihood():
 @pytest.mark.parametrize("likelihood", EVERY_LIKELIHOOD, ids=str)
 def test_a_likelihood_predicts_with_the_density_that_it_was_fitted_by(likelihood):
     f, unknowns, y, logs = some_case(likelihood)
-    assert_allclose(likelihood.predictive(f, **unknowns).log_density(y), logs.exp().mean(0).log())
+    predictive, support = likelihood.predictive(f, **unknowns), support_of(likelihood)
+    served = predictive if support == REAL else Bounded(predictive, support)
+    rtol = 1e-6 if support.step else 1e-7  # counts are served in bins, which end far in the tail
+    assert_allclose(served.log_density(y), logs.exp().mean(0).log(), rtol=rtol)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +54,37 @@ def test_a_likelihood_predicts_with_the_density_that_it_was_fitted_by(likelihood
 def test_a_density_is_scipys(likelihood, theirs):
     f, unknowns, y, logs = some_case(likelihood)
     assert_allclose(logs, theirs(f, **unknowns).logpdf(y))
+
+
+@pytest.mark.parametrize(("mean", "shape"), [(0.05, 0.5), (3, 2), (40, 300), (5000, 4)])
+def test_a_negative_binomial_is_scipys_in_any_units(mean, shape):
+    likelihood, theirs = (
+        NegativeBinomial(-2, 0.5, np.log(mean)),
+        stats.nbinom(shape, shape / (shape + mean)),
+    )
+    counts = theirs.rvs(400, random_state=0)
+    y, f, shapes = -2 + 0.5 * counts, np.zeros((1, 400, 1)), np.array([[float(shape)]])
+    logs = likelihood.log_density(
+        torch.tensor(f).mT, torch.tensor(y)[None], shape=torch.tensor(shapes)
+    )
+    assert_allclose(logs[0], theirs.logpmf(counts), rtol=1e-7)
+    served = Bounded(likelihood.predictive(f, shape=shapes).rescaled(4, 2), Support(0, step=1))
+    assert served.log_density(counts).mean() == pytest.approx(logs.mean().item(), abs=0.005)
+    assert_allclose([served.mean[0], served.sd[0]], [mean, theirs.std()], rtol=0.005)
+
+
+def test_a_hurdle_has_its_mass_and_its_gaussians_tail_at_the_bound():
+    f = np.array([0.5, 0.2, 0.3, -0.4, 9.0]) * np.ones((1, 2, 1))  # the last logit has no bound
+    share, between = special.expit(-0.7), stats.norm(0.5, np.log1p(np.exp(0.2)) + 0.1)
+    logs = Hurdle(0.01, low=0.0).log_density(torch.tensor(f).mT, torch.tensor([[-1e-3, 2.0]]))
+    expected = [share + (1 - share) * between.cdf(0), (1 - share) * between.pdf(2)]
+    assert_allclose(logs[0].exp(), expected, rtol=1e-6)
+
+
+def test_a_mixtures_idle_component_cannot_decide_its_sd():
+    f = np.array([0.0, 0.1, 500, 0, 0, 80, 0, 0, -7, 0, 0]).reshape(1, 1, -1)
+    assert MixtureHead().predictive(f).sd > 10
+    assert MixtureHead(least=-3, most=3).predictive(f).sd == pytest.approx(0.7, abs=0.02)
 
 
 def test_a_softmax_is_scipys():

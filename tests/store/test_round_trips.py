@@ -1,6 +1,7 @@
 """Whatever is written comes back exactly, whatever its names, shapes and types."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_equal
 
 from bnnbench.core.specs import TableDataset
+from bnnbench.core.support import Support
 from bnnbench.datasets.tables.table import Feature, Table
+from bnnbench.distributions.warped import Warp
 from bnnbench.fitting.run import Run
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset, write_dataset
 from bnnbench.store.runs import read_run, write_run
-from bnnbench.targets import make_target
+from bnnbench.targets.classes import Classes
+from bnnbench.targets.numbers import Numbers
 from tests.core.test_digests import specs
 
 types = st.sampled_from(["f4", "f8", "i1", "i4", "i8", "u1", "u8"])
@@ -26,9 +30,13 @@ state = st.dictionaries(
 )
 texts = st.text(max_size=6)
 labels = st.lists(texts, max_size=3, unique=True).map(tuple)
-targets = st.builds(
-    lambda name, classes, scaling: make_target(name, classes).with_scaling(*scaling),
-    *(texts, labels, st.tuples(*[st.floats(1e-9, 1e9)] * 2)),
+sizes = st.floats(1e-9, 1e9)
+supports = st.builds(
+    Support, st.floats(max_value=0), st.floats(min_value=1), st.sampled_from([0, 1])
+)
+warps = st.none() | st.builds(Warp, st.booleans(), sizes, sizes, sizes)
+targets = st.builds(Numbers, texts, sizes, sizes, supports, warps) | st.builds(
+    Classes, texts, labels, st.lists(st.floats(0, 1), max_size=3).map(tuple)
 )
 some = settings(max_examples=40)
 
@@ -50,8 +58,9 @@ def assert_same_arrays(found, expected):
 @given(specs, targets, state, st.dictionaries(texts, st.floats(), max_size=2))
 def test_a_run(spec, target, posterior, summary):
     run = Run(spec, target, posterior, summary, predictions={"train": {"y": np.arange(3.0)}})
+    run = replace(run, transformed=(target,))
     again = through_a_file(lambda path: write_run(path, run), read_run)
-    assert (again.spec, again.target) == (spec, target)
+    assert (again.spec, again.target, again.transformed) == (spec, target, (target,))
     assert_equal([again.summary, again.predictions], [summary, run.predictions])
     assert_same_arrays(again.posterior, posterior)
 

@@ -1,7 +1,6 @@
 """The values that a numeric target can take: its bounds, and whether it is a count."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ _LARGEST_COUNT = 1e12  # beyond, whole numbers are an accident of floating point
 # A pile at an end of the range is a bound if it has this many rows, and this share of them. It must
 # also be so many times as high as any other in its half of the range, or it is only a round number.
 _FEWEST_PILED, _LEAST_PILED_SHARE, _PILE_HEIGHT = 4, 0.005, 2
-_FEWEST_NEAR_100 = 8  # so many values within 5 of 100, and none above, make it a percentage
+_FEWEST_NEAR_100 = 8  # so many values from 95 to 100, and none above, make it a percentage
 
 
 def _is_piled(values: np.ndarray, counts: np.ndarray) -> bool:
@@ -50,7 +49,7 @@ class Support(NamedTuple):
         values, counts = np.unique(y, return_counts=True)
         least, most = float(values[0]), float(values[-1])
         high = most if _is_piled(values[::-1], counts[::-1]) else math.inf
-        if least >= 0 and most <= 100 and (y > 95).sum() >= _FEWEST_NEAR_100:
+        if least >= 0 and most <= 100 and ((y > 95) & (y < 100)).sum() >= _FEWEST_NEAR_100:
             high = min(high, 100.0)
         if least >= 0 and most < _LARGEST_COUNT and not (values % 1).any():
             return cls(0.0, high, 1.0)
@@ -103,9 +102,9 @@ def _bound(given: Any) -> float | None:
 
 def parse_support(given: Any) -> Stated:
     """Check a `support` as a user writes it: a name, or two bounds as a list or in one text."""
-    if isinstance(given, str):
-        given = given.strip("[]() ").replace(", ", " ").replace(",", " ").split()
-    words = list(given) if isinstance(given, Sequence | np.ndarray) else [given]
+    words = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
+    if len(words) == 1 and isinstance(words[0], str):
+        words = words[0].strip("[]() ").replace(",", " ").split()
     if len(words) == 1 and isinstance(words[0], str) and words[0].lower() in ("auto", *_NAMED):
         return None if words[0].lower() == "auto" else words[0].lower()
     try:

@@ -46,11 +46,12 @@ class Warp(NamedTuple):
     def likeliest(cls, y: np.ndarray, origin: float) -> Self | None:
         """Return the logarithm under which values above `origin` are nearest to a Gaussian's.
 
-        It is None if they are nearly as Gaussian without any.
+        It is None if they are nearly as Gaussian without any. Nobody has said that the logarithm
+        holds beyond these values, so its knee is at the largest.
         """
         if not np.isfinite(origin) or len(np.unique(y)) < 3:
             return None
-        median, knee = float(np.median(y - origin)), _KNEE * float(y.max() - origin)
+        median, knee = float(np.median(y - origin)), float(y.max() - origin)
         warps = [cls(True, origin, median * float(offset), knee) for offset in _OFFSETS]
         gains = [np.log(w.slope(y)).mean() + np.log(y.std() / w.inward(y).std()) for w in warps]
         return warps[np.argmax(gains)] if max(gains) > _LEAST_GAIN else None

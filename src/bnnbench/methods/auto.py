@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
-from bnnbench.core.specs import Architecture, Evaluation, Prior, RunSpec, Size
+from bnnbench.core.specs import Architecture, Evaluation, LayerPrior, Prior, RunSpec, Size
 from bnnbench.distributions.base import Predictive
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
@@ -61,6 +61,11 @@ _Swaps = dict[LikelihoodName, LikelihoodName]
 _FOR_SKEW: _Swaps = {"student-t": "heteroscedastic"}
 _FOR_SMALL_COUNTS: _Swaps = {"student-t": "negative-binomial"}
 _FOR_MASSES: _Swaps = {"heteroscedastic": "hurdle"}
+# Under N(0, 1) weights an output can lie 30 SDs out. Through an exponential, the few draws that
+# stray so far would decide the mean and the SD.
+_TAME_LAYER = LayerPrior(2.0, per_input=True)
+_TAME_PRIOR = Prior(_TAME_LAYER, _TAME_LAYER, _TAME_LAYER)
+_NEED_TAMING = ("negative-binomial", "mixture")
 _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
 
 
@@ -135,6 +140,8 @@ class SizedNetwork(LikelihoodSetting):
             "layers": np.array([spec.architecture.depth, spec.architecture.width]),
             "likelihood_name": np.frombuffer(likelihood.encode(), np.uint8),
         } | self._target.state()
+        is_tamed = self._target.is_transformed or likelihood in _NEED_TAMING
+        spec = replace(spec, prior=spec.prior or _TAME_PRIOR) if is_tamed else spec
         context = replace(context, spec=spec, seen=self._target.as_seen)
         self._sampler.fit(self._inputs(x), self._target.encode(y), context)
 

@@ -152,6 +152,18 @@ class Grids:
     def _is_combination(self, name: str) -> bool:
         return name in self._recipes or (name in self._methods and not self._methods[name].use)
 
+    def is_recipe(self, name: str) -> bool:
+        return name in self._recipes
+
+    def with_candidates(self, cell: Cell, spec: RunSpec) -> Cell:
+        """Return a combination's cell for a spec that has other built-in candidates."""
+
+        def part(own: RunSpec) -> Cell:
+            (contender,) = self._entries.method(own.method).contenders("", [{"": own.params}])
+            return Cell(cell.data, contender, own)
+
+        return replace(cell, spec=spec, candidates=tuple(map(part, spec.candidates or ())))
+
     def _recipe_params(self, name: str) -> list[str]:
         recipe = self._recipes.get(name)
         return list(inspect.signature(recipe).parameters)[1:] if recipe else []

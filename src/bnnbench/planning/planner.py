@@ -1,5 +1,6 @@
 """Making the plan: which datasets and runs the settings call for, and which already exist."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,7 +66,8 @@ class _Planner:
         self._probings: dict[str, Probing] = {}
         self._costs: dict[RunSpec, tuple[Needs, list[str]]] = {}
         self._dataset_stems: dict[tuple[str, Dataset, int], str] = {}
-        self._cells = Grids(self._entries).studies()
+        self._grids = Grids(self._entries)
+        self._cells = self._grids.studies()
         self._freshness = Freshness(self._folder, settings.ignore_code_changes)
         self._stored: dict[str, list[Path]] = defaultdict(list)  # by settings digest
         for path in sorted(self._folder.run("*").parent.glob("*.nc")):
@@ -152,6 +154,27 @@ class _Planner:
             self._runs[settings] = replace(self._runs[settings], is_wanted=True)
         return self._runs[settings]
 
+    def _with_stored_recipe(self, cell: Cell) -> Cell:
+        """Give a recipe the candidates that its stored runs have, since a recipe is code too."""
+        if not self._settings.ignore_code_changes or not self._grids.is_recipe(cell.contender.name):
+            return cell
+
+        def stated(spec: RunSpec) -> set[Any]:
+            return {(each.params.get("effort"), each.transform) for each in spec.candidates or ()}
+
+        from bnnbench.store.runs import read_run  # loads NetCDF
+
+        named = re.compile(rf"{re.escape(base_name(cell))}-(final-)?seed")
+        own = [path for paths in self._stored.values() for path in paths if named.match(path.name)]
+        for path in sorted(own, key=lambda path: -path.stat().st_mtime):
+            stored = read_run(path, ()).spec
+            parts = (replace(each, dataset=cell.spec.dataset) for each in stored.candidates or ())
+            spec = replace(cell.spec, candidates=tuple(parts)).with_seed(0)
+            is_same = spec.with_seed(stored.seed).identity() == stored.identity()
+            if is_same and stated(spec) == stated(cell.spec):
+                return self._grids.with_candidates(cell, spec)
+        return cell
+
     def _probing(self, data: NamedData, stems: list[str]) -> str | None:
         """Choose the other inputs for all of a study's models on a dataset, so that they compare.
 
@@ -179,6 +202,7 @@ class _Planner:
             raise ConfigError(
                 f"{key}: The results folder has something else of that name. Choose another."
             )
+        cells = [self._with_stored_recipe(cell) for cell in cells]
         finals = [self._run(key, c, seed).stem for c in cells if c.spec.final for seed in c.seeds]
         cells = [cell for cell in cells if not cell.spec.final]
         for cell, naming in zip(cells, namings(cells), strict=True):

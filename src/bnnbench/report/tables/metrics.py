@@ -47,7 +47,13 @@ GROUPS: dict[str, tuple[str, dict[str, int | None]]] = {
     ),
     "mixing": (
         "MCMC diagnostics of the predictions, with the least effective sample sizes,",
-        {"drift": 3, "r_hat": 3, "effective_sample_size": 0, "tail_effective_sample_size": 0, "divergences": 0},
+        {
+            "drift": 3,
+            "r_hat": 3,
+            "effective_sample_size": 0,
+            "tail_effective_sample_size": 0,
+            "divergences": 0,
+        },
     ),
 }
 
