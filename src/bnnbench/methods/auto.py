@@ -17,6 +17,7 @@ from bnnbench.methods.costs import Cost
 from bnnbench.methods.gp_ard import ArdGaussianProcess
 from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.methods.posterior import LikelihoodSetting
+from bnnbench.methods.shapes import smoothed
 from bnnbench.models.likelihoods import LikelihoodName
 from bnnbench.targets import Target
 
@@ -55,17 +56,17 @@ _MORE_STEPS_BELOW, _MOST_SHARE = 750, 2  # rows. Few rows need Metropolis, whose
 _FULL_BUDGET_UP_TO, _GROWING_TIME_UP_TO, _LEAST_SHARE = 1e7, 2.5e8, 0.04
 _START_STEPS = (2000, 60_000)  # two for each row, within these
 _LINEAR_WITHIN = 2  # SDs; beyond, an input counts by its logarithm
-_SMALL_COUNT = 50  # the median, below which a logarithm would space the counts too unevenly
+_SMALL_COUNT = 50  # the median, below which a negative binomial is worth a candidate
 _Swaps = dict[LikelihoodName, LikelihoodName]
 # A Student-t follows the mode of a skewed target, and would get its mean wrong.
 _FOR_SKEW: _Swaps = {"student-t": "heteroscedastic"}
 _FOR_SMALL_COUNTS: _Swaps = {"student-t": "negative-binomial"}
-_FOR_MASSES: _Swaps = {"heteroscedastic": "hurdle"}
+_FOR_MASSES: _Swaps = {"student-t": "hurdle", "heteroscedastic": "hurdle"}
 # Under N(0, 1) weights an output can lie 30 SDs out. Through an exponential, the few draws that
 # stray so far would decide the mean and the SD.
 _TAME_LAYER = LayerPrior(2.0, per_input=True)
 _TAME_PRIOR = Prior(_TAME_LAYER, _TAME_LAYER, _TAME_LAYER)
-_NEED_TAMING = ("negative-binomial", "mixture")
+_NEED_TAMING = ("negative-binomial", "mixture", "hurdle")
 _EXACT_GP_ROWS, _SUBSAMPLED_GP_ROWS, _SEARCHED_ROWS = 12_000, 3000, 1000
 
 
@@ -90,18 +91,19 @@ class SizedNetwork(LikelihoodSetting):
         prior = None if self.family == "gaussian" else Prior(family=self.family)
         return replace(spec, architecture=architecture, activation=self.activation, prior=prior)
 
-    def _suited(self, target: Target, y: np.ndarray) -> tuple[Target, LikelihoodName]:
-        """Return the scale and the likelihood that suit these training targets."""
-        (low, _, step), masses = target.support, target.support.masses(y)
-        unskewed, name = target.unskewed(y), self.likelihood
-        is_small_count = bool(step) and np.median(y - low) < _SMALL_COUNT * step
-        if masses or unskewed.is_transformed:
-            name = (_FOR_SMALL_COUNTS if is_small_count else {}).get(
-                name, _FOR_SKEW.get(name, name)
-            )
-        if masses:
-            name = _FOR_MASSES.get(name, name)
-        return unskewed if self.unskews and not is_small_count else target.scaled_to(y), name
+    def _suited(
+        self, y: np.ndarray, context: FitContext
+    ) -> tuple[Target, np.ndarray, LikelihoodName]:
+        """Return the scale, the values and the likelihood that suit these training targets."""
+        target, name, (low, _, step) = context.target, self.likelihood, context.target.support
+        smooth, values = smoothed(target, y, context.seed)
+        unskewed, has_masses = smooth.unskewed(values), bool(target.support.masses(y))
+        if not (has_masses or unskewed.is_transformed):
+            return target.scaled_to(y), y, name
+        if name in _FOR_SMALL_COUNTS and np.median(y - low) < _SMALL_COUNT * step:
+            return target.scaled_to(y), y, _FOR_SMALL_COUNTS[name]
+        name = (_FOR_MASSES if has_masses else _FOR_SKEW).get(name, name)
+        return unskewed if self.unskews else smooth.scaled_to(values), values, name
 
     def _sized(
         self, spec: RunSpec, rows: int, inputs: int, likelihood: LikelihoodName
@@ -131,7 +133,7 @@ class SizedNetwork(LikelihoodSetting):
         low, high = x.min(axis=0), x.max(axis=0)
         is_indicator = ((x == low) | (x == high)).all(axis=0) & np.isclose(high - low, 1)
         keeps_scale = is_indicator | (low == high)
-        self._target, likelihood = self._suited(context.target, y)
+        self._target, y, likelihood = self._suited(y, context)
         self._sampler, spec = self._sized(context.spec, len(y), x.shape[1], likelihood)
         self._own = {
             "centres": x.mean(axis=0),

@@ -10,11 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bnnbench.core.support import REAL
+from bnnbench.core.support import REAL, Support
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import split_sd
 from bnnbench.distributions.mixture import Mixture, spike_beyond
 from bnnbench.targets import Target
+from bnnbench.targets.numbers import Numbers
 
 SIDES = {"low": -1, "high": 1}
 _FEWEST_BETWEEN = 10
@@ -23,26 +24,38 @@ _LEAST_VARIANCE = 0.01  # of a component, so that none settles on a heap of equa
 _DITHER_STREAM = 5  # of the seed's random numbers
 
 
+def smoothed(target: Target, y: np.ndarray, seed: int) -> tuple[Target, np.ndarray]:
+    """Make counts continuous, for a density to fit: each is spread over what rounds to it.
+
+    The bounds move in to where rounding reaches them, and their rows stay on them.
+    """
+    low, high, step = target.support
+    if not step:
+        return target, y
+    narrowed = Support(low + step / 2, high - step / 2)
+    dither = np.random.default_rng([seed, _DITHER_STREAM]).uniform(-0.5, 0.5, len(y))
+    return Numbers(target.name, support=narrowed), narrowed.onto(y + step * dither)
+
+
 class Pieces(NamedTuple):
     """Training targets, as masses and as values between the bounds."""
 
     target: Target  # it encodes `values`
     masses: dict[str, np.ndarray]  # for each bound that has one, which rows lie there
     is_between: np.ndarray
-    values: np.ndarray  # of every row. A count is spread evenly over what rounds to it
+    values: np.ndarray  # of every row
 
     @classmethod
     def of(cls, target: Target, y: np.ndarray, seed: int) -> Self | None:
         """Take the targets apart, unless a plain Gaussian suits them."""
         if target.support == REAL:
             return None
+        target, y = smoothed(target, y, seed)
         own, masses = target.unskewed(y), target.support.masses(y)
         is_between = ~np.any([np.zeros(len(y), bool), *masses.values()], axis=0)
         if not (own.is_transformed or masses) or is_between.sum() < _FEWEST_BETWEEN:
             return None
-        dither = np.random.default_rng([seed, _DITHER_STREAM]).uniform(-0.5, 0.5, len(y))
-        spread = np.maximum(y + target.support.step * dither, target.support.low)
-        return cls(own, masses, is_between, own.encode(spread))
+        return cls(own, masses, is_between, own.encode(y))
 
 
 def error_shape(errors: np.ndarray, seed: int) -> np.ndarray:

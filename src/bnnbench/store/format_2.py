@@ -7,6 +7,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.specs import TOP_LEVEL_PARAMS
 from bnnbench.store.netcdf import Contents
+from bnnbench.targets import make_target
 
 
 def _settings(old: dict[str, Any]) -> dict[str, Any]:
@@ -39,9 +40,9 @@ def _state(old: Arrays, settings: dict[str, Any]) -> Arrays:
 def upgraded(old: Contents) -> Contents:
     """Return the same run in format 3, where the target is apart from the inputs' encoding."""
     attributes, encoding = dict(old.attributes), dict(old.attributes["encoding"] or {})
-    name, classes = encoding.pop("target", "y"), encoding.pop("classes", [])
-    scaling = {"mean": encoding.pop("target_mean", 0.0), "sd": encoding.pop("target_scale", 1.0)}
-    attributes["target"] = {"name": name} | ({"classes": classes} if classes else scaling)
+    target = make_target(encoding.pop("target", "y"), encoding.pop("classes", []))
+    scaling = encoding.pop("target_mean", 0.0), encoding.pop("target_scale", 1.0)
+    attributes["target"] = vars(target.with_scaling(*scaling))
     attributes["transformed"] = []
     attributes |= {"settings": _settings(attributes["settings"]), "encoding": encoding or None}
     attributes["provenance"].setdefault("core_seconds", attributes["provenance"].get("seconds"))
