@@ -18,6 +18,7 @@ from tests.stages import build_study, make_plan
 ALONE = {"architectures": None, "sigmas": None}
 
 
+@pytest.mark.slow
 def test_it_needs_no_settings_and_comes_near_the_truth(tmp_path):
     plan = make_plan(
         tmp_path, grid=ALONE | {"methods": "auto"}, datasets={"small": {"n_test": 500}}

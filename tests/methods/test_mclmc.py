@@ -45,8 +45,10 @@ def test_draws_follow_the_exact_linear_posterior(sigma, temperature, adjusted):
 
 
 @pytest.mark.parametrize("device", ["cpu", on_gpu()])
-def test_the_torch_engine_follows_it_too(device):
+@pytest.mark.parametrize("adjusted", [True, False])
+def test_the_torch_engine_follows_it_too(device, adjusted):
     budget = {"chains": 16, "start_steps": 0, "tuning_steps": 300, "sampling_steps": 300}
+    budget |= {"adjusted": adjusted}
     spec = spec_of("linear", 0.5, training={"engine": "torch"}, evaluation=MANY, **budget)
     assert_exact(fit(spec, TRAIN, device=device), TRAIN, 0.5, 0.15)
 

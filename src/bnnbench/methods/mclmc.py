@@ -26,6 +26,7 @@ from bnnbench.models.posterior import Posterior
 
 _BATCH_SIZE, _LEARNING_RATE = 128, 5e-3  # of Adam
 _ADJUSTED_BELOW = 500  # rows
+_FEWEST_ADJUSTED_STEPS = 2000  # of sampling. A shorter run needs long steps to get anywhere
 _USUAL_STEPS = 4000  # of tuning, and of sampling
 # Metropolis takes short steps, and with few rows a small compiled network's are cheap.
 _STEPS_A_WEIGHT, _MOST_AUTO_STEPS = 70, 35_000  # of tuning. Sampling takes twice as many
@@ -65,7 +66,8 @@ class Microcanonical(PosteriorSettings, Approximation):
         return min(wanted, _USUAL_STEPS if self.sampling_steps == "auto" else self.sampling_steps)
 
     def _is_adjusted(self, rows: int) -> bool:
-        return rows < _ADJUSTED_BELOW if self.adjusted == "auto" else self.adjusted
+        can_afford = self.sampling_steps == "auto" or self.sampling_steps >= _FEWEST_ADJUSTED_STEPS
+        return rows < _ADJUSTED_BELOW and can_afford if self.adjusted == "auto" else self.adjusted
 
     def _steps(self, spec: RunSpec, rows: int, inputs: int) -> tuple[int, int]:
         """Return the steps of tuning and of sampling."""

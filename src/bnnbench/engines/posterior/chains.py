@@ -17,8 +17,6 @@ from bnnbench.engines.posterior.walk import State, Walk
 from bnnbench.engines.stages import Progress, Stage
 from bnnbench.models.networks import Array
 
-Shares = tuple[float, float]
-
 _TUNING_STRETCH, _SAMPLING_STRETCH = 10, 50  # steps
 _FIRST_STEP_SIZE = 1e-3
 # Tuning begins with long steps, which leave the start quickly, and ends with those asked for.
@@ -31,23 +29,26 @@ _FEWEST_STEPS_A_LENGTH = 2
 _CHECKED_SHARE, _CHECKED_SIZE = 1 / 8, 1 / 3  # of the sampling steps, and of their size
 _CHECKED_LENGTH = 15  # L, in tuned steps: short, so that the heat leaves soon
 
-# Under Metropolis:
-_CAREFUL_VARIANCE, _EARLY_SHRINKING = 1e-5, (0.1, 0.3)  # for the half of tuning before it begins
-_JUDGED_STRETCH, _FEWEST_JUDGED_STEPS_A_LENGTH = 25, 10
+# Metropolis begins halfway through tuning. The first half aims early for this variance of a step's
+# whole error.
+_CAREFUL_VARIANCE, _EARLY_SHRINKING = 0.01, (0.1, 0.3)
+_JUDGED_STRETCH = 25  # steps
+_JUDGED_LENGTH = 0.3  # L, in spreads. σ moves only as fast as the errors are drawn anew
 _ACCEPTANCE = 0.8
-_ACCEPTANCE_GAINS = (0.2, 0.002)  # at the start of tuning, and at its end
+_ACCEPTANCE_GAINS = (0.4, 0.002)  # at the start of tuning, and at its end
 _LOG_JITTER = (-1.3, 0.3)  # of a stretch's step size, so that a chain can leave a narrow place
 _VELOCITIES, _DECISIONS = 4, 5  # their streams of the seed's random numbers
 
 
 def _tune(
-    xp: Array, state: State, errors: Array, progress: float, variance: float, shrinking: Shares
+    xp: Array, state: State, errors: Array, progress: float, variance: float, is_adjusted: bool
 ) -> None:
     """Adapt ε, as whose sixth power the errors' variance grows. L ends as a chain's spread."""
     positions, sizes, moments = state["positions"], state["step_sizes"], state["moments"]
+    shrinking = _EARLY_SHRINKING if is_adjusted else _SHRINKING
     wanted = math.exp(np.interp(progress, shrinking, np.log([_ROUGH_VARIANCE, variance])))
     excess = (errors * errors).mean(1) / (positions.shape[1] * wanted) + 1e-30
-    if progress < shrinking[1]:
+    if progress < shrinking[1] or is_adjusted:
         sizes *= xp.exp(-_COARSE_GAIN * (xp.log(excess) / 6).clip(-1, 1))
     else:  # a logarithm would overlook the rare large errors, which cause most of the bias
         sizes *= xp.exp(-_FINE_GAIN * ((excess - 1) / 6).clip(max=1))
@@ -58,6 +59,7 @@ def _tune(
     if progress == 1:
         mean, square = moments / state["summed"]
         state["lengths"] = (square - mean * mean).clip(min=0).sum(1) ** 0.5
+        state["lengths"] *= _JUDGED_LENGTH if is_adjusted else 1
     state["lengths"] = xp.maximum(state["lengths"], _FEWEST_STEPS_A_LENGTH * sizes)
 
 
@@ -118,12 +120,14 @@ class ChainPlan:
         state["potentials"], state["gradients"] = found
         self.walk.loss(*found)
 
-    def _tuning_by_errors(self, steps: int, variance: float, shrinking: Shares) -> Stage[State]:
+    def _tuning_by_errors(self, steps: int, variance: float) -> Stage[State]:
         def run(state: State, done: int) -> Progress:
             for start in range(done, steps, _TUNING_STRETCH):
                 stop = min(start + _TUNING_STRETCH, steps)
                 errors = self._move(state, range(start, stop))
-                _tune(self.walk.potential.xp, state, errors, stop / steps, variance, shrinking)
+                _tune(
+                    self.walk.potential.xp, state, errors, stop / steps, variance, self.is_adjusted
+                )
                 yield stop, self.walk.loss(state["potentials"])
 
         return Stage(steps, run)
@@ -131,8 +135,6 @@ class ChainPlan:
     def _tuning_by_acceptance(self, first: int) -> Stage[State]:
         """All chains share one ε, or one that strayed into a narrow place would learn to stay."""
         xp, steps = self.walk.potential.xp, self.tuning_steps - first
-        # σ moves only as fast as the errors are drawn anew, and with few rows it has far to go.
-        steps_a_length = max(len(self.walk.posterior.y) / 3, _FEWEST_JUDGED_STEPS_A_LENGTH)
 
         def run(state: State, done: int) -> Progress:
             for start in range(done, steps, _JUDGED_STRETCH):
@@ -141,7 +143,6 @@ class ChainPlan:
                 excess = xp.exp(-errors.sum(1).clip(min=0)).mean() - _ACCEPTANCE
                 gain = math.exp(np.interp(stop / steps, (0, 1), np.log(_ACCEPTANCE_GAINS)))
                 state["step_sizes"][:] = xp.exp(xp.log(state["step_sizes"]).mean() + gain * excess)
-                state["lengths"] = steps_a_length * state["step_sizes"]
                 yield stop, self.walk.loss(state["potentials"])
 
         return Stage(steps, run)
@@ -181,9 +182,9 @@ class ChainPlan:
 
     def stages(self) -> list[Stage[State]]:
         """Return the stages that set the chains moving, tune them, and keep their draws."""
-        tuning = [self._tuning_by_errors(self.tuning_steps, self.energy_variance, _SHRINKING)]
+        tuning = [self._tuning_by_errors(self.tuning_steps, self.energy_variance)]
         if self.is_adjusted:
             first = self.tuning_steps // 2
-            unadjusted = self._tuning_by_errors(first, _CAREFUL_VARIANCE, _EARLY_SHRINKING)
-            tuning = [unadjusted, self._tuning_by_acceptance(first)]
+            variance = _CAREFUL_VARIANCE / self.walk.posterior.dimensions
+            tuning = [self._tuning_by_errors(first, variance), self._tuning_by_acceptance(first)]
         return [self.walk.once(self._launch), *tuning, Stage(self.sampling_steps, self._sample)]
