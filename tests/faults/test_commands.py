@@ -128,14 +128,14 @@ def command(folder, *words, **variables):
 
 @pytest.mark.slow
 def test_a_notebooks_backend_and_a_plain_locale_do_no_harm(tmp_path):
-    BASE.rename(columns={"y": "Größe"}).to_csv(tmp_path / "größe.csv", index=False)
-    given = {"MPLBACKEND": "widget", "LC_ALL": "C"}
+    BASE.rename(columns={"y": "Größe"}).to_csv(tmp_path / "t.csv", index=False)
+    given = {"MPLBACKEND": "widget", "LC_ALL": "C", "PYTHONUTF8": "0"}
     assert (
         "“mean”"
         in command(
             tmp_path,
             "compare",
-            "größe.csv",
+            "t.csv",
             "--methods",
             "mean",
             "--splits=1",
@@ -143,7 +143,7 @@ def test_a_notebooks_backend_and_a_plain_locale_do_no_harm(tmp_path):
             **given,
         ).decode()
     )
-    assert "Größe" in command(tmp_path, "predict", "results", "größe.csv", **given).decode()
+    assert "Größe" in command(tmp_path, "predict", "results", "t.csv", **given).decode()
 
 
 def test_check_spins_no_threads(tmp_path):

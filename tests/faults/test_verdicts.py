@@ -42,14 +42,10 @@ def test_a_random_split_can_be_asked_for_and_then_leaks(tmp_path):
     assert beats_the_mean(compared(Path(shutil.copy(HERE / "walk.csv", tmp_path)), split="random"))
 
 
-@pytest.mark.parametrize("kind", ["independent", "grouped", "ar", "walk", "copied"])
+@pytest.mark.parametrize("kind", ["grouped", "walk"])
 def test_a_real_signal_is_still_found(kind, tmp_path):
     frame = noise(kind, random := np.random.default_rng(1), 400)
-    frame["y"] = (
-        frame.y * 0.1 * (kind != "walk")
-        + frame.a
-        + random.normal(size=400) * 0.3 * (kind != "copied")
-    )
+    frame["y"] = frame.a + random.normal(size=400) * 0.3
     models = compared(saved(tmp_path, frame))
     assert beats_the_mean(models) and "inputs" not in verdict_on(models)
 

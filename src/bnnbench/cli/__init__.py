@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -157,7 +158,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     else:
         options = vars(_parser().parse_args(arguments))
     collect_rarely()
-    os.environ["MPLBACKEND"] = "agg"  # a notebook's backend may not be installed here
+    # A notebook's backend may not be installed here, and the C locale has no σ or curly quotes.
+    os.environ.update(MPLBACKEND="agg", PYTHONUTF8="1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     if options["function"] == "check:main":  # on its few rows, further threads would only spin
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")

@@ -32,5 +32,5 @@ def web_page(sections: dict[str, str]) -> str:
 
 def latex_document(sections: Iterable[str]) -> str:
     """Return a whole file for pdflatex, in which tables stay where they are put."""
-    preamble = (_FOLDER / "preamble.tex").read_text()
+    preamble = (_FOLDER / "preamble.tex").read_text("utf-8")
     return "\n".join([preamble, r"\begin{document}", *sections, "\\end{document}\n"])
