@@ -167,7 +167,7 @@ CASES = {
     "the target's scaling": (
         {"uci", "table", "generated"},
         (
-            OURS + "datasets/tables/splitting.py",
+            OURS + "datasets/inputs/splitting.py",
             "target.scaled_to(table.y[train])",
             "target",
         ),

@@ -67,9 +67,8 @@ def test_the_ranking_sees_the_shape_that_the_gaussian_scores_miss(rivals):
     assert value(best[3]) == pytest.approx(TRUE_LOG_LIKELIHOOD, abs=0.12)
     assert value(best[6]) == pytest.approx(0.9, abs=0.05) and value(worst[6]) == 1
     verdict = verdict_on(rivals)
-    assert (
-        f"“{shaped.label}” has the best test log-likelihood" in verdict and "about right" in verdict
-    )
+    assert f"“{shaped.label}” has the best test log-likelihood" in verdict
+    assert "cover 90% of the test rows" in verdict
 
 
 def test_the_figures_draw_the_full_distribution(rivals):
