@@ -6,7 +6,7 @@ from typing import Any
 
 from bnnbench.core.wording import count, listing
 from bnnbench.report.results.model import ModelResults, Models
-from bnnbench.report.results.sampling import INDEPENDENT, RESAMPLED, SHARED
+from bnnbench.report.results.sampling import FORWARD, INDEPENDENT, RESAMPLED, SHARED
 
 MIXED_BELOW = 1.05  # R-hat
 SETTLED_BELOW = 0.05  # nats a row: as when a mean moves by 0.3 SDs, or an SD by a quarter
@@ -14,6 +14,7 @@ _NOT_MIXED, _SUBSAMPLED = "†", "‡"
 _ALLOWANCES = {
     RESAMPLED: "corrected for the rows that splits share",
     INDEPENDENT: "across seeds that each have their own rows",
+    FORWARD: "from stretches of time that each count as one row",
     SHARED: "from both the seeds and the test rows that they share",
 }
 
