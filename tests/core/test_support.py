@@ -26,6 +26,12 @@ Z = RANDOM.normal(size=400)
         (np.minimum(RANDOM.poisson(18, 400), 20), Support(0, 20, 1)),
         # Gifts heap on round numbers, so the largest of them is no cap.
         (np.repeat([0, 10, 25, 50, 60, 75, 100], [200, 90, 60, 30, 1, 2, 8]), Support(0, step=1)),
+        (-np.exp(Z), Support(high=0)),
+        (np.linspace(20, 99, 400) + Z / 4, Support(0)),
+        (np.repeat([1, 2, 3, 4, 5], [20, 50, 120, 150, 60]), Support(1, 5, 1)),
+        (np.repeat([12, 24, 36, 60], [30, 50, 120, 90]), Support(12, 60, 12)),
+        (np.repeat([0, 500], [300, 20]), Support(0, 500, 500)),
+        (np.repeat([-1, -0.5, 0, 1], 20), Support(-1, 1, 0.5)),
         (1e15 + 1e3 * np.arange(50), Support(0)),
     ],
 )

@@ -49,6 +49,30 @@ def test_a_count_is_seldom_above_zero_where_it_seldom_is(method):
     assert above.mean() == pytest.approx((low["count"] > 0).mean(), abs=0.05)
 
 
+@pytest.mark.parametrize("method", ["mean", *QUICK])
+@pytest.mark.parametrize(("levels", "strays"), [((0, 500), 0), ((0.3, 1.7), 0), ((0, 1), 3)])
+def test_a_target_of_nearly_two_values_has_their_probabilities(method, levels, strays):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 2))
+    chances = special.expit(2 * x[:, 0] - 1)
+    y = np.where(random.random(300) < chances, *levels[::-1]).astype(float)
+    y[:strays] = random.random(strays)
+    found = bnnbench.Regressor(method, QUICK.get(method)).fit(x, y).predict_distribution(x)
+    truth = chances.mean() if method == "mean" else chances
+    assert np.abs(1 - found.cdf(levels[0]) - truth).mean() < 0.1
+    assert np.abs(np.exp(found.log_density(levels[1])) - truth).mean() < 0.1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.filterwarnings("ignore:Training had nothing like")
+def test_doubt_about_a_far_row_does_not_carry_its_mean_away_from_a_bound(sign):
+    table = pd.read_csv(HERE / "heavy.csv")
+    model = bnnbench.Regressor("boosting").fit(table[INPUTS], sign * table.y)
+    found = model.predict_distribution(pd.DataFrame({"x1": 0, "x2": [0, 1e4]}))
+    assert 0 < sign * found.mean[1] < table.y.std()
+    assert found.sd[1] > found.sd[0]
+
+
 @pytest.mark.parametrize("method", sorted(METHODS))
 def test_every_method_serves_whole_numbers_within_the_bounds(method):
     kind, y = built_in(method), np.minimum(np.arange(40.0) % 7, 3)

@@ -38,7 +38,7 @@ def _copies(columns: Sequence[np.ndarray], y: np.ndarray) -> np.ndarray:
     if copies := (first != own).sum():
         random = np.random.default_rng(0)
         shuffled = _hashes([random.permutation(values) for values in (*columns, y)])
-        if copies > _BEYOND_CHANCE * (len(y) - len(np.unique(shuffled))):
+        if copies > _BEYOND_CHANCE * (1 + len(y) - len(np.unique(shuffled))):
             return first
     return own
 

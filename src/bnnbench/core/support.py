@@ -16,6 +16,9 @@ _LARGEST_COUNT = 1e12  # beyond, whole numbers are an accident of floating point
 # also be so many times as high as any other in its half of the range, or it is only a round number.
 _FEWEST_PILED, _LEAST_PILED_SHARE, _PILE_HEIGHT = 4, 0.005, 2
 _FEWEST_NEAR_100 = 8  # so many values from 95 to 100, and none above, make it a percentage
+_MOST_TREND = 0.5  # a series that is so correlated with its order may just not have passed 100 yet
+# A scale has few levels. Each of its ends has these rows, and this share of its neighbour's.
+_MOST_LEVELS, _FEWEST_AT_END, _LEAST_END_SHARE = 12, 8, 0.25
 
 
 def _is_piled(values: np.ndarray, counts: np.ndarray) -> bool:
@@ -24,6 +27,21 @@ def _is_piled(values: np.ndarray, counts: np.ndarray) -> bool:
     rivals = counts[1:][distances[1:] <= distances[-1] / 2]
     least = max(_FEWEST_PILED, _LEAST_PILED_SHARE * counts.sum())
     return counts[0] >= max(least, _PILE_HEIGHT * rivals.max(initial=0))
+
+
+def _is_scale(counts: np.ndarray) -> bool:
+    """Say whether the distinct values are few, and stop at both ends without thinning out."""
+    if len(counts) == 2:
+        return counts.min() >= _FEWEST_AT_END
+    if not 2 < len(counts) <= _MOST_LEVELS:
+        return False
+    return (counts[[0, -1]] >= np.maximum(_FEWEST_AT_END, _LEAST_END_SHARE * counts[[1, -2]])).all()
+
+
+def _is_percentage(y: np.ndarray) -> bool:
+    if y.min() < 0 or y.max() > 100 or ((y > 95) & (y < 100)).sum() < _FEWEST_NEAR_100:
+        return False
+    return not np.ptp(y) or abs(np.corrcoef(np.arange(len(y)), y)[0, 1]) < _MOST_TREND
 
 
 class Support(NamedTuple):
@@ -48,9 +66,12 @@ class Support(NamedTuple):
         """Take 0, 1 or 100 for a bound if no value passes it, and any end where rows pile up."""
         values, counts = np.unique(y, return_counts=True)
         least, most = float(values[0]), float(values[-1])
+        if _is_scale(counts):
+            scale = cls(least, most, float(np.diff(values).min()))
+            if (scale.onto(values) == values).all():
+                return scale
         high = most if _is_piled(values[::-1], counts[::-1]) else math.inf
-        if least >= 0 and most <= 100 and ((y > 95) & (y < 100)).sum() >= _FEWEST_NEAR_100:
-            high = min(high, 100.0)
+        high = min(high, 100.0 if _is_percentage(y) else 0.0 if least < most <= 0 else math.inf)
         if least >= 0 and most < _LARGEST_COUNT and not (values % 1).any():
             return cls(0.0, high, 1.0)
         low = least if _is_piled(values, counts) else 0.0 if least >= 0 else -math.inf
@@ -59,7 +80,9 @@ class Support(NamedTuple):
     def described(self) -> str:
         """Say it in words, for a log."""
         low, high = (f"{bound:.12g}" for bound in (self.low, self.high))
-        noun = "whole numbers" if self.step else "numbers"
+        is_whole = self.step == 1 and not self.low % 1
+        noun = "whole numbers" if is_whole else "numbers"
+        high += f" in steps of {self.step:.12g}" * bool(self.step and not is_whole)
         if math.isinf(self.low):
             return "any number" if math.isinf(self.high) else f"numbers up to {high}"
         return f"{noun} from {low}" + ("" if math.isinf(self.high) else f" to {high}")

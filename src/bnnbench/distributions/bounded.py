@@ -19,6 +19,7 @@ from bnnbench.distributions.composite import blend, blended_moments
 from bnnbench.distributions.mapped import Mapped
 
 _LEAST_DIFFERENCE = 1e-10  # of two values of a distribution function, below which it is rounding
+_LEAST_AT_BOUND = 1e-6  # for every method alike, or one row on a bound would decide a ranking
 
 
 class Bounded(Mapped):
@@ -82,6 +83,8 @@ class Bounded(Mapped):
         stretch = self.support.step or np.minimum(as_array(self.inner.sd), 1 / TINY) / 8
         tails = np.clip(densities + np.log(stretch), math.log(TINY), math.log(_LEAST_DIFFERENCE))
         logs = np.where(masses > _LEAST_DIFFERENCE, np.log(np.maximum(masses, TINY)), tails)
+        is_at_bound = np.logical_or(*self.support.at_bounds(y))
+        logs = np.where(is_at_bound, np.maximum(logs, math.log(_LEAST_AT_BOUND)), logs)
         return np.where(np.less(*self.support.cell(y)), logs, densities)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:

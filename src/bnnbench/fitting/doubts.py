@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, log_sum_exp
 from bnnbench.core.errors import UndefinedError
+from bnnbench.core.support import REAL, Support
 from bnnbench.datasets.inputs.encoding import Encoding, Scaler
 from bnnbench.datasets.kinds import Encoder
 from bnnbench.distributions.atoms import Atoms
@@ -20,6 +21,7 @@ from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import Blend, blend
 from bnnbench.distributions.mixture import Normal
 from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.distributions.quantiles import Quantiles
 from bnnbench.distributions.storage import from_stored, with_cdf
 from bnnbench.methods.runner import Runner
 from bnnbench.targets import Target
@@ -27,6 +29,8 @@ from bnnbench.targets import Target
 _FREE = 0.5  # of a column's training range: so far beyond it, a method is still trusted
 _NEW_SPREAD = 0.3  # a new category is none of the known ones, so their variance grows by this share
 _SUMMARISED = 2**20  # as the length of a split, this stores a large mixture as its quantiles
+_MOST_VARIATION = 2  # SD over mean. A wider lognormal would only pile up at its bound
+_KNOTS = np.linspace(-4, 4, 33)
 
 Piece = tuple[np.ndarray, np.ndarray, Predictive]  # rising row numbers, their weights, their part
 
@@ -92,18 +96,43 @@ class Patchwork(Blend):
         return found
 
 
-def _widened(parts: Sequence[Predictive], extra: np.ndarray) -> list[tuple[np.ndarray, Predictive]]:
-    """Return the parts' mixture and a wider Gaussian, each with its weight by row.
+def _spread_within(
+    support: Support, mean: np.ndarray, sd: np.ndarray, least: np.ndarray
+) -> Quantiles:
+    """Return a lognormal that starts at the nearer bound, and has its mean at `least` from there.
 
-    The Gaussian fills the gaps between the parts, and takes over where `extra` is the larger SD.
+    A wide Gaussian would be cut off at the bound, and its mean would then grow with its width.
     """
-    mixed = blend(parts, np.full(len(parts), 1 / len(parts)))
+    from scipy.special import ndtr
+
+    is_low = mean - support.low <= support.high - mean
+    bound, side = np.where(is_low, support.low, support.high), np.where(is_low, 1, -1)
+    distance = np.maximum(side * (mean - bound), np.maximum(least, TINY))
+    width = np.sqrt(np.log1p((np.minimum(sd, _MOST_VARIATION * distance) / distance) ** 2))
+    factors = np.exp(width * _KNOTS[:, None] - width**2 / 2)
+    return Quantiles(ndtr(_KNOTS), bound + side * distance * factors)
+
+
+def _widened(
+    parts: Sequence[Predictive], target: Target, target_sd: float, distances: np.ndarray
+) -> list[tuple[np.ndarray, Predictive]]:
+    """Return the parts' mixture and a wider distribution, each with its weight by row.
+
+    The wider one fills the gaps between the parts, and takes over far from the training range.
+    """
+    mixed, extra = blend(parts, np.full(len(parts), 1 / len(parts))), target_sd * distances
     mixed = from_stored(mixed.stored(None, _SUMMARISED))
     between, sd = np.var([part.mean for part in parts], axis=0), np.maximum(mixed.sd, TINY)
     weights = np.maximum(between / 2 / sd**2, extra**2 / (extra**2 + sd**2)).clip(TINY, 1 - 1e-9)
     wide = np.sqrt(np.where(np.isfinite(sd), sd, 0) ** 2 + _NEW_SPREAD * between + extra**2)
-    noise = np.minimum(mixed.sd_parts[1], wide) if mixed.sd_parts else None
-    return [(1 - weights, mixed), (weights, Normal(mixed.mean, wide, noise))]
+    wider: Predictive = Normal(mixed.mean, wide)
+    if target.support != REAL:
+        least = np.minimum(np.minimum(extra, target_sd), np.ptp(target.support[:2])) / 2
+        wider = _spread_within(target.support, target.constrained(mixed).mean, wide, least)
+    if mixed.sd_parts:
+        noise = np.minimum(mixed.sd_parts[1], wider.sd)
+        wider.with_moments(wider.mean, wider.sd, [np.sqrt(wider.sd**2 - noise**2), noise])
+    return [(1 - weights, mixed), (weights, wider)]
 
 
 class Doubts:
@@ -160,10 +189,11 @@ class Doubts:
         def method(rows: np.ndarray) -> Any:
             found = runner.predict_chunk(rows, first_row)
             with runner.blamed(runner.method.predict):
-                return target.decode(found)
+                keeps_kind = is_plain or isinstance(found, Probabilities)
+                return target.decode(found if keeps_kind else with_cdf(found))
 
         marks = self.marks(x)
-        if not (marks.any() or alike):
+        if is_plain := not (marks.any() or alike):
             return method(x)
         plain, doubtful = np.flatnonzero(~marks), np.flatnonzero(marks)
         sure = [method(x[plain])] if len(plain) else []
@@ -183,6 +213,6 @@ class Doubts:
         if not sure:  # with next to no weight, so that a method without a density gains none here
             pieces = [(doubtful, np.full(len(x), TINY), with_cdf(first))]
         if parts:
-            widened = _widened([with_cdf(part) for part in parts], sd * distances)
+            widened = _widened([with_cdf(part) for part in parts], target, sd, distances)
             pieces += [(doubtful, weights, part) for weights, part in widened]
         return Patchwork(len(x), pieces)

@@ -6,7 +6,7 @@ from bnnbench.core.arrays import Arrays
 from bnnbench.distributions.base import Predictive
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost
-from bnnbench.methods.shapes import SIDES, Pieces, error_shape, shaped
+from bnnbench.methods.shapes import SIDES, Pieces, shaped
 from bnnbench.targets import TASKS
 
 
@@ -25,7 +25,7 @@ class Mean:
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         if pieces := Pieces.of(context.target, y, context.seed):
-            shape = error_shape(pieces.values[pieces.is_between], context.seed)
+            shape = pieces.overall_shape(context.seed)
             masses = {name: np.array([is_at.mean()]) for name, is_at in pieces.masses.items()}
             self.restore({"shape": shape} | masses | pieces.target.state(), context)
         else:

@@ -168,7 +168,7 @@ class Boosting:
 
     def _fit_numbers(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
         pieces = Pieces.of(self._context.target, rows.y, self._context.seed)
-        self._ensembles = 2 + (len(pieces.masses) if pieces else 0)
+        self._ensembles = 2 * (not pieces.are_few_between) + len(pieces.masses) if pieces else 2
         if not pieces:
             self._fit_gaussian(settings, rows, folds)
             return
@@ -179,6 +179,9 @@ class Boosting:
                 name, settings | _YES_OR_NO, Split(rows.x, is_at), _among(folds, is_left)
             )
             is_left &= ~is_at
+        if pieces.are_few_between:
+            self._state["shape"] = pieces.overall_shape(self._context.seed)
+            return
         errors = self._fit_gaussian(settings, Split(rows.x, pieces.values), _among(folds, is_left))
         self._state["shape"] = error_shape(errors, self._context.seed)
 
@@ -207,13 +210,14 @@ class Boosting:
         self._masses = {name: found for name in SIDES if (found := self._members(name))}
 
     def predict(self, x: np.ndarray) -> Predictive:
-        f = self._sums(self._means, x)
+        f = self._sums(self._means, x) if self._means else np.zeros((1, len(x), 1))
         if classes := self._context.target.classes:
             logits = f if len(classes) > 2 else np.dstack([np.zeros_like(f), f])
             return Categorical(len(classes)).predictive(logits)
-        state, masses = self._state, dict[str, np.ndarray]()
-        variances = np.exp(self._sums(self._log_variances, x)[..., 0]).mean(axis=0)
-        variances = state["variance_unit"] * variances
+        state, masses, variances = self._state, dict[str, np.ndarray](), np.ones(len(x))
+        if self._log_variances:
+            variances = np.exp(self._sums(self._log_variances, x)[..., 0]).mean(axis=0)
+            variances = state["variance_unit"] * variances
         if "shape" not in state:
             return Draws(f[..., 0], 0.0, variances)
         for name, forests in self._masses.items():
@@ -226,7 +230,8 @@ class Boosting:
         return self._state
 
     def summary(self) -> dict[str, float]:
-        found = {"trees_grown": float(np.mean([len(forest.roots) for forest in self._means]))}
+        forests = self._means or next(iter(self._masses.values()))
+        found = {"trees_grown": float(np.mean([len(forest.roots) for forest in forests]))}
         if "held_out_rmse" in self._state:
             found["held_out_rmse"] = float(self._state["held_out_rmse"])
         return found

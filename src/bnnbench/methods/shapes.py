@@ -14,11 +14,12 @@ from bnnbench.core.support import REAL, Support
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import split_sd
 from bnnbench.distributions.mixture import Mixture, spike_beyond
+from bnnbench.models.likelihoods.base import variance_floor
 from bnnbench.targets import Target
 from bnnbench.targets.numbers import Numbers
 
 SIDES = {"low": -1, "high": 1}
-_FEWEST_BETWEEN = 10
+_FEWEST_BETWEEN, _LEAST_SD_OF_FEW = 10, 0.3
 _MOST_COMPONENTS, _MOST_ERRORS = 4, 5000
 _LEAST_VARIANCE = 0.01  # of a component, so that none settles on a heap of equal values
 _DITHER_STREAM = 5  # of the seed's random numbers
@@ -32,9 +33,10 @@ def smoothed(target: Target, y: np.ndarray, seed: int) -> tuple[Target, np.ndarr
     low, high, step = target.support
     if not step:
         return target, y
-    narrowed = Support(low + step / 2, high - step / 2)
+    margin = min(step / 2, (high - low) / 4)  # or two values would become one
+    narrowed = Support(low + margin, high - margin)
     dither = np.random.default_rng([seed, _DITHER_STREAM]).uniform(-0.5, 0.5, len(y))
-    return Numbers(target.name, support=narrowed), narrowed.onto(y + step * dither)
+    return Numbers(target.name, support=narrowed), narrowed.onto(y + 2 * margin * dither)
 
 
 class Pieces(NamedTuple):
@@ -53,12 +55,23 @@ class Pieces(NamedTuple):
         target, y = smoothed(target, y, seed)
         own, masses = target.unskewed(y), target.support.masses(y)
         is_between = ~np.any([np.zeros(len(y), bool), *masses.values()], axis=0)
-        if not (own.is_transformed or masses) or is_between.sum() < _FEWEST_BETWEEN:
-            return None
-        return cls(own, masses, is_between, own.encode(y))
+        found = cls(own, masses, is_between, own.encode(y))
+        return found if masses or (own.is_transformed and not found.are_few_between) else None
+
+    @property
+    def are_few_between(self) -> bool:
+        return self.is_between.sum() < _FEWEST_BETWEEN
+
+    def overall_shape(self, seed: int) -> np.ndarray:
+        """Return the Gaussians that fit the values between the bounds, whatever the inputs."""
+        between = self.values[self.is_between]
+        if not self.are_few_between:
+            return error_shape(between, seed, variance_floor(between))
+        between = between if len(between) else self.values
+        return np.array([[between.mean()], [max(between.std(), _LEAST_SD_OF_FEW)], [1.0]])
 
 
-def error_shape(errors: np.ndarray, seed: int) -> np.ndarray:
+def error_shape(errors: np.ndarray, seed: int, least_variance: float = 0.0) -> np.ndarray:
     """Return the means, SDs and weights of the Gaussians that fit the errors best by the BIC."""
     from sklearn.mixture import GaussianMixture  # slow to load
 
@@ -66,7 +79,8 @@ def error_shape(errors: np.ndarray, seed: int) -> np.ndarray:
         return np.array([errors[:1], [_LEAST_VARIANCE**0.5], [1.0]])
     unit = errors.std()
     some = np.random.default_rng(seed).permutation(errors)[:_MOST_ERRORS, None] / unit
-    settings = {"reg_covar": _LEAST_VARIANCE, "tol": 1e-4, "max_iter": 1000, "random_state": seed}
+    floor = max(_LEAST_VARIANCE, least_variance / unit**2)
+    settings = {"reg_covar": floor, "tol": 1e-4, "max_iter": 1000, "random_state": seed}
     counts = range(1, min(_MOST_COMPONENTS, len(np.unique(some))) + 1)
     best = min(
         (GaussianMixture(n, **settings).fit(some) for n in counts), key=lambda m: m.bic(some)
@@ -93,7 +107,7 @@ def shaped(
     edges = {name: float(target.encode(np.array(edges[name]))) for name in masses}
     # What the Gaussians have beyond a bound will join its mass, so they get so much more weight.
     leaks = {name: abs((SIDES[name] > 0) - between.cdf(edge)) for name, edge in edges.items()}
-    weight = (1 - sum(masses.values())) / np.maximum(1 - sum(leaks.values()), 1e-6)
+    weight = np.maximum(1 - sum(masses.values()), 1e-9) / np.maximum(1 - sum(leaks.values()), 1e-6)
     for name, mass in masses.items():
         rest = np.maximum(mass - weight * leaks[name], 0)
         spikes.append(np.broadcast_arrays(*spike_beyond(edges[name], SIDES[name]), rest))

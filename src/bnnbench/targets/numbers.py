@@ -117,7 +117,7 @@ class Numbers(Target):
 
     def decode_values(self, values: np.ndarray) -> np.ndarray:
         values = self.mean + self.sd * values
-        return self.warp.outward(values) if self.warp else values
+        return np.clip(self.warp.outward(values) if self.warp else values, *self.support[:2])
 
     def decode_scores(self, scores: Arrays) -> Arrays:
         """Rescale each score as its name's ending says. A loss stays as it was minimised."""
