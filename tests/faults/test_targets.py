@@ -105,6 +105,14 @@ def test_ignoring_the_inputs_is_not_beaten_by_a_better_shape():
     assert found.mean[0] == pytest.approx(table.y.mean(), rel=0.1)
 
 
+@pytest.mark.parametrize("method", ["mean", "boosting"])
+def test_heavy_tails_of_either_sign_get_their_shape(method):
+    random = np.random.default_rng(0)
+    x, (y, new) = random.normal(size=(1000, 2)), random.standard_t(2.5, (2, 1000))
+    found = bnnbench.Regressor(method).fit(x, y).predict_distribution(x)
+    assert found.log_density(new).mean() > stats.t(2.5).logpdf(new).mean() - 0.06
+
+
 def test_a_transform_is_an_axis_and_a_stack_is_served_as_it_was_scored(tmp_path):
     process = {"methods": "gp-ard", "sigmas": "inferred", "transform": ["none", "log", "asinh"]}
     grid = {"datasets": "t", "seeds": 1}

@@ -13,7 +13,7 @@ from bnnbench.targets import TASKS
 class Mean:
     """The training targets' distribution, or each class's share with half a row added.
 
-    Numbers get a Gaussian, unless they are skewed or lie on a bound. A model that only has the
+    Numbers get a Gaussian, unless they have another shape. A model that only has the
     right shape would otherwise seem to have learnt from its inputs.
     """
 
@@ -24,7 +24,7 @@ class Mean:
         return Cost()
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        if pieces := Pieces.of(context.target, y, context.seed):
+        if pieces := Pieces.of(y, context):
             shape = pieces.overall_shape(context.seed)
             masses = {name: np.array([is_at.mean()]) for name, is_at in pieces.masses.items()}
             self.restore({"shape": shape} | masses | pieces.target.state(), context)

@@ -167,7 +167,7 @@ class Boosting:
         return (errors / np.sqrt(unit * variances))[~np.isnan(errors)]
 
     def _fit_numbers(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
-        pieces = Pieces.of(self._context.target, rows.y, self._context.seed)
+        pieces = Pieces.of(rows.y, self._context)
         self._ensembles = 2 * (not pieces.are_few_between) + len(pieces.masses) if pieces else 2
         if not pieces:
             self._fit_gaussian(settings, rows, folds)

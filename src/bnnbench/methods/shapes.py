@@ -14,6 +14,7 @@ from bnnbench.core.support import REAL, Support
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import split_sd
 from bnnbench.distributions.mixture import Mixture, spike_beyond
+from bnnbench.methods.context import FitContext
 from bnnbench.models.likelihoods.base import variance_floor
 from bnnbench.targets import Target
 from bnnbench.targets.numbers import Numbers
@@ -39,6 +40,12 @@ def smoothed(target: Target, y: np.ndarray, seed: int) -> tuple[Target, np.ndarr
     return Numbers(target.name, support=narrowed), narrowed.onto(y + 2 * margin * dither)
 
 
+def _is_far_from_gaussian(y: np.ndarray) -> bool:
+    """Apply the test of Jarque and Bera (1980), at a level of about 0.001."""
+    z = (y - y.mean()) / (y.std() or 1)
+    return z.any() and len(z) * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24) > 14
+
+
 class Pieces(NamedTuple):
     """Training targets, as masses and as values between the bounds."""
 
@@ -48,15 +55,19 @@ class Pieces(NamedTuple):
     values: np.ndarray  # of every row
 
     @classmethod
-    def of(cls, target: Target, y: np.ndarray, seed: int) -> Self | None:
-        """Take the targets apart, unless a plain Gaussian suits them."""
-        if target.support == REAL:
+    def of(cls, y: np.ndarray, context: FitContext) -> Self | None:
+        """Take the targets apart, unless a plain Gaussian suits them or was asked for."""
+        is_free = context.target.has_sigma and getattr(context.spec.dataset, "support", "") is None
+        is_odd = is_free and _is_far_from_gaussian(y)
+        if context.target.support == REAL and not is_odd:
             return None
-        target, y = smoothed(target, y, seed)
-        own, masses = target.unskewed(y), target.support.masses(y)
+        target, values = smoothed(context.target, y, context.seed)
+        own = target.scaled_to(values) if target.support == REAL else target.unskewed(values)
+        masses = target.support.masses(values)
         is_between = ~np.any([np.zeros(len(y), bool), *masses.values()], axis=0)
-        found = cls(own, masses, is_between, own.encode(y))
-        return found if masses or (own.is_transformed and not found.are_few_between) else None
+        found = cls(own, masses, is_between, own.encode(values))
+        has_shape = (is_odd or own.is_transformed) and not found.are_few_between
+        return found if masses or has_shape else None
 
     @property
     def are_few_between(self) -> bool:
