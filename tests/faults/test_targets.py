@@ -153,3 +153,37 @@ def test_a_class_that_training_lacks_keeps_half_a_row(tmp_path, method):
     chances = np.exp(tested["log_probabilities"][:, 0])
     assert_equal(chances[:, unseen] > 0.45 / len(trained), True)
     assert_allclose(chances.sum(axis=1), 1, rtol=1e-5)
+
+
+def test_a_class_of_one_row_does_not_decide_a_score(tmp_path):
+    grid = {"datasets": "t", "methods": "boosting", "sigmas": None, "architectures": None}
+    entry = {"path": str(HERE / "rare.csv"), "target": "y"}
+    plan = make_plan(tmp_path, datasets={"t": entry}, grid=grid | {"seeds": 5})
+    for spec in plan.runs.values():
+        tested = read_run(train_run(plan, spec)).predictions["in_domain"]
+        own = tested["log_probabilities"][np.arange(len(tested["y"])), 0, tested["y"].astype(int)]
+        assert own.min() > np.log(0.4 / 200)
+
+
+class Laplacian(bnnbench.Predictive):
+    def __init__(self, rows):
+        self.mean, self.sd = np.zeros(rows), np.full(rows, 2**0.5)
+
+    def sample(self, n, seed=0):
+        return np.random.default_rng(seed).laplace(size=(n, len(self.mean)))
+
+
+class DrawsOnly:
+    def fit(self, x, y):
+        pass
+
+    def predict(self, x):
+        return Laplacian(len(x))
+
+
+@pytest.mark.filterwarnings("ignore:Training had nothing like")
+def test_a_users_distribution_without_a_cdf_meets_a_new_category():
+    y = np.random.default_rng(0).normal(3, 5, 40)
+    model = bnnbench.Regressor(DrawsOnly()).fit(pd.DataFrame({"site": ["a", "b"] * 20}), y)
+    found = model.predict_distribution(pd.DataFrame({"site": ["c"]}))
+    assert found.quantile(0.5)[0] == pytest.approx(y.mean(), abs=1)
