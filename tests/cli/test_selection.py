@@ -175,7 +175,7 @@ def test_mistakes_are_refused(tmp_path, entry, message):
 
 
 def test_a_stack_keeps_the_marks_of_its_parts(tmp_path):
-    parts = {"methods": "gp-ard", "sigmas": [1, 9], "max_rows": 50}
+    parts = {"methods": "gp-ard", "sigmas": [1, 3], "max_rows": 50}
     grid = GRID | {"methods": "both"}
     results = study_of(tmp_path, methods={"both": {"stack": parts}}, grid=grid)
     assert (results.models[0].choices[1] > 0).all()

@@ -42,7 +42,6 @@ _FEWEST_BAGGED = 20  # rows. A share of fewer could be none
 # The gamma loss of squared errors is the Gaussian's, as a function of the variance. They are a
 # noisy target, so their trees are small and take short steps.
 _VARIANCES = {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 20, "max_delta_step": 2.0}
-_YES_OR_NO = {"objective": "binary"}
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
@@ -174,10 +173,13 @@ class Boosting:
             return
         self._state |= pieces.target.state()
         is_left = np.ones(len(rows.y), bool)
+        # A yes or a no says little, so small trees get further before they overfit.
+        binary = settings | {
+            "objective": "binary",
+            "num_leaves": max(settings["num_leaves"] // 2, 2),
+        }
         for name, is_at in pieces.masses.items():  # the upper mass is a share of what is left
-            self._ensemble(
-                name, settings | _YES_OR_NO, Split(rows.x, is_at), _among(folds, is_left)
-            )
+            self._ensemble(name, binary, Split(rows.x, is_at), _among(folds, is_left))
             is_left &= ~is_at
         if pieces.are_few_between:
             self._state["shape"] = pieces.overall_shape(self._context.seed)

@@ -26,8 +26,8 @@ def _amounts(numbers: Iterable[int], noun: str) -> str:
 
 def _param(name: str, values: list[Any]) -> str:
     """Word a param as “4,000 tuning steps”, if its name is a plural and its values are counts."""
-    if name.endswith("s") and all(type(value) is int for value in values):
-        return _amounts(values, name[:-1].replace("_", " "))
+    if name.endswith("s") and all(str(value).isdecimal() for value in values):
+        return _amounts(map(int, values), name[:-1].replace("_", " "))
     return f"{name}={listing(dict.fromkeys(values), 'or')}"
 
 
