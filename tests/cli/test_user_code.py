@@ -21,6 +21,8 @@ from tests.datasets.labelled.files import write_idx
 from tests.project import ROOT
 from tests.stages import build_report, build_study, make_plan, train_run
 
+pytestmark = pytest.mark.slow
+
 OWN = {"methods": "m", "architectures": None, "sigmas": None}
 HEAD = "import numpy as np\nimport bnnbench\n"
 

@@ -16,6 +16,7 @@ from tests.stages import build_study, make_plan, train_run
 
 HERE, INPUTS = Path(__file__).parent / "modelling", ["x1", "x2"]
 QUICK = {"auto": {"effort": 0.1}, "boosting": {}}
+SHAPING = [pytest.param("auto", marks=pytest.mark.slow), "boosting"]
 BRIEF = {"training": {"epochs": 3}, "sampling": {"warmup": 5, "samples": 5, "max_tree_depth": 2}}
 
 
@@ -24,7 +25,7 @@ def fitted(name, method, params=None, target="y", **more):
     return bnnbench.Regressor(method, params, **more).fit(table[INPUTS], table[target]), table
 
 
-@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize("method", SHAPING)
 def test_a_skewed_cost_has_the_right_mean_and_intervals(method):
     model, table = fitted("heavy", method, QUICK[method])
     found = model.predict_distribution(table)
@@ -33,7 +34,7 @@ def test_a_skewed_cost_has_the_right_mean_and_intervals(method):
     assert_allclose(np.median(found.quantile([0.05, 0.95]) / truth, axis=1), 1, atol=0.35)
 
 
-@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize("method", SHAPING)
 def test_zeros_have_their_probability(method):
     model, table = fitted("zeros", method, QUICK[method])
     above = 1 - model.predict_distribution(table).cdf(0)
@@ -41,7 +42,7 @@ def test_zeros_have_their_probability(method):
     assert 1 - model.predict_distribution(pd.DataFrame({"x1": [-2], "x2": [0]})).cdf(0) < 0.06
 
 
-@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize("method", SHAPING)
 def test_a_count_is_seldom_above_zero_where_it_seldom_is(method):
     model, table = fitted("multi", method, QUICK[method], "count")
     low = table[table.x1 < -1.3]
@@ -49,7 +50,7 @@ def test_a_count_is_seldom_above_zero_where_it_seldom_is(method):
     assert above.mean() == pytest.approx((low["count"] > 0).mean(), abs=0.05)
 
 
-@pytest.mark.parametrize("method", ["mean", *QUICK])
+@pytest.mark.parametrize("method", ["mean", *SHAPING])
 @pytest.mark.parametrize(("levels", "strays"), [((0, 500), 0), ((0.3, 1.7), 0), ((0, 1), 3)])
 def test_a_target_of_nearly_two_values_has_their_probabilities(method, levels, strays):
     random = np.random.default_rng(0)

@@ -6,6 +6,8 @@ from bnnbench.planning.planner import make_plan
 from bnnbench.report.tables.table import TextTable
 from tests.stages import build_study
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"methods": "mclmc", "seeds": 1, "chains": 2, "start_steps": 500, "tuning_steps": 500}
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from tests.project import ROOT, tiny
 
+pytestmark = pytest.mark.slow
+
 MINE = '''"""My models."""
 from dataclasses import dataclass
 import numpy as np

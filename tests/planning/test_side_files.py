@@ -14,6 +14,8 @@ from bnnbench.store.runs import read_run
 from tests.project import ROOT, tiny
 from tests.stages import make_plan
 
+pytestmark = pytest.mark.slow
+
 MINE = """
 import importlib.util, json, os, sys
 from pathlib import Path
@@ -266,7 +268,6 @@ def test_a_checkpoint_is_not_resumed_after_a_file_that_it_read_has_changed(tmp_p
     assert plan().pending
 
 
-@pytest.mark.slow
 def test_compare_trains_again_after_three_edits_that_the_source_does_not_show(
     tmp_path, monkeypatch
 ):

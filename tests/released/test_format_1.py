@@ -27,6 +27,8 @@ from tests.datasets.labelled.files import write_idx
 from tests.project import Project, job_counts
 from tests.stages import build_study
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent / "format-1"
 STUDIES = ("every-method", "classes")
 
@@ -67,7 +69,6 @@ def test_every_stored_run_predicts_as_it_did(project):
     assert len(methods) == 9 and model.settings.params["members"]
 
 
-@pytest.mark.slow
 def test_the_folder_retrains_nothing_and_scores_as_it_did(project, capsys):
     runs = project.runs()
     before = {name: bnnbench.open_study(project.results / name) for name in STUDIES}

@@ -28,6 +28,8 @@ from bnnbench.store.runs import read_run, write_run
 from tests.released.test_format_1 import assert_scores_as_before
 from tests.stages import build_report, build_study
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent / "format-2"
 PREDICTIONS = json.loads((HERE / "predictions.json").read_text())
 ROWS = pd.read_csv(HERE / "works.csv")[:4]

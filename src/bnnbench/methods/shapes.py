@@ -40,12 +40,6 @@ def smoothed(target: Target, y: np.ndarray, seed: int) -> tuple[Target, np.ndarr
     return Numbers(target.name, support=narrowed), narrowed.onto(y + 2 * margin * dither)
 
 
-def _is_far_from_gaussian(y: np.ndarray) -> bool:
-    """Apply the test of Jarque and Bera (1980), at a level of about 0.001."""
-    z = (y - y.mean()) / (y.std() or 1)
-    return z.any() and len(z) * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24) > 14
-
-
 class Pieces(NamedTuple):
     """Training targets, as masses and as values between the bounds."""
 
@@ -57,8 +51,8 @@ class Pieces(NamedTuple):
     @classmethod
     def of(cls, y: np.ndarray, context: FitContext) -> Self | None:
         """Take the targets apart, unless a plain Gaussian suits them or was asked for."""
-        is_free = context.target.has_sigma and getattr(context.spec.dataset, "support", "") is None
-        is_odd = is_free and _is_far_from_gaussian(y)
+        is_free = getattr(context.spec.dataset, "support", "") is None
+        is_odd = is_free and context.target.is_far_from_gaussian(y)
         if context.target.support == REAL and not is_odd:
             return None
         target, values = smoothed(context.target, y, context.seed)

@@ -66,6 +66,10 @@ class Target(ABC):
         """Like `scaled_to`, but after a logarithm if that makes the values far more Gaussian."""
         return self.scaled_to(y)
 
+    def is_far_from_gaussian(self, y: np.ndarray) -> bool:
+        """Say whether these values call for a density of another shape."""
+        return False
+
     def state(self) -> Arrays:
         """Return how it `encode`s, for the state of a method that scales its target once more."""
         return {"target_scale": np.array(self.scaling)}

@@ -83,6 +83,11 @@ class Numbers(Target):
         between = y[~np.logical_or(*self.support.at_bounds(y))]
         return self.warped(Warp.likeliest(between, self.support.low), y)
 
+    def is_far_from_gaussian(self, y: np.ndarray) -> bool:
+        """Apply the test of Jarque and Bera (1980), at a level of about 0.001."""
+        z = (y - y.mean()) / (y.std() or 1)
+        return z.any() and len(z) * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24) > 14
+
     def state(self) -> Arrays:
         return super().state() | ({"target_warp": np.array(self.warp, float)} if self.warp else {})
 
