@@ -85,7 +85,7 @@ def test_a_run_of_a_whole_module_opens_with_the_class_that_replaced_it(tmp_path)
 
 
 @pytest.mark.parametrize("study", ["numbers", "labels"])
-@pytest.mark.parametrize("build", [build_study, pytest.param(build_report, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("build", [build_study, build_report])
 def test_the_folder_trains_nothing_and_scores_as_it_did(study, build):
     before = bnnbench.open_study(Path("results", study))
     settings = read_yaml(Path("released.yaml")) | {"run": study, "ignore_code_changes": True}
