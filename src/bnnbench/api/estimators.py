@@ -194,7 +194,7 @@ class Regressor(RegressorMixin, _Estimator):
 
     @property
     def support_(self) -> Support:
-        """The `low` and `high` bounds of the predictions, and a `step` of 1 if they are counts."""
+        """The `low` and `high` bounds of the predictions, and any `step` between their values."""
         return self.model_.run.target.support
 
     def _support(self, table: Table) -> Stated:

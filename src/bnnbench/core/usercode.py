@@ -28,7 +28,7 @@ _names_taken: set[str] = set()  # in sys.modules, by files that were loaded here
 
 
 class _Explained(UserCodeError):
-    """Its message already has the user's file and line."""
+    """An error in a user's code, whose message already names the file and the line."""
 
 
 def parse(reference: str) -> tuple[str, str]:

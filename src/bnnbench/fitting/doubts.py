@@ -99,7 +99,7 @@ class Patchwork(Blend):
 def _spread_within(
     support: Support, mean: np.ndarray, sd: np.ndarray, least: np.ndarray
 ) -> Quantiles:
-    """Return a lognormal that starts at the nearer bound, and has its mean at `least` from there.
+    """Return a lognormal that starts at the nearer bound, and has its mean `least` or more away.
 
     A wide Gaussian would be cut off at the bound, and its mean would then grow with its width.
     """
@@ -151,9 +151,8 @@ class Doubts:
                 low, high = (np.array([each.low, each.high]) - each.mean) / each.scale
                 beyond = np.abs(x[:, column.inputs.start] - (low + high) / 2)
                 beyond -= (0.5 + _FREE) * (high - low)
-                found = np.fmax(
-                    found, beyond / max(1, (high - low) / 6)
-                )  # a rare value's SD is tiny
+                unit = max(1, (high - low) / 6)  # a rare value's SD is tiny
+                found = np.fmax(found, beyond / unit)
         return found
 
     def marks(self, x: np.ndarray) -> np.ndarray:
@@ -185,6 +184,8 @@ class Doubts:
 
         With `alike`, a chunk without doubtful rows is stored in the same form as one with them.
         """
+        marks = self.marks(x)
+        is_plain = not (marks.any() or alike)
 
         def method(rows: np.ndarray) -> Any:
             found = runner.predict_chunk(rows, first_row)
@@ -192,8 +193,7 @@ class Doubts:
                 keeps_kind = is_plain or isinstance(found, Probabilities)
                 return target.decode(found if keeps_kind else with_cdf(found))
 
-        marks = self.marks(x)
-        if is_plain := not (marks.any() or alike):
+        if is_plain:
             return method(x)
         plain, doubtful = np.flatnonzero(~marks), np.flatnonzero(marks)
         sure = [method(x[plain])] if len(plain) else []

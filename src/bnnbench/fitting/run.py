@@ -29,7 +29,7 @@ class Run:
 
     @property
     def part_targets(self) -> tuple[Target, ...]:
-        """For each of `parts`, the target that decodes its predictions."""
+        """The targets that decode the predictions of this run's `parts`, one for each."""
         return self.transformed or (self.target,) * len(self.parts)
 
     @property

@@ -51,7 +51,7 @@ def serve() -> None:
 
 
 class Standby(ExitStack):
-    """That process, in a process group of its own, for as long as a `with` block lasts."""
+    """A process with Snakemake loaded. It has its own group, and lasts for a `with` block."""
 
     def __enter__(self) -> Self:
         self._log = self.enter_context(tempfile.TemporaryFile("a+", errors="replace"))

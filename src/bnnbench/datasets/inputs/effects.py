@@ -16,14 +16,14 @@ _FOLDS, _SWEEPS, _BINS = 5, 4, 16
 
 
 class Effects(NamedTuple):
-    """Of a column's bins or categories."""
+    """What each bin or category of a column adds to the target, and how many rows it has."""
 
     values: np.ndarray  # (bins, outputs)
     rows: np.ndarray  # (bins,)
 
 
 def has_many_levels(feature: Feature, one_hot_up_to: int | None) -> bool:
-    """Whether it is encoded by its effects."""
+    """Say whether a column has too many levels for one-hot, and so is encoded by its effects."""
     return len(feature.levels) > min(one_hot_up_to or _MOST_ONE_HOT, _MOST_ONE_HOT)
 
 

@@ -29,7 +29,7 @@ class Score(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Its name in a ranking's columns and a table's file, which says nothing of the shape."""
+        """The metric's name in a ranking's columns and a table's file, without `mixture_`."""
         return self.metric.removeprefix(FULL) if self.metric in BUILT_IN else self.metric
 
     @property

@@ -229,9 +229,10 @@ def _mixture(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int) 
 
 @inline
 def _negative_binomial(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int) -> float:
-    """With odds = log(mean / shape), a row's loss is n softplus(−odds) + shape softplus(odds).
+    """Return the negative binomial's loss over these rows.
 
-    The gamma functions follow. They are taken one by one, as large counts need double precision.
+    With odds = log(mean / shape), a row's is n softplus(−odds) + shape softplus(odds), and then the
+    gamma functions. Those are taken one by one, as large counts need double precision.
     """
     shape, zero, step, loss, slope = own.values[0], own.values[1], own.values[2], 0.0, 0.0
     log_gamma, psi, counts = math.lgamma(shape), digamma(shape), own.room
