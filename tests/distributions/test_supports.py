@@ -11,7 +11,8 @@ from bnnbench.core.support import Support
 from bnnbench.distributions.bounded import Bounded
 from bnnbench.distributions.composite import blend
 from bnnbench.distributions.storage import from_stored, join
-from bnnbench.distributions.warped import Warp, Warped
+from bnnbench.distributions.warped import Warped
+from bnnbench.distributions.warps import Warp
 from bnnbench.metrics import intervals
 from bnnbench.metrics.regression import METRICS
 from bnnbench.targets.numbers import Numbers

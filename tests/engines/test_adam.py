@@ -8,9 +8,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from bnnbench.compiling.simd import LANES, load
 from bnnbench.engines.adam import adam_step, step_factors
 from bnnbench.engines.compiled import adam
-from bnnbench.engines.compiled.simd import LANES, load
 
 BETAS = (0.8, 0.95)
 

@@ -10,6 +10,7 @@ import torch
 from numpy.testing import assert_allclose, assert_equal
 from scipy.special import log_softmax
 
+from bnnbench.compiling.simd import LANES
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Split
 from bnnbench.engines.choice import choose
@@ -17,7 +18,6 @@ from bnnbench.engines.compiled.ensembles.engine import NativeEnsemble
 from bnnbench.engines.compiled.ensembles.one_layer import STRIP
 from bnnbench.engines.compiled.perceptron.layout import ACTIVATIONS_AT, ROWS
 from bnnbench.engines.compiled.perceptron.tiles import TILE
-from bnnbench.engines.compiled.simd import LANES
 from bnnbench.engines.ensembles import ENGINES, one_at_a_time
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
 from bnnbench.engines.ensembles.torch_engine import TorchEnsemble

@@ -13,8 +13,8 @@ import bnnbench
 from bnnbench.api.served import UnusualRowsWarning
 from bnnbench.cli import predict
 from bnnbench.datasets.tables.loading import load_table
+from bnnbench.distributions.patchwork import Patchwork
 from bnnbench.distributions.storage import from_stored
-from bnnbench.fitting.doubts import Patchwork
 from bnnbench.fitting.fit import fit
 from bnnbench.planning.single import single_run
 from tests.datasets.tables.samples import spec_of

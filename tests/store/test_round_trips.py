@@ -13,7 +13,7 @@ from numpy.testing import assert_equal
 from bnnbench.core.specs import TableDataset
 from bnnbench.core.support import Support
 from bnnbench.datasets.tables.table import Feature, Table
-from bnnbench.distributions.warped import Warp
+from bnnbench.distributions.warps import Warp
 from bnnbench.fitting.run import Run
 from bnnbench.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from bnnbench.store.datasets import read_dataset, write_dataset

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import Arrays, as_array
 from bnnbench.core.errors import UndefinedError, UserCodeError
+from bnnbench.core.support import Support
 from bnnbench.distributions import atoms
 from bnnbench.distributions.atoms import Atoms
+from bnnbench.distributions.warps import Warp
 
 FORM = "predictive."  # begins the stored name of each array that describes a distribution's shape
 BLOCK_ROWS = 8192  # of a calculation that holds many numbers for each row
@@ -22,14 +24,20 @@ BLOCK_ROWS = 8192  # of a calculation that holds many numbers for each row
 _STORED_Z = np.linspace(-4, 4, 65)
 _STORED_LEVELS = np.array([NormalDist().cdf(z) for z in _STORED_Z])
 _STORED_SAMPLES = 200
+_SHORTCUTS = {"crps", "atoms", "rescaled", "blended", "form", "cdf_and_density", "moments_on"}
 _BISECTIONS = 50
-_MOST_NEWTON_STEPS, _QUANTILE_TOLERANCE = 100, 1e-10
+_MOST_NEWTON_STEPS, _SHRINKING = 100, 0.7
+# One more step follows a level that is so near, as a share of its tail, and squares the error.
+_LEVEL_TOLERANCE, _LEAST_STEP = 1e-4, 1e-10
+_FAR_TAIL = 2e-4  # beyond, single precision would not do
+_ROOT_2_PI = math.sqrt(2 * math.pi)
 
 
 def checked(name: str, values: ArrayLike, least: float = -math.inf) -> np.ndarray:
     """Convert a method's values to floats, and refuse any that is not finite or is too small."""
     array = as_array(values).astype(float)
-    if (is_bad := ~np.isfinite(array) | (array < least)).any():
+    if array.size and not (np.isfinite(array).all() and array.min() >= least):
+        is_bad = ~np.isfinite(array) | (array < least)
         allowed = "finite" if least == -math.inf else "finite and not negative"
         raise UserCodeError(
             f"{name} must be {allowed}, but {is_bad.sum():,} of its {array.size:,} values are not, "
@@ -57,7 +65,7 @@ class Predictive:
         """Take the built-in closed forms away from a user's subclass that changes the shape."""
         changes_shape = vars(cls).keys() & {"log_density", "cdf", "quantile"}
         if changes_shape and not cls.__module__.startswith("bnnbench."):
-            for name in {"crps", "atoms", "rescaled", "blended", "form"} - vars(cls).keys():
+            for name in _SHORTCUTS - vars(cls).keys():
                 setattr(cls, name, getattr(Predictive, name))
 
     def __len__(self) -> int:
@@ -94,25 +102,53 @@ class Predictive:
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
         return self.mean + unit * np.sinh(high)
 
-    def _density(self, y: np.ndarray) -> np.ndarray:
-        return np.exp(self.log_density(y))
+    def cdf_and_density(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return both at (levels, rows) of targets, to about 10⁻⁷. A NaN needs no answer."""
+        each = [(self.cdf(own), np.exp(self.log_density(own))) for own in np.nan_to_num(y)]
+        return np.array([cdf for cdf, _ in each]), np.array([density for _, density in each])
 
-    def _solved(self, p: Any, x: np.ndarray, low: Any, high: Any, unit: np.ndarray) -> np.ndarray:
-        """Find a quantile between `low` and `high` from a guess, to a tiny share of `unit`."""
-        last_step, is_found = 2 * (high - low), np.zeros(len(self), bool)
-        # Newton's steps, but a bisection where one would leave the bracket or fail to halve.
-        for _ in range(_MOST_NEWTON_STEPS):
-            excess = self.cdf(x) - np.asarray(p)
-            low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
+    def _solved(self, p: ArrayLike) -> np.ndarray:
+        """Find quantiles by Newton's method on Φ⁻¹ of the cdf, which is a line for a Gaussian."""
+        from scipy.special import ndtri
+
+        levels = np.reshape(p, (-1, 1))
+        wanted, slack = ndtri(levels), _LEVEL_TOLERANCE * np.minimum(levels, 1 - levels)
+        unit = np.where(np.isfinite(self.sd), self.sd, 1)
+        x = self.mean + unit * wanted
+        low, high, last_step = (np.full(x.shape, v) for v in (-np.inf, np.inf, np.inf))
+        is_open, is_far = np.isfinite(x), (slack < _LEVEL_TOLERANCE * _FAR_TAIL).any()
+        evaluate = (Predictive if is_far else type(self)).cdf_and_density
+        for number in range(_MOST_NEWTON_STEPS):
+            below, density = evaluate(self, np.where(is_open, x, np.nan))
             with np.errstate(all="ignore"):
-                newton = x - excess / self._density(x)
-            is_safe = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= last_step / 2)
-            moved = np.where(is_found, x, np.where(is_safe, newton, (low + high) / 2))
-            x, last_step = moved, np.abs(moved - x)
-            error = np.where(is_safe, (last_step / unit) ** 2, last_step / unit)
-            if (is_found := error <= _QUANTILE_TOLERANCE).all():
+                low, high = np.where(below < levels, x, low), np.where(below < levels, high, x)
+                z = ndtri(below)
+                newton = x - (z - wanted) * np.exp(-0.5 * z * z) / (_ROOT_2_PI * density)
+                # A step that leaves the bracket, or fails to shrink, gives way to a bisection.
+                reach = unit * 4.0**number
+                is_safe = (low <= newton) & (newton <= high)
+                is_safe &= np.abs(newton - x) <= np.minimum(_SHRINKING * last_step, reach)
+                middle = ((low + high) / 2).clip(x - reach, x + reach)
+                is_near = np.abs(below - levels) <= slack
+                moved = np.where(is_safe, newton, np.where(is_near, x, middle))
+                x, last_step = np.where(is_open, moved, x), np.abs(moved - x)
+                is_open &= ~is_near & (last_step > _LEAST_STEP * unit)
+            if not is_open.any():
                 break
-        return x
+        return x.reshape(*np.shape(p), len(self))
+
+    def moments_on(self, support: Support, warp: Warp | None = None) -> np.ndarray:
+        """Integrate over the atoms, after undoing any warp.
+
+        Returns their mean and SD, and the same once they are moved onto the support: (2, 2, rows).
+        """
+
+        def both(rows: slice) -> np.ndarray:
+            values, weights = self.atoms(rows)
+            values = warp.outward(values) if warp else values
+            return np.array([atoms.moments(v, weights) for v in (values, support.onto(values))])
+
+        return atoms.by_blocks(both, len(self))
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         """Return (n, rows) targets, drawn independently for each row."""

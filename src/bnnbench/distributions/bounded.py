@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays, as_array
 from bnnbench.core.support import Support
-from bnnbench.distributions import atoms
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.composite import blend, blended_moments
 from bnnbench.distributions.mapped import Mapped
@@ -33,13 +32,8 @@ class Bounded(Mapped):
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Correct the inner moments by what the atoms show, so that a far bound changes nothing."""
-
-        def change(rows: slice) -> np.ndarray:
-            values, weights = self.inner.atoms(rows)
-            before, after = (atoms.moments(v, weights) for v in (values, self.outward(values)))
-            return np.array([*after, after[0] - before[0], after[1] / np.maximum(before[1], TINY)])
-
-        mean, sd, shift, ratio = atoms.by_blocks(change, len(self))
+        (mean_before, sd_before), (mean, sd) = self.inner.moments_on(self.support)
+        shift, ratio = mean - mean_before, sd / np.maximum(sd_before, TINY)
         inner_sd = as_array(self.inner.sd)
         sd = np.where(np.isfinite(inner_sd) | (ratio > 0.5), inner_sd * ratio, sd)
         is_mostly_moved = ratio < 0.5  # then the correction's error would be large beside the rest

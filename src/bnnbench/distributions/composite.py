@@ -6,12 +6,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnnbench.core.arrays import TINY, Arrays, log_sum_exp
+from bnnbench.core.arrays import Arrays, log_sum_exp
+from bnnbench.core.support import Support
 from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.base import Predictive
+from bnnbench.distributions.warps import Warp
 
 P = TypeVar("P", bound=Predictive)
-_BRACKET = 0.5  # in z: the atoms' quantiles at levels so far to either side enclose the true one
 
 
 def blended_moments(
@@ -56,17 +57,20 @@ class Blend(Predictive):
         values, weights = zip(*(part.atoms(rows) for part in self._parts), strict=True)
         return np.hstack(values), np.hstack([*map(np.multiply, self._weights, weights)])
 
-    def quantile(self, p: ArrayLike) -> np.ndarray:
-        from scipy.special import ndtr, ndtri
+    def cdf_and_density(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        below, density = np.tensordot(self._weights, [p.cdf_and_density(y) for p in self._parts], 1)
+        return below, density
 
-        levels = np.atleast_1d(p)
-        around = ndtr(ndtri(levels)[:, None] + [0, -_BRACKET, _BRACKET])
-        guesses = self.quantiles_of_atoms(around.ravel()).reshape(len(levels), 3, len(self))
-        found = [
-            self._solved(level, guess, low, high, np.maximum(high - low, TINY))
-            for level, (guess, low, high) in zip(levels, guesses, strict=True)
-        ]
-        return np.reshape(found, (*np.shape(p), len(self)))
+    def moments_on(self, support: Support, warp: Warp | None = None) -> np.ndarray:
+        means, sds = np.stack([part.moments_on(support, warp) for part in self._parts], 2).swapaxes(
+            0, 1
+        )
+        mean = self._weights @ means
+        variance = self._weights @ (sds**2 + (means - mean[:, None]) ** 2)
+        return np.stack([mean, np.sqrt(variance)], axis=1)
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        return self._solved(p)
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         return self.crps_of_atoms(y)

@@ -25,8 +25,7 @@ class Mapped(Predictive):
         return len(self.inner)
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
-        mean, sd = atoms.by_blocks(lambda rows: atoms.moments(*self.atoms(rows)), len(self))
-        return mean, sd
+        raise NotImplementedError
 
     @cached_property
     def _found(self) -> Predictive:

@@ -3,22 +3,28 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bnnbench.core.arrays import TINY, Arrays, as_array, log_sum_exp
 from bnnbench.core.errors import UserCodeError
+from bnnbench.core.support import Support
 from bnnbench.distributions.atoms import Atoms, normal_lattice
 from bnnbench.distributions.base import BLOCK_ROWS, Predictive, checked
 from bnnbench.distributions.composite import blended_moments
+from bnnbench.distributions.warps import Warp
+
+if TYPE_CHECKING:
+    from bnnbench.distributions.kernels import Packed
 
 MOST_EXACT_NUMBERS = 2**16  # components × rows of a split that is stored in full
 _MOST_STORED = 64, 2**19  # components, and components × rows: beyond both, quantiles are stored
 _MOST_PAIRED = 32  # components, beyond which a sum over pairs is slower than an integral
 _NODES = np.linspace(-9, 9, 181)  # of that integral, before sinh spreads them into the tails
 _EVEN_FROM = 0.2  # of the mixture's spread: the least scale of a component that they resolve
+_MOST_ROWS_UNCOMPILED = 256  # of few components. Up to there, loading Numba would not pay
 _DRAWN_COMPONENTS = 10
 _SPIKE_SCALE, _SPIKE_DISTANCE = 0.02, 8
 
@@ -75,9 +81,16 @@ class Mixture(Predictive):
         if self.df is not None and not (self.df > 1).all():
             raise UserCodeError("df must be above 1, or there is no mean.")
 
+    @staticmethod
+    def _unchecked(*arrays: Any) -> "Mixture":
+        """Make one of arrays that other mixtures have checked, which saves half of the work."""
+        made = object.__new__(Mixture)
+        made.means, made.scales, made.weights, made.df = arrays
+        return made
+
     @cached_property
     def mean(self) -> np.ndarray:  # type: ignore[override]
-        return (self.weights * self.means).sum(axis=0)
+        return np.einsum("kr,kr->r", self.weights, self.means)
 
     @cached_property
     def sd(self) -> np.ndarray:  # type: ignore[override]
@@ -86,8 +99,10 @@ class Mixture(Predictive):
         if self.df is not None:
             with np.errstate(divide="ignore"):
                 variances = variances / np.maximum(1 - 2 / self.df, 0)
-        squares = np.where(self.weights > 0, variances + (self.means - self.mean) ** 2, 0)
-        return np.sqrt((self.weights * squares).sum(axis=0))
+            variances = np.where(self.weights > 0, variances, 0)
+        return np.sqrt(
+            np.einsum("kr,kr->r", self.weights, variances + (self.means - self.mean) ** 2)
+        )
 
     def _in_blocks(self) -> Iterator[tuple[slice, "Mixture"]]:
         """Yield a few rows at a time, for a calculation that holds many arrays like `means`."""
@@ -147,20 +162,34 @@ class Mixture(Predictive):
         return special.ndtri(p) if df is None else special.stdtrit(df, p)
 
     def quantile(self, p: ArrayLike) -> np.ndarray:
-        if np.ndim(p):
-            return super().quantile(p)
+        if len(self.means) == 1:
+            own = self._component_quantiles(np.asarray(p, float)[..., None], self._distinct_df)
+            return (self.means + self.scales * own).reshape(*np.shape(p), len(self))
         if len(self) > BLOCK_ROWS:
-            return np.concatenate([block.quantile(p) for _, block in self._in_blocks()])
-        own = self.means + self.scales * self._component_quantiles(p, self._distinct_df)
-        low, high = own.min(axis=0), own.max(axis=0)  # the mixture's lies between its components'
-        if len(own) == 1 or not np.isfinite(own).all():
-            return low
-        guess = (self.weights * own).sum(axis=0).clip(low, high)
-        return self._solved(p, guess, low, high, self.scales.min(axis=0))
+            return np.concatenate([block.quantile(p) for _, block in self._in_blocks()], axis=-1)
+        return self._solved(p)
 
-    def _density(self, y: np.ndarray) -> np.ndarray:
-        densities = np.exp(self._standard_log_density(self._standardised(y))) / self.scales
-        return (self.weights * densities).sum(axis=0)
+    @cached_property
+    def _packed(self) -> "Packed":
+        from bnnbench.distributions.kernels import Packed  # loads Numba
+
+        return Packed.of(self.means, self.scales, self.weights)
+
+    def cdf_and_density(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.df is None and len(self.means) > _MOST_PAIRED:
+            return self._packed.cdf_and_density(y)
+        found = np.zeros((2, *y.shape))
+        for level in np.flatnonzero(~np.isnan(y).all(axis=1)):
+            z = self._standardised(y[level])
+            each = self._standard_cdf(z), np.exp(self._standard_log_density(z)) / self.scales
+            found[:, level] = [(self.weights * values).sum(axis=0) for values in each]
+        return found[0], found[1]
+
+    def moments_on(self, support: Support, warp: Warp | None = None) -> np.ndarray:
+        is_large = len(self.means) > _MOST_PAIRED or len(self) > _MOST_ROWS_UNCOMPILED
+        if self.df is None and is_large and (not warp or warp.is_log):
+            return self._packed.moments_on(support, warp)
+        return super().moments_on(support, warp)
 
     def _student_nodes(self, df: np.ndarray) -> np.ndarray:
         """Move each component's normal atoms to the same levels of its Student-t."""
@@ -232,7 +261,9 @@ class Mixture(Predictive):
         )
 
     def rescaled(self, shift: float, scale: float) -> Predictive:
-        moved = Mixture(shift + scale * self.means, scale * self.scales, self.weights, self.df)
+        moved = self._unchecked(
+            shift + scale * self.means, scale * self.scales, self.weights, self.df
+        )
         parts = [scale * part for part in self.sd_parts]
         return moved.with_moments(shift + scale * self.mean, scale * self.sd, parts)
 
@@ -240,10 +271,10 @@ class Mixture(Predictive):
         if any(type(part).blended is not Mixture.blended for part in parts):
             return None
         mixtures = cast(Sequence[Mixture], parts)
-        dfs = [np.full(m.means.shape, np.inf) if m.df is None else m.df for m in mixtures]
-        return Mixture(
-            np.concatenate([m.means for m in mixtures]),
-            np.concatenate([m.scales for m in mixtures]),
+        dfs = [np.broadcast_to(np.inf if m.df is None else m.df, m.means.shape) for m in mixtures]
+        return self._unchecked(
+            np.concatenate([m.means for m in mixtures], dtype=float),
+            np.concatenate([m.scales for m in mixtures], dtype=float).clip(TINY),
             np.concatenate([w * m.weights for w, m in zip(weights, mixtures, strict=True)]),
             np.concatenate(dfs) if any(m.df is not None for m in mixtures) else None,
         ).with_moments(*blended_moments(parts, weights))

@@ -9,7 +9,9 @@ probability of each mass at a bound.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from typing import Any, ClassVar, Literal
 
@@ -25,6 +27,7 @@ from bnnbench.distributions.draws import Draws
 from bnnbench.engines.lightgbm import loaded_lightgbm
 from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost
+from bnnbench.methods.posterior import some_draws
 from bnnbench.methods.shapes import SIDES, Pieces, error_shape, shaped
 from bnnbench.models.forests import Forest
 from bnnbench.models.likelihoods import Categorical
@@ -136,9 +139,9 @@ class Boosting:
     ) -> np.ndarray:
         """Grow a member for each fold, unless the state has it.
 
-        Returns each row's first output from the member that held it out, or NaN if none did.
+        Returns each row's outputs from the member that held it out, or NaN if none did.
         """
-        context, found = self._context, np.full(len(rows.y), np.nan)
+        context, found = self._context, np.full((len(rows.y), _outputs(self._context.spec)), np.nan)
         for member, (kept, held) in enumerate(folds):
             key = f"{name}.{member}"
             if f"{key}.roots" not in self._state:
@@ -149,17 +152,17 @@ class Boosting:
                 context.monitor.report(
                     done, self._ensembles * len(folds), math.nan, self._state.copy
                 )
-            found[held] = self._sums([self._load(key)], rows.x[held])[0, :, 0]
+            found[held] = self._sums([self._load(key)], rows.x[held])[0]
         return found
 
     def _fit_gaussian(self, settings: Settings, rows: Split, folds: list[Parts]) -> np.ndarray:
         """Learn the mean and the variance. Return the held-out errors, in units of their SDs."""
-        errors = rows.y - self._ensemble("mean", settings, rows, folds)
+        errors = rows.y - self._ensemble("mean", settings, rows, folds)[:, 0]
         floored = errors**2 + variance_floor(rows.y)
         squares = Split(rows.x, np.nan_to_num(floored / np.nanmean(floored), nan=1))
         # In a long table, only some rows were held out and so have an error to learn from.
         folds = _among(folds, ~np.isnan(errors))
-        variances = np.exp(self._ensemble("variance", settings | _VARIANCES, squares, folds))
+        variances = np.exp(self._ensemble("variance", settings | _VARIANCES, squares, folds)[:, 0])
         self._state["variance_unit"] = unit = np.array(np.nanmean(floored / variances))
         if "target_scale" not in self._state:  # else the errors are on another scale
             self._state["held_out_rmse"] = np.array(math.sqrt(np.nanmean(errors**2)))
@@ -187,11 +190,11 @@ class Boosting:
         errors = self._fit_gaussian(settings, Split(rows.x, pieces.values), _among(folds, is_left))
         self._state["shape"] = error_shape(errors, self._context.seed)
 
-    def _fit_classes(self, settings: Settings, rows: Split, folds: list[Parts]) -> None:
+    def _fit_classes(self, settings: Settings, rows: Split, folds: list[Parts]) -> np.ndarray:
         outputs, self._ensembles = _outputs(self._context.spec), 1
         objective = {"objective": "multiclass" if outputs > 1 else "binary", "num_class": outputs}
         stopping = {"early_stopping_min_delta": _LEAST_GAIN}
-        self._ensemble("mean", settings | objective | stopping, rows, folds)
+        return self._ensemble("mean", settings | objective | stopping, rows, folds)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         self._state, self._context = dict(context.monitor.resume() or {}), context
@@ -201,6 +204,18 @@ class Boosting:
         fit = self._fit_classes if context.target.classes else self._fit_numbers
         fit(self._settings(len(y)), Split(x, y), folds)
         self.restore(self._state, context)
+
+    def cross_fitted(
+        self, x: np.ndarray, y: np.ndarray, context: FitContext
+    ) -> tuple[Arrays, np.ndarray]:
+        """Grow only the means or the logits. Return the state, and each row's held-out `sums`."""
+        self._state, self._context, self._ensembles = {}, context, 1
+        fit = self._fit_classes if context.target.classes else partial(self._ensemble, "mean")
+        return self._state, fit(self._settings(len(y)), Split(x, y), context.folds(self.folds))
+
+    def sums(self, x: np.ndarray) -> np.ndarray:
+        """Return each member's means or logits, as (members, rows, outputs)."""
+        return self._sums(self._means, x) if self._means else np.zeros((1, len(x), 1))
 
     def _members(self, name: str) -> list[Forest]:
         keys = (f"{name}.{member}" for member in range(self.folds))
@@ -212,7 +227,14 @@ class Boosting:
         self._masses = {name: found for name in SIDES if (found := self._members(name))}
 
     def predict(self, x: np.ndarray) -> Predictive:
-        f = self._sums(self._means, x) if self._means else np.zeros((1, len(x), 1))
+        return self._predictive(x, self.sums(x))
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        """Yield the members' distributions. They are no posterior, but differ as one's draws do."""
+        f = self.sums(x)
+        return (self._predictive(x, f[[member]]) for member in some_draws(len(f), n, seed))
+
+    def _predictive(self, x: np.ndarray, f: np.ndarray) -> Predictive:
         if classes := self._context.target.classes:
             logits = f if len(classes) > 2 else np.dstack([np.zeros_like(f), f])
             return Categorical(len(classes)).predictive(logits)

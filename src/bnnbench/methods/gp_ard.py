@@ -7,7 +7,7 @@ over pairs before inputs gives all length scales from one product, with no array
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -143,7 +143,7 @@ class ArdGaussianProcess(ExactProcess):
     max_rows: int = setting(5000, ge=2, le=50_000)  # beyond this, the seed picks a subsample
     search_rows: int = setting(2000, ge=2, le=20_000)  # those that ℓ, s and σ are fitted to
 
-    reads = ("sigma",)
+    reads: ClassVar[tuple[str, ...]] = ("sigma",)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         rows = min(self.max_rows, size.train_rows)

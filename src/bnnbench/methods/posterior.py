@@ -1,7 +1,7 @@
 """The settings that say which posterior a method approximates, and prediction from its draws."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -22,6 +22,11 @@ from bnnbench.models.posterior import Posterior
 from bnnbench.targets import target_of
 
 _FIELD = "likelihood."  # begins the name of each of a likelihood's fields in a state
+
+
+def some_draws(stored: int, wanted: int, seed: int) -> list[int]:
+    """Pick at most `wanted` of the stored draws, in an order that depends on the seed alone."""
+    return np.random.default_rng(seed).permutation(stored)[:wanted].tolist()
 
 
 class WithLikelihood:
@@ -56,6 +61,16 @@ class WithLikelihood:
         outputs = evaluator(network, draws["weights"], context)
         unknowns = {name: draws[name].reshape(-1, 1) for name in likelihood.unknowns}
         return lambda x: likelihood.predictive(outputs(x), **unknowns)
+
+    def one_by_one(
+        self, draws: Arrays, context: FitContext, x: np.ndarray, n: int, seed: int
+    ) -> Iterator[Predictive]:
+        """Yield what some of those draws each predict alone."""
+        names = ("weights", *self.noise_model(context.spec, draws).unknowns)
+        for index in some_draws(len(draws["weights"]), n, seed):
+            own = {name: np.atleast_1d(draws[name]) for name in names}
+            own = {name: values[[index % len(values)]] for name, values in own.items()}
+            yield self.predictor(draws | own, context)(x)
 
 
 @dataclass(kw_only=True)
@@ -121,11 +136,15 @@ class Approximation(WithLikelihood):
         return self.predictor(self._draws(state, context.spec), context)
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._state, self._fixed_sigma = state, context.sigma
+        self._state, self._context, self._fixed_sigma = state, context, context.sigma
         self._predict = self._predictor(state, context)
 
     def predict(self, x: np.ndarray) -> Predictive:
         return self._predict(x)
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        draws = self._draws(self._state, self._context.spec)
+        return self.one_by_one(draws, self._context, x, n, seed)
 
     def state(self) -> Arrays:
         return self._state

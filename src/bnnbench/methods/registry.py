@@ -27,8 +27,9 @@ METHODS: dict[str, str | type] = {
     "ivon": "ivon:VariationalNewton",
     "boosting": "boosting:Boosting",
     "mean": "baseline:Mean",
-    "auto-network": "auto:SizedNetwork",
-    "auto-gp": "auto:SizedGaussianProcess",
+    "auto-network": "auto.network:SizedNetwork",
+    "auto-guided": "auto.guided:GuidedNetwork",
+    "auto-gp": "auto.few_rows:SizedGaussianProcess",
 }
 DEFAULT_METHOD = "mfvi"
 

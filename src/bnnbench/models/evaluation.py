@@ -7,6 +7,8 @@ import numpy as np
 from bnnbench.core.context import Context
 from bnnbench.models.networks import Network, affine
 
+_NUMBERS_AT_ONCE = 2**15  # of a layer's activations, so that they stay in cache
+
 
 def evaluator(
     network: Network, parameters: np.ndarray, context: Context
@@ -16,11 +18,13 @@ def evaluator(
         from bnnbench.models.torch_networks import chunked_evaluator
 
         return chunked_evaluator(network, parameters, context)
-    # One network at a time, so that its activations stay in cache.
-    each = list(zip(*network.split(parameters), strict=True))
+    *hidden, last = network.split(parameters)
 
     def outputs(x: np.ndarray) -> np.ndarray:
-        x = x.astype(parameters.dtype, copy=False)
-        return np.stack([affine(network.features(x, hidden), last) for *hidden, last in each])
+        x, found = x.astype(parameters.dtype, copy=False), []
+        step = max(_NUMBERS_AT_ONCE // (len(x) * max(network.architecture.width, 1) + 1), 1)
+        for some in (slice(start, start + step) for start in range(0, len(parameters), step)):
+            found.append(affine(network.features(x, [layer[some] for layer in hidden]), last[some]))
+        return np.concatenate(found)
 
     return outputs

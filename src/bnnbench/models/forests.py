@@ -1,8 +1,9 @@
-"""Boosted trees as plain arrays, read from LightGBM's text form of a model."""
+"""Trees as plain arrays, read from LightGBM's text form of a model or from scikit-learn."""
 
 import re
-from itertools import chain
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from itertools import chain, product
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +44,19 @@ class Forest(NamedTuple):
             children[is_split, side] = first + own
         forest = cls(roots, np.arange(len(roots)) % outputs, features, values, children)
         return forest._indexed_by(np.int32)
+
+    @classmethod
+    def averaging(cls, trees: Sequence[Any]) -> Self:
+        """Return the mean of scikit-learn's trees. Each is repeated for every output."""
+        parts, start = [], 0
+        for tree, output in product(trees, range(trees[0].n_outputs)):
+            is_leaf, nodes = tree.children_left < 0, np.arange(tree.node_count)[:, None]
+            values = np.where(is_leaf, tree.value[:, output, 0] / len(trees), tree.threshold)
+            children = np.column_stack([tree.children_left, tree.children_right])
+            children = start + np.where(is_leaf[:, None], nodes, children)
+            parts.append(([start], [output], tree.feature.clip(0), values, children))
+            start += tree.node_count
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))._indexed_by(np.int32)
 
     def _indexed_by(self, kind: type) -> Self:
         kinds = (kind, kind, kind, float, kind)

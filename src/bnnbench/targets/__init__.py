@@ -5,7 +5,7 @@ from typing import Any
 
 from bnnbench.core.specs import Dataset, class_labels
 from bnnbench.core.support import Support
-from bnnbench.distributions.warped import Warp
+from bnnbench.distributions.warps import Warp
 from bnnbench.targets.base import Target
 from bnnbench.targets.classes import Classes
 from bnnbench.targets.numbers import Numbers

@@ -127,6 +127,10 @@ class Target(ABC):
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         """Return the values as columns of numbers, on which a category can have an effect."""
 
+    def linked(self, means: np.ndarray, margin: float) -> np.ndarray:
+        """Return means of `as_columns` on a scale on which effects add up, with no infinity."""
+        return means
+
     @abstractmethod
     def summarised(self, y: np.ndarray) -> Arrays:
         """Return what `marginal` needs to know of these values."""

@@ -74,6 +74,9 @@ class Classes(Target):
         indicators = y[:, None] == np.arange(len(self.classes))
         return indicators[:, 1:] if len(self.classes) == 2 else indicators
 
+    def linked(self, means: np.ndarray, margin: float) -> np.ndarray:
+        return np.log((means + margin) / (1 - means + margin))
+
     def summarised(self, y: np.ndarray) -> Arrays:
         """Return each class's share, with half a row added."""
         rows = np.bincount(y, minlength=len(self.classes)) + 0.5

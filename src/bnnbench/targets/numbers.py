@@ -19,7 +19,8 @@ from bnnbench.distributions.draws import Draws
 from bnnbench.distributions.mixture import Normal
 from bnnbench.distributions.probabilities import Probabilities
 from bnnbench.distributions.storage import with_cdf
-from bnnbench.distributions.warped import Warp, Warped
+from bnnbench.distributions.warped import Warped
+from bnnbench.distributions.warps import Warp
 from bnnbench.models.likelihoods import LIKELIHOODS, Gaussian
 from bnnbench.targets.base import Target
 

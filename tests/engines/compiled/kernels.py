@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
+from bnnbench.compiling.simd import LANES, load, store
 from bnnbench.engines.compiled import random
-from bnnbench.engines.compiled.simd import LANES, load, store
 
 
 @numba.njit

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from bnnbench.compiling.compiler import inline
+from bnnbench.compiling.simd import Vector, load, sqrt, store
 from bnnbench.engines.adam import Betas
-from bnnbench.engines.compiled.compiler import inline
-from bnnbench.engines.compiled.simd import Vector, load, sqrt, store
 
 
 @inline

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import inline, kernel
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import inline, kernel
+from bnnbench.compiling.simd import (
     LANES,
     Vector,
     lane_numbers,
@@ -20,7 +20,7 @@ from bnnbench.engines.compiled.simd import (
     sqrt,
     store,
 )
-from bnnbench.engines.compiled.special import log, sin_cos
+from bnnbench.compiling.special import log, sin_cos
 
 BLOCK = 4 * LANES  # numbers are made this many at a time
 TRAINING, SHUFFLING, PREDICTION = range(3)  # each purpose has a key of its own

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import entry_point
+from bnnbench.compiling.compiler import entry_point
 from bnnbench.models.forests import Forest
 
 _ROWS_AT_ONCE = 512  # they stay in cache from one tree to the next

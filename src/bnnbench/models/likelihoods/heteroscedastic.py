@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnnbench.distributions.draws import Draws
-from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, VARIANCE_FLOOR, Likelihood
+from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, VARIANCE_FLOOR, Likelihood, softplus
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,12 +26,12 @@ class Heteroscedastic(Likelihood):
         return -Heteroscedastic(self.floor).misfit(f, y) - LOG_ROOT_2_PI
 
     def predictive(self, f: np.ndarray, **unknowns: Any) -> Draws:
-        return Draws(f[..., 0], 0.0, np.logaddexp(0, f[..., 1]) + self.floor)
+        return Draws(f[..., 0], 0.0, softplus(f[..., 1]) + self.floor)
 
     def misfit(self, f: "Tensor", y: "Tensor") -> "Tensor":
-        from torch.nn.functional import softplus
+        from torch.nn import functional
 
         mean, raw = f.unbind(1)
-        variance = softplus(raw) + self.floor
+        variance = functional.softplus(raw) + self.floor
         misfit = 0.5 * ((mean - y).square() / variance + variance.log())
         return misfit * variance.detach() ** self.beta if self.beta else misfit

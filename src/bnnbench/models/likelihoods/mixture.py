@@ -9,7 +9,7 @@ import numpy as np
 from bnnbench.core.support import Support
 from bnnbench.distributions.composite import split_sd
 from bnnbench.distributions.mixture import Mixture, spike_beyond
-from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, VARIANCE_FLOOR, Likelihood
+from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, VARIANCE_FLOOR, Likelihood, softplus
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,10 +47,10 @@ class MixtureHead(Likelihood):
 
     def log_density(self, f: "Tensor", y: "Tensor", **unknowns: Any) -> "Tensor":
         from torch import cat, special, where
-        from torch.nn.functional import softplus
+        from torch.nn import functional
 
         means, raw, logits, masses = f.split([*[self.components] * 3, 2], dim=1)
-        sds, y = softplus(raw) + math.sqrt(self.floor), y.unsqueeze(1)
+        sds, y = functional.softplus(raw) + math.sqrt(self.floor), y.unsqueeze(1)
         terms = -0.5 * ((y - means) / sds).square() - sds.log() - LOG_ROOT_2_PI
         every, own = [logits], []
         for side, edge, logit in zip(
@@ -64,36 +64,36 @@ class MixtureHead(Likelihood):
         return cat([terms + logits, *own], 1).logsumexp(1) - cat(every, 1).logsumexp(1)
 
     def _components(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the means, SDs and weights, as (draws, components and masses, rows)."""
-        k, f = self.components, np.moveaxis(f, -1, 1).astype(float)
-        means, raw, logits = f[:, :k], f[:, k : 2 * k], f[:, 2 * k : 3 * k]
-        sds = np.logaddexp(0, raw) + math.sqrt(self.floor)
+        """Return the means, SDs and weights, as (components and masses, draws, rows)."""
+        k, f = self.components, np.ascontiguousarray(np.moveaxis(f, -1, 0))
+        means, logits, sds = f[:k], f[2 * k : 3 * k], softplus(f[k : 2 * k]) + self.floor**0.5
         # No row holds a component that has no weight, so it roams the prior. It is kept within the
         # data's range, or as far out as the main one, since it would otherwise decide the moments.
-        main = logits.argmax(axis=1, keepdims=True)
-        centre, spread = (np.take_along_axis(each, main, axis=1) for each in (means, sds))
+        is_main = logits == logits.max(axis=0)
+        centre, spread = (np.where(is_main, each, -np.inf).max(axis=0) for each in (means, sds))
         means = means.clip(np.minimum(self.least, centre), np.maximum(self.most, centre))
-        parts: list[Any] = [
-            (means, np.minimum(sds, np.maximum((self.most - self.least) / 4, spread)), logits)
-        ]
-        for side, edge, logit in ((-1, self.low, f[:, -2:-1]), (1, self.high, f[:, -1:])):
+        widest = np.maximum((self.most - self.least) / 4, spread)
+        parts: list[Any] = [(means, np.minimum(sds, widest), logits)]
+        for side, edge, logit in ((-1, self.low, f[-2:-1]), (1, self.high, f[-1:])):
             if math.isfinite(edge):
-                parts.append(np.broadcast_arrays(*spike_beyond(edge, side), logit))
-        means, sds, logits = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
-        return means, sds, np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+                spike = np.array(spike_beyond(edge, side), f.dtype)
+                parts.append(np.broadcast_arrays(*spike, logit))
+        means, sds, logits = map(np.concatenate, zip(*parts, strict=True))
+        odds = np.exp((logits - logits.max(axis=0)).clip(-80))
+        return means, sds, odds / odds.sum(axis=0)
 
     def predictive(self, f: np.ndarray, **unknowns: Any) -> Mixture:
         means, sds, weights = self._components(f)
         k, rows = self.components, f.shape[1]
         # A mass is in the same place in every draw, so one component will do for it.
-        pooled = [np.vstack([v[:, :k].reshape(-1, rows), v[0, k:]]) for v in (means, sds)]
-        shares = np.vstack([weights[:, :k].reshape(-1, rows), weights[:, k:].sum(axis=0)])
-        return split_sd(Mixture(pooled[0], pooled[1], shares), (weights * means).sum(axis=1))
+        pooled = [np.vstack([v[:k].reshape(-1, rows), v[k:, 0]]) for v in (means, sds)]
+        shares = np.vstack([weights[:k].reshape(-1, rows), weights[k:].sum(axis=1)])
+        return split_sd(Mixture(pooled[0], pooled[1], shares), (weights * means).sum(axis=0))
 
     def monitored(self, f: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the predicted means, since chains may number their components differently."""
         means, _, weights = self._components(f.reshape(-1, *f.shape[-2:]))
-        return (weights * means).sum(axis=1).reshape(f.shape[:-1])
+        return (weights * means).sum(axis=0).reshape(f.shape[:-1])
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bnnbench.compiling.compiler import aligned
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.ensembles.loops import EnsembleJob, Members, run_epochs
 from bnnbench.engines.compiled.ensembles.one_layer import STRIP, empty_strip
 from bnnbench.engines.compiled.perceptron.layout import ROWS, empty_rows, make_net

@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.adam import adam_step
-from bnnbench.engines.compiled.compiler import (
+from bnnbench.compiling.compiler import (
     FLUSH_DENORMALS,
     entry_point,
     inline,
     kernel,
     swap_denormal_mode,
 )
+from bnnbench.compiling.simd import LANES, load, signed_to_float, splat, store, total, where
+from bnnbench.engines.compiled.adam import adam_step
 from bnnbench.engines.compiled.ensembles import one_layer
 from bnnbench.engines.compiled.ensembles.one_layer import STRIP, Strip
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
 from bnnbench.engines.compiled.perceptron.misfit import CompiledLikelihood, misfit
 from bnnbench.engines.compiled.perceptron.passes import backward, forward, gather
 from bnnbench.engines.compiled.random import BLOCK, TRAINING, Stream, shuffle, threefry
-from bnnbench.engines.compiled.simd import LANES, load, signed_to_float, splat, store, total, where
 from bnnbench.engines.ensembles.problem import ADAM_BETAS
 
 Batch = tuple[int, int, int]  # its epoch, and where it starts and stops in that epoch's order

@@ -10,12 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import HAS_AVX512, aligned, inline, kernel
-from bnnbench.engines.compiled.perceptron import tiles
-from bnnbench.engines.compiled.perceptron.layout import PANELS, ROWS, UNITS, WEIGHTS_AT, Net
-from bnnbench.engines.compiled.perceptron.tiles import TILE, add_scaled, gated, repeated
-from bnnbench.engines.compiled.random import BLOCK, Stream, threefry
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import HAS_AVX512, aligned, inline, kernel
+from bnnbench.compiling.simd import (
     LANES,
     item,
     load,
@@ -26,6 +22,10 @@ from bnnbench.engines.compiled.simd import (
     store,
     total,
 )
+from bnnbench.engines.compiled.perceptron import tiles
+from bnnbench.engines.compiled.perceptron.layout import PANELS, ROWS, UNITS, WEIGHTS_AT, Net
+from bnnbench.engines.compiled.perceptron.tiles import TILE, add_scaled, gated, repeated
+from bnnbench.engines.compiled.random import BLOCK, Stream, threefry
 from bnnbench.models.networks import Network
 
 STRIP = 256  # rows that pass through the network together

@@ -5,16 +5,8 @@ Gradients are pairs (∂/∂mean, ∂/∂variance), laid out like the weights, a
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import inline, kernel
-from bnnbench.engines.compiled.mean_field.forward import layer_block, layer_input
-from bnnbench.engines.compiled.mean_field.layout import MASK_BITS, MEAN, OUTPUT_BIAS, PairedNet
-from bnnbench.engines.compiled.mean_field.products import (
-    multiply_inputs_transposed,
-    multiply_signal,
-    multiply_transposed,
-    transpose_masks,
-)
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import inline, kernel
+from bnnbench.compiling.simd import (
     LANES,
     Vector,
     bitmask,
@@ -26,6 +18,14 @@ from bnnbench.engines.compiled.simd import (
     store,
     total,
     where,
+)
+from bnnbench.engines.compiled.mean_field.forward import layer_block, layer_input
+from bnnbench.engines.compiled.mean_field.layout import MASK_BITS, MEAN, OUTPUT_BIAS, PairedNet
+from bnnbench.engines.compiled.mean_field.products import (
+    multiply_inputs_transposed,
+    multiply_signal,
+    multiply_transposed,
+    transpose_masks,
 )
 
 

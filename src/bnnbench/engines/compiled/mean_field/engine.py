@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.compiling.compiler import aligned
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
-from bnnbench.engines.compiled.compiler import aligned
 from bnnbench.engines.compiled.mean_field import layout, loops
 from bnnbench.engines.compiled.mean_field.loops import ACCUMULATE, PREPARE, UPDATE
 from bnnbench.engines.compiled.mean_field.update import Optimizer, set_weights

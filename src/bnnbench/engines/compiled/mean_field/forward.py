@@ -6,11 +6,8 @@ the output are integrated in closed form.
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import kernel, view
-from bnnbench.engines.compiled.mean_field.layout import MEAN, OUTPUT_BIAS, PairedNet
-from bnnbench.engines.compiled.mean_field.products import multiply, multiply_inputs
-from bnnbench.engines.compiled.random import Stream, fill_normal
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import kernel, view
+from bnnbench.compiling.simd import (
     LANES,
     bitmask,
     inverse_sqrt,
@@ -20,7 +17,10 @@ from bnnbench.engines.compiled.simd import (
     store,
     where,
 )
-from bnnbench.engines.compiled.special import normal_tail
+from bnnbench.compiling.special import normal_tail
+from bnnbench.engines.compiled.mean_field.layout import MEAN, OUTPUT_BIAS, PairedNet
+from bnnbench.engines.compiled.mean_field.products import multiply, multiply_inputs
+from bnnbench.engines.compiled.random import Stream, fill_normal
 from bnnbench.engines.mean_field.problem import VARIANCE_FLOOR
 
 

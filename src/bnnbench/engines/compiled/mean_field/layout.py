@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import aligned
+from bnnbench.compiling.compiler import aligned
+from bnnbench.compiling.simd import LANES
 from bnnbench.engines.compiled.random import BLOCK
-from bnnbench.engines.compiled.simd import LANES
 from bnnbench.models.networks import Network
 
 SPANS = (16, 32, 64)

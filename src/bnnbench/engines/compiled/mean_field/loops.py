@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import (
+from bnnbench.compiling.compiler import (
     FLUSH_DENORMALS,
     entry_point,
     kernel,
     swap_denormal_mode,
 )
+from bnnbench.compiling.simd import prefetch
 from bnnbench.engines.compiled.mean_field.backward import backward
 from bnnbench.engines.compiled.mean_field.forward import forward, gather, read_out
 from bnnbench.engines.compiled.mean_field.layout import VARIANCE, PairedNet
@@ -21,7 +22,6 @@ from bnnbench.engines.compiled.mean_field.update import (
     update_weights,
 )
 from bnnbench.engines.compiled.random import PREDICTION, TRAINING, Stream, shuffle
-from bnnbench.engines.compiled.simd import prefetch
 
 # The phases of a step. One thread runs them all in one call; several meet between them.
 PREPARE, ACCUMULATE, UPDATE = 1, 2, 4

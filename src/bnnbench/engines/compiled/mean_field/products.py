@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import HAS_AVX512, kernel, lowest_bit
+from bnnbench.compiling.compiler import HAS_AVX512, kernel, lowest_bit
+from bnnbench.compiling.simd import LANES, item, loader, prefetch, shifted, squarer, store
 from bnnbench.engines.compiled.mean_field.layout import MASK_BITS, PITCHES, SPANS
-from bnnbench.engines.compiled.simd import LANES, item, loader, prefetch, shifted, squarer, store
 
 # The floats in eight registers: enough running sums to hide a multiply-add's latency.
 _MOST_SUMS = 128 if HAS_AVX512 else 64

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.adam import adam_step
-from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
-from bnnbench.engines.compiled.mean_field.forward import layer_block
-from bnnbench.engines.compiled.mean_field.layout import SIGMA, PairedNet
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import entry_point, inline, kernel
+from bnnbench.compiling.simd import (
     LANES,
     Vector,
     load,
@@ -19,7 +16,10 @@ from bnnbench.engines.compiled.simd import (
     transpose_square,
     where,
 )
-from bnnbench.engines.compiled.special import clip, exp
+from bnnbench.compiling.special import clip, exp
+from bnnbench.engines.compiled.adam import adam_step
+from bnnbench.engines.compiled.mean_field.forward import layer_block
+from bnnbench.engines.compiled.mean_field.layout import SIGMA, PairedNet
 from bnnbench.engines.mean_field.problem import ADAM_BETAS
 from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import aligned
+from bnnbench.compiling.compiler import aligned
+from bnnbench.compiling.simd import LANES
 from bnnbench.engines.compiled.perceptron.tiles import TILE
-from bnnbench.engines.compiled.simd import LANES
 from bnnbench.models.networks import ACTIVATIONS, Network
 
 ROWS = 64

@@ -16,9 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import aligned, inline, kernel
-from bnnbench.engines.compiled.perceptron.layout import ROWS
-from bnnbench.engines.compiled.simd import (
+from bnnbench.compiling.compiler import aligned, inline, kernel
+from bnnbench.compiling.simd import (
     LANES,
     Vector,
     lane_numbers,
@@ -29,7 +28,8 @@ from bnnbench.engines.compiled.simd import (
     total,
     where,
 )
-from bnnbench.engines.compiled.special import clip, digamma, exp, log, normal_tail
+from bnnbench.compiling.special import clip, digamma, exp, log, normal_tail
+from bnnbench.engines.compiled.perceptron.layout import ROWS
 from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, Likelihood
 
 # For each kernel, the likelihood's fields and unknowns that it reads.

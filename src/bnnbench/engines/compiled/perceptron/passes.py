@@ -4,7 +4,19 @@ import math
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import entry_point, inline, kernel
+from bnnbench.compiling.compiler import entry_point, inline, kernel
+from bnnbench.compiling.simd import (
+    LANES,
+    item,
+    load,
+    row_totals,
+    shifted,
+    splat,
+    store,
+    total,
+    where,
+)
+from bnnbench.compiling.special import clip, exp, normal_tail
 from bnnbench.engines.compiled.perceptron.layout import (
     ACTIVATIONS_AT,
     MASKS_AT,
@@ -34,18 +46,6 @@ from bnnbench.engines.compiled.perceptron.tiles import (
     spread_run,
     store_tile,
 )
-from bnnbench.engines.compiled.simd import (
-    LANES,
-    item,
-    load,
-    row_totals,
-    shifted,
-    splat,
-    store,
-    total,
-    where,
-)
-from bnnbench.engines.compiled.special import clip, exp, normal_tail
 from bnnbench.models.networks import ACTIVATIONS
 
 _RELU, _ERF, _TANH, _SIGMOID, _GELU = map(

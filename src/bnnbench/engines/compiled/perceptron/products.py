@@ -6,7 +6,8 @@ them is exact.
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import HAS_AVX512, inline, kernel, lowest_bit
+from bnnbench.compiling.compiler import HAS_AVX512, inline, kernel, lowest_bit
+from bnnbench.compiling.simd import LANES, load, shifted, store
 from bnnbench.engines.compiled.perceptron.layout import PANEL, TILES, WORD
 from bnnbench.engines.compiled.perceptron.tiles import (
     TILE,
@@ -21,7 +22,6 @@ from bnnbench.engines.compiled.perceptron.tiles import (
     sum_rows,
     used_lanes,
 )
-from bnnbench.engines.compiled.simd import LANES, load, shifted, store
 
 # What becomes of a product: it is stored; or passed through ReLU, with a mask of the units that
 # fired; or kept where the activation that it replaces was positive.

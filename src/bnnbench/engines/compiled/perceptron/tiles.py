@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bnnbench.engines.compiled.simd import FLOATS, LANES, call_llvm, primitive
+from bnnbench.compiling.simd import FLOATS, LANES, call_llvm, primitive
 
 TILE = 4  # more rows would share each load of a weight, but have fewer silent units in common
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import (
+from bnnbench.compiling.compiler import (
     FLUSH_DENORMALS,
     aligned,
     entry_point,

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import (
+from bnnbench.compiling.compiler import (
     FLUSH_DENORMALS,
     entry_point,
     kernel,
     swap_denormal_mode,
 )
+from bnnbench.compiling.simd import LANES, shifted, splat, store
 from bnnbench.engines.compiled.perceptron.layout import ROWS, Net, Rows
 from bnnbench.engines.compiled.perceptron.misfit import CompiledLikelihood, misfit
 from bnnbench.engines.compiled.perceptron.passes import backward, forward
 from bnnbench.engines.compiled.posterior.vectors import add, dot
-from bnnbench.engines.compiled.simd import LANES, shifted, splat, store
 
 _ROOT_2 = math.sqrt(2)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import entry_point, kernel
+from bnnbench.compiling.compiler import entry_point, kernel
 from bnnbench.engines.compiled.perceptron.layout import Rows
 from bnnbench.engines.compiled.posterior.potential import CompiledPosterior, potential
 from bnnbench.engines.compiled.posterior.vectors import add, assign, dot

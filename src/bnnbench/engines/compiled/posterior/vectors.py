@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from bnnbench.engines.compiled.compiler import inline
+from bnnbench.compiling.compiler import inline
 
 
 # A sum is vectorised only if its terms may be reordered.

@@ -2,8 +2,8 @@
 
 import math
 
-from bnnbench.engines.compiled.compiler import inline, kernel
-from bnnbench.engines.compiled.simd import Vector, reinterpret, signed_to_float, where
+from bnnbench.compiling.compiler import inline, kernel
+from bnnbench.compiling.simd import Vector, reinterpret, signed_to_float, where
 
 _LOG_2 = math.log(2)
 _LOG_2_HEAD = 355 / 512  # few enough bits that a whole multiple of it is exact

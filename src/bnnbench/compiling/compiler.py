@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bnnbench.engines.compiled.cache import CPU_FEATURES, cached
-from bnnbench.engines.compiled.simd import call_llvm, primitive
+from bnnbench.compiling.cache import CPU_FEATURES, cached
+from bnnbench.compiling.simd import call_llvm, primitive
 
 HAS_AVX512 = "+avx512f" in CPU_FEATURES
 

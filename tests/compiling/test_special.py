@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bnnbench.engines.compiled import special
+from bnnbench.compiling import special
 from tests.engines.compiled.kernels import elementwise
 
 

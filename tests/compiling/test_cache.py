@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
+from bnnbench.compiling.compiler import kernel
 from bnnbench.core.digests import PACKAGE
-from bnnbench.engines.compiled.compiler import kernel
 
 JOB = """
-from bnnbench.engines.compiled import cache, compiler
+from bnnbench.compiling import cache, compiler
 
 locks, locked = [], cache.locked
 cache.locked = lambda path: locks.append(path) or locked(path)
@@ -28,7 +28,7 @@ def double(x):
 print(double(21), "loaded" if double.stats.cache_hits else "compiled", len(locks))
 """
 READS_A_CONSTANT = """
-from bnnbench.engines.compiled.compiler import entry_point, kernel
+from bnnbench.compiling.compiler import entry_point, kernel
 from bnnbench.models.likelihoods.base import VARIANCE_FLOOR
 
 @kernel
