@@ -10,7 +10,9 @@ run: [sigma-extremes, misspecification, illustrations]
 datasets: {} # yours, beside the built-in ones
 studies: {} # likewise
 methods: {} # yours, and those that `select` or `stack` others: see docs/extending.md
-architectures: {} # likewise
+add_methods: [] # these join every study in `run`, on its datasets and seeds
+baselines: train # train | shipped (take built-in methods' scores from bnnbench, where it has them)
+architectures: {} # yours, as for methods
 metrics: {} # likewise
 tables: {} # for a paper, by rows, columns and metrics: see docs/comparisons.md
 budget: {} # seeds, training and evaluation for studies that do not state them

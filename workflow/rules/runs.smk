@@ -24,7 +24,7 @@ rule fetch:
         plan.data_dir / "{source}" / "{file}",
     wildcard_constraints:
         source="|".join(FOLDERS),
-        file=r"[^/]+\.(txt|gz)",
+        file=r"[^/]+\.(txt|gz|parquet)",
     localrule: True
     shell:
         BNNBENCH + " fetch --file={output:q}"

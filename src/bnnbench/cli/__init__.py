@@ -70,6 +70,12 @@ def _add_pipeline_commands(commands: Any) -> None:
     download.add_argument("names", nargs="+", metavar="NAME", help="such as mnist or boston")
     for parser in (plan, status, clean, download):
         _add_settings(parser)
+    rank = _add_command(commands, "rank", "rank a method of yours among a study's baselines")
+    rank.add_argument("methods", nargs="+", metavar="METHOD", help="such as ridge.py:Ridge")
+    rank.add_argument("--study", default="density-suite", help="or arena, or uci-leaderboard")
+    rank.add_argument("--data-dir", type=Path, metavar="FOLDER", help="(default: data)")
+    rank.add_argument("--results-dir", type=Path, metavar="FOLDER", help="(default: results)")
+    rank.add_argument("--cores", default="all", help="as for snakemake (default: all)")
     check = _add_command(commands, "check", "hold a method of yours to the contract, in seconds")
     check.add_argument("method", help="file.py:Name, package.module:Name or a built-in's name")
     check.add_argument("--params", metavar="KEY=VALUE", help="its arguments", **_MANY)

@@ -89,7 +89,7 @@ def plan(configfile: list[Path], config: list[str], cores: int | None) -> None:
     seconds = {run.stem: run_seconds(run.spec, placement.device(run)) for run in planned.pending}
     for study in planned.studies.values():
         rows = [["model", "done", "to do", "each"]]
-        for model in study.models:
+        for model in study.trained:
             runs = [planned.runs[stem] for stem in model.runs.values() if stem in seconds]
             left = [
                 sum(seconds.get(stem, 0) for stem in (run.stem, *run.trials, *run.refits))

@@ -148,7 +148,7 @@ class Invocation:
         from bnnbench.config.load import origin
 
         path = self.plan.folder.record(study.name, origin(self._files, self._config))
-        own = [stem for model in study.models for stem in model.runs.values()]
+        own = [stem for model in study.trained for stem in model.runs.values()]
         runs = [self.plan.runs[stem] for stem in (*own, *study.finals)]
         stems = {stem for run in runs for stem in (run.stem, *run.trials, *run.refits)}
         if path.exists() and (not is_built or self.plan.options.allow_missing):
@@ -165,7 +165,8 @@ class Invocation:
                 if not study.finals:
                     logger.warning("No run of %s has finished, so it has no tables yet.", name)
                 continue
-            code = (options.score_digest, _summary_code("aggregate"))
+            code = [options.score_digest, _summary_code("aggregate")]
+            code += [report_code[1]] * (study.trained != study.models)  # the shipped scores
             aggregate = digest(study.to_dict() | {"finals": None, "tables": None}, *code)
             yield Summary(
                 study,
@@ -190,7 +191,7 @@ class Invocation:
 
     @cached_property
     def _scored(self) -> dict[str, tuple[StudyModel, str]]:
-        models = (model for study in self.plan.studies.values() for model in study.models)
+        models = (model for study in self.plan.studies.values() for model in study.trained)
         return {
             model.scored(stem): (model, stem) for model in models for stem in model.runs.values()
         }
@@ -205,7 +206,7 @@ class Invocation:
     def scores(self, study: Study, is_forced: bool) -> list[Path]:
         """Leave out those that are made, for each of which Snakemake would set up a job in vain."""
         folder, code = self.plan.folder, self.plan.options.score_digest
-        runs = ((m.scored(stem), stem) for m in study.models for stem in m.runs.values())
+        runs = ((m.scored(stem), stem) for m in study.trained for stem in m.runs.values())
         paths = {folder.scores(name, code): self.plan.runs[stem].finished for name, stem in runs}
         return [path for path, done in paths.items() if is_forced or not (done and path.exists())]
 

@@ -28,6 +28,7 @@ from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import (
     GeneratedDataset,
     LabelledDataset,
+    SuiteDataset,
     SyntheticDataset,
     TableDataset,
     UciDataset,
@@ -36,6 +37,7 @@ from bnnbench.core.support import parse_support
 from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.kinds import copy_digest, files_in_copy
 from bnnbench.datasets.labelled.catalogue import optional_sets
+from bnnbench.datasets.openml import fetch_openml, openml_path
 from bnnbench.datasets.synthetic import DIMENSIONS
 
 
@@ -169,6 +171,45 @@ class UciSettings(_Entry):
         return UciDataset(self.uci, self.train_fraction, self.gap or None)
 
 
+class SuiteSettings(_Entry):
+    suite: Literal["density", "arena"]
+    table: Text
+    rows: Annotated[Count, Field(ge=20)] = 1000
+
+    def resolve(self, key: str) -> SuiteDataset:
+        from bnnbench.datasets import suite
+
+        if self.table not in (known := suite.tables_of(self.suite)):
+            raise ConfigError(f"{key}.table = {self.table!r}: {choices(self.table, known)}")
+        if self.suite == "arena" and "rows" in self.model_fields_set:
+            raise ConfigError(f"{key}: A table of the arena keeps all its rows. Remove `rows`.")
+        return suite.built_in(
+            self.suite, self.table, self.rows if self.suite == "density" else None
+        )
+
+
+class OpenMLSettings(TableSettings):
+    """A dataset of OpenML's is a table like any other, once it is fetched."""
+
+    openml: Count
+    path: None = None  # type: ignore[assignment]
+
+    def fetched(self, key: str, data_dir: Path) -> TableDataset:
+        path = fetch_openml(openml_path("data", self.openml, data_dir))
+        own: Any = {name: getattr(self, name) for name in self.model_fields_set - {"openml"}}
+        return TableSettings.model_construct(**own | {"path": str(path)}).resolve(key)
+
+
+class TaskSettings(_Entry):
+    openml_task: Count
+
+    def fetched(self, key: str, data_dir: Path) -> SuiteDataset:
+        from bnnbench.datasets.suite import of_task
+
+        path = fetch_openml(openml_path("task", self.openml_task, data_dir))
+        return of_task(self.openml_task, path)
+
+
 class Copy(NamedTuple):
     path: str
     content: str
@@ -217,6 +258,9 @@ KINDS: dict[str, type[Section]] = {
     "function": SyntheticSettings,
     "path": TableSettings,
     "uci": UciSettings,
+    "suite": SuiteSettings,
+    "openml": OpenMLSettings,
+    "openml_task": TaskSettings,
     "benchmark": LabelledSettings,
     "use": GeneratedSettings,
 }
@@ -231,7 +275,14 @@ def _dataset(given: Any) -> Section:
 
 
 DatasetSettings = (
-    SyntheticSettings | TableSettings | UciSettings | LabelledSettings | GeneratedSettings
+    SyntheticSettings
+    | OpenMLSettings
+    | TableSettings
+    | UciSettings
+    | SuiteSettings
+    | TaskSettings
+    | LabelledSettings
+    | GeneratedSettings
 )
 _NOT_AXES = ("features", "drop", "categorical", "missing_codes", "not_missing", "support")
 DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]

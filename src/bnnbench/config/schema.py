@@ -155,6 +155,7 @@ class Grid(Candidates):
     conformal: Axis[Literal["none", "plain", "scaled"]] = ["none"]
     calibration_fraction: Axis[Fraction] = [0.2]
     final: bool = False
+    joint: bool = False
 
 
 class MethodSettings(Section):
@@ -236,6 +237,8 @@ class Settings(Section):
         Name, Annotated[list[Variant[MetricSettings]], swept(MetricSettings.model_validate)]
     ]
     studies: dict[Name, Axis[Grid]]
+    add_methods: list[Text] | Text
+    baselines: Literal["train", "shipped"]
     tables: dict[Name, LayoutSettings]
     budget: Budget
     override: Budget

@@ -267,6 +267,18 @@ class UciDataset:
 
 
 @dataclass(frozen=True)
+class SuiteDataset:
+    """A table of OpenML's with a benchmark's splits: a task's own, or the density suite's."""
+
+    openml: int  # the number of the task, or else of the dataset
+    is_task: bool
+    shape: tuple[int, int]  # the rows that are used, and about how many inputs they have
+    table: str | None = None  # its name, if it is built in and so may have a local copy
+    classes: tuple[str, ...] | None = None
+    support: None = None  # it is told from the training rows, as a user's table's is
+
+
+@dataclass(frozen=True)
 class LabelledDataset:
     """A classification benchmark, from its maker's files unless it has a `source_path`."""
 
@@ -283,7 +295,9 @@ class GeneratedDataset:
     use: Use
 
 
-Dataset = SyntheticDataset | TableDataset | UciDataset | LabelledDataset | GeneratedDataset
+Dataset = (
+    SyntheticDataset | TableDataset | UciDataset | SuiteDataset | LabelledDataset | GeneratedDataset
+)
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
@@ -294,7 +308,9 @@ def dataset_from_dict(stored: dict[str, Any]) -> Dataset:
     """Restore a dataset's settings, telling its kind by a key that only that kind has."""
     if "use" in stored:
         return GeneratedDataset(Use.from_dict(stored["use"]))
+    kinds: dict[str, type[Dataset]]
     kinds = {"benchmark": LabelledDataset, "path": TableDataset, "function": SyntheticDataset}
+    kinds |= {"openml": SuiteDataset}
     return next((kinds[key] for key in kinds if key in stored), UciDataset)(**_with_tuples(stored))
 
 
@@ -309,7 +325,7 @@ def class_labels(dataset: Dataset) -> tuple[str, ...]:
     """Return the labels that a dataset's target can have, or nothing if it holds numbers."""
     if isinstance(dataset, LabelledDataset):
         return tuple(BENCHMARKS[dataset.benchmark].classes)
-    return (dataset.classes or ()) if isinstance(dataset, TableDataset) else ()
+    return (dataset.classes or ()) if isinstance(dataset, TableDataset | SuiteDataset) else ()
 
 
 class Size(NamedTuple):
@@ -346,6 +362,7 @@ class RunSpec:
     conformal: str | None = None  # "plain" or "scaled" intervals, from those rows
     transform: str | None = None  # "log" or "asinh": the scale on which the method sees the target
     final: bool | None = None  # it trains on all of a table's rows, and so has no test score
+    joint: bool | None = None  # whether pairs of its test rows are also predicted jointly
 
     @property
     def is_probed(self) -> bool:

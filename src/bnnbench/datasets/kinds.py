@@ -22,6 +22,7 @@ from bnnbench.core.specs import (
     GeneratedDataset,
     LabelledDataset,
     RunSpec,
+    SuiteDataset,
     SyntheticDataset,
     TableDataset,
     UciDataset,
@@ -30,17 +31,19 @@ from bnnbench.core.splits import Column, ReadySplits
 from bnnbench.core.wording import listing
 from bnnbench.datasets.download import UCI_FOLDER, download, uci_path
 from bnnbench.datasets.labelled.catalogue import MAKERS, makers_files
+from bnnbench.datasets.openml import OPENML_FOLDER, fetch_openml
 from bnnbench.datasets.prepared import Prepared, Withheld
 from bnnbench.datasets.tables.table import Table
 
 Content = Table | ReadySplits
-FOLDERS = (UCI_FOLDER, *MAKERS)  # under `data_dir`
+FOLDERS = (UCI_FOLDER, OPENML_FOLDER, *MAKERS)  # under `data_dir`
 
 _MODULES = {
     SyntheticDataset: "bnnbench.datasets.synthetic",
     GeneratedDataset: "bnnbench.datasets.generated",
     TableDataset: "bnnbench.datasets.inputs.splitting",
     UciDataset: "bnnbench.datasets.uci",
+    SuiteDataset: "bnnbench.datasets.suite",
     LabelledDataset: "bnnbench.datasets.labelled.splitting",
 }
 _ENCODERS = {
@@ -92,6 +95,8 @@ def public_files(name: str, data_dir: Path) -> list[Path]:
 
 def downloads(dataset: Dataset, data_dir: Path) -> list[Path]:
     """Return the public files that `build` reads."""
+    if isinstance(dataset, SuiteDataset):
+        return kind_of(dataset).downloads(dataset, data_dir)
     if isinstance(dataset, LabelledDataset) and not dataset.source_path:
         return public_files(dataset.benchmark, data_dir)
     return public_files(dataset.name, data_dir) if isinstance(dataset, UciDataset) else []
@@ -103,6 +108,8 @@ def fetch(file: Path) -> None:
         from bnnbench.datasets.uci import fetch_uci
 
         fetch_uci(file.stem, file.parents[1])
+    elif file.parent.name == OPENML_FOLDER:
+        fetch_openml(file)
     elif not file.exists():
         maker = MAKERS[file.parent.name]
         download(maker.address + file.name, file, maker.checksums[file.name])

@@ -22,7 +22,7 @@ from bnnbench.targets.scoring import metrics_for, score
 
 _MOST_ITERATIONS = 20_000
 _WARNING_SIGNS = {"r_hat": max, "rows_used": min, "sigma_at_bound": max}  # and the worst of each
-_LEAST_OF_EVEN_SHARE = 0.04
+_LEAST_OF_EVEN_SHARE, _ENOUGH_ROWS = 0.16, 150  # under a prior. Fewer rows drop fewer candidates
 _TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
 
 
@@ -42,8 +42,9 @@ def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.nd
             break
         weights *= slopes
     # A candidate that accounts for a twentieth of one row is not worth training again. Nor is one
-    # that only the prior keeps alive, since it would slow every prediction.
-    least = _LEAST_OF_EVEN_SHARE / count if pseudo_rows else min(1e-3, 0.05 / rows)
+    # that the prior keeps barely alive, since it would slow every prediction.
+    least = _LEAST_OF_EVEN_SHARE / count * min(rows / _ENOUGH_ROWS, 1)
+    least = least if pseudo_rows else min(1e-3, 0.05 / rows)
     weights[weights < least] = 0
     return weights / weights.sum()
 

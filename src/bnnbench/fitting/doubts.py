@@ -6,6 +6,7 @@ grows with the distance from the training range.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,19 +77,23 @@ class Doubts:
     def __init__(self, encoder: Encoder | None) -> None:
         self._encoding = encoder if isinstance(encoder, Encoding) and encoder.has_doubts else None
 
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        """Each number's place among the inputs, and the ends of its training range there."""
+        own = self._encoding
+        found = [
+            [column.inputs.start, *(np.array([each.low, each.high]) - each.mean) / each.scale]
+            for each, column in (zip(own.features, own.columns, strict=True) if own else ())
+            if isinstance(each, Scaler) and each.scale
+        ]
+        return np.reshape(found, (-1, 3)).T
+
     def _distances(self, x: np.ndarray) -> np.ndarray:
         """Return by how many SDs each row's farthest number lies beyond the trusted range."""
-        found = np.zeros(len(x))
-        if not self._encoding:
-            return found
-        for each, column in zip(self._encoding.features, self._encoding.columns, strict=True):
-            if isinstance(each, Scaler) and each.scale:
-                low, high = (np.array([each.low, each.high]) - each.mean) / each.scale
-                beyond = np.abs(x[:, column.inputs.start] - (low + high) / 2)
-                beyond -= (0.5 + _FREE) * (high - low)
-                unit = max(1, (high - low) / 6)  # a rare value's SD is tiny
-                found = np.fmax(found, beyond / unit)
-        return found
+        places, low, high = self._ranges
+        beyond = np.abs(x[:, places.astype(int)] - (low + high) / 2) - (0.5 + _FREE) * (high - low)
+        unit = np.maximum(1, (high - low) / 6)  # a rare value's SD is tiny
+        return np.fmax.reduce(beyond / unit, axis=1, initial=0)
 
     def marks(self, x: np.ndarray) -> np.ndarray:
         """Mark the rows that a method's own prediction would be too sure of."""

@@ -41,6 +41,10 @@ class Model:
         """What turns raw rows into a method's inputs, as it was fitted to the training rows."""
         return encoder_of(self.run.spec.dataset, self.run.encoding)
 
+    @cached_property
+    def _doubts(self) -> Doubts:
+        return Doubts(self.encoding)
+
     def restore(
         self, context: Context | None = None, refit: "Callable[[RunSpec], Model] | None" = None
     ) -> None:
@@ -77,7 +81,7 @@ class Model:
         """Predict encoded rows a few at a time, with `conformal` intervals of that kind if any."""
         target, (runners, weights) = self.run.target, self._weighted()
         scores = conformal_scores(self.run, conformal) if conformal else None
-        doubts, sd = Doubts(self.encoding), target.scaling[1]
+        doubts, sd = self._doubts, target.scaling[1]
 
         def predict(x: np.ndarray, first_row: int) -> Predictive:
             parts = zip(self.run.part_targets, runners, strict=True)

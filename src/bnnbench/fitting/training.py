@@ -11,7 +11,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Context
 from bnnbench.core.errors import DivergedError, UserCodeError
-from bnnbench.core.specs import RunSpec, Sigma, TableDataset
+from bnnbench.core.specs import RunSpec, Sigma
 from bnnbench.core.splits import Split
 from bnnbench.core.version import __version__
 from bnnbench.datasets.kinds import encoder_of
@@ -56,8 +56,7 @@ def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str, sd: 
     """Predict a split. A final run is never scored, so it only checks a few training rows."""
     (x, y), chunks = data.splits[split], []
     is_scored = split != "train" or not spec.final
-    is_table = isinstance(spec.dataset, TableDataset)
-    doubts = Doubts(encoder_of(spec.dataset, data.encoding) if is_table else None)
+    doubts = Doubts(encoder_of(spec.dataset, data.encoding) if data.columns else None)
     alike = split != "train" and bool(doubts.marks(x).any())
 
     def predict(x: np.ndarray, first_row: int) -> Predictive:

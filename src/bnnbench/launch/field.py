@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bnnbench.config.dataset_schema import TableSettings
 from bnnbench.config.load import load_settings
 from bnnbench.core import usercode
 from bnnbench.core.errors import ConfigError, UserError
@@ -54,8 +55,9 @@ def read_targets(path: Path, columns: Sequence[str], keys: dict[str, Any]) -> li
                 "label": column,
             }
             name = f"{stem}-{number}-{_as_name(column)}".rstrip("-")
-        spec = load_settings({"datasets": {name: entry}}).datasets[name][0].value.resolve(name)
-        assert isinstance(spec, TableDataset)
+        settings = load_settings({"datasets": {name: entry}}).datasets[name][0].value
+        assert isinstance(settings, TableSettings)
+        spec = settings.resolve(name)
         table = load_table(spec)
         entry["task"] = table.unscaled_target.task  # so no plan reads it again
         rows = len(table.y)
@@ -75,7 +77,7 @@ class Field:
     def __init__(self, methods: Sequence[str], effort: str) -> None:
         require_known("effort", [effort], defaults.EFFORTS)
         self._effort, self._is_chosen = effort, bool(methods)
-        self._names: list[str] = []
+        self.names: list[str] = []
         self.own: dict[str, str] = {}  # references, by their names in the config
         built_ins = [*RECIPES, *METHODS, *defaults.GRIDS]
         for method in dict.fromkeys(methods or defaults.EFFORTS[effort]["field"]):
@@ -86,12 +88,12 @@ class Field:
                 )
             if not re.search(r"[.:]", method):
                 require_known("methods", [method], built_ins)
-                self._names.append(method)
+                self.names.append(method)
                 continue
             source, member = usercode.parse(method)
             name = _as_name(member or Path(source).stem) or "mine"
-            name += f"-{len(self._names) + 1}" * (name in (*built_ins, *self.own))
-            self._names.append(name)
+            name += f"-{len(self.names) + 1}" * (name in (*built_ins, *self.own))
+            self.names.append(name)
             self.own[name] = method
 
     def _by_rows(self, key: str, rows: int) -> Any:
@@ -121,7 +123,7 @@ class Field:
         seeds -= seeds % origins if 0 < origins < seeds else 0  # each origin counts equally
         seeds = 1 if targets[0].spec.test_path and self._effort == "low" else seeds
         seeds = seeds if splits is None else splits
-        grids = (self._grid(name, target) for target in targets for name in self._names)
+        grids = (self._grid(name, target) for target in targets for name in self.names)
         return {
             "run": [study],
             "datasets": {target.dataset: target.entry for target in targets},

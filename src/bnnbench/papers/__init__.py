@@ -7,6 +7,7 @@ from bnnbench.papers.honsi2023 import comparison, conclusions, tables
 from bnnbench.papers.leaderboard import fidelity, record, standings
 from bnnbench.papers.pearce2020 import benchmarks, convergence, rms_theory
 from bnnbench.papers.published import standard_set
+from bnnbench.papers.suites.standings import suite_items
 from bnnbench.planning.study import Study
 from bnnbench.report.page.contents import Addition
 from bnnbench.report.results.study import Conventions, StudyResults
@@ -31,6 +32,7 @@ _IN_ANY_STUDY: list[Callable] = [
     comparison.comparison_items,
     benchmarks.uci_tables,
     benchmarks.confidence_tables,
+    suite_items,
 ]
 
 

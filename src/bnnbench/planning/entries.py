@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from bnnbench.config.dataset_schema import DatasetSettings
+from bnnbench.config.dataset_schema import DatasetSettings, OpenMLSettings, TaskSettings
 from bnnbench.config.schema import MethodSettings, Settings
 from bnnbench.config.uses import SCALARS, Definition, Signature
 from bnnbench.config.values import Variant
@@ -186,9 +187,15 @@ class Entries:
         self.method: Callable[[str], MethodEntry] = cache(self._method)
         self.metrics = dict(self._metrics())
 
+    def _resolved(self, key: str, entry: DatasetSettings) -> Dataset:
+        """A plan needs a table's classes, so a user's table on OpenML is fetched at once."""
+        if isinstance(entry, OpenMLSettings | TaskSettings):
+            return entry.fetched(key, Path(self.settings.data_dir).expanduser())
+        return entry.resolve(key)
+
     def _data(self, name: str) -> list[NamedData]:
         variants = self.settings.datasets[name]
-        specs = [variant.value.resolve(f"datasets.{name}") for variant in variants]
+        specs = [self._resolved(f"datasets.{name}", variant.value) for variant in variants]
         swept = [
             swept_columns(variant, spec.use.params if hasattr(spec, "use") else None)
             for variant, spec in zip(variants, specs, strict=True)

@@ -22,6 +22,7 @@ from bnnbench.core.specs import (
     RunSpec,
     Sigma,
     Size,
+    SuiteDataset,
     UciDataset,
 )
 from bnnbench.core.splits import Split
@@ -73,7 +74,7 @@ def _start_seconds() -> float:
 @cache
 def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
     """Return rows to time. Public sets get made-up ones, so that nothing is downloaded."""
-    if not isinstance(dataset, UciDataset | LabelledDataset):
+    if not isinstance(dataset, UciDataset | SuiteDataset | LabelledDataset):
         data = kind_of(dataset).prepare(build(dataset, Path()), dataset, 0)
         rows = sum(len(split.y) for split in data.splits.values())
         return data, Size(len(data.splits["train"].y), rows, data.splits["train"].x.shape[1])
@@ -82,6 +83,10 @@ def _sample(dataset: Dataset) -> tuple[Prepared, Size]:
     x: np.ndarray = np.random.default_rng(0).standard_normal((rows, size.inputs), np.float32)
     if isinstance(dataset, UciDataset):
         return Prepared({"train": Split(x.astype(float), np.sin(x).sum(axis=1))}, {}, target), size
+    if isinstance(dataset, SuiteDataset):
+        y = np.sin(x).sum(axis=1)
+        y = y.argsort().argsort() * len(dataset.classes) // rows if dataset.classes else y
+        return Prepared({"train": Split(x.astype(float), y)}, {}, target), size
     x = (20 * np.abs(x)).astype(np.int32) if dataset.benchmark == "imdb" else np.abs(x) / 4
     return Prepared({"train": Split(x, np.arange(rows) % 2)}, {}, target), size
 

@@ -27,6 +27,7 @@ from bnnbench.methods.auto import RECIPES
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.methods.registry import DEFAULT_METHOD, METHODS, built_in
 from bnnbench.methods.runner import Runner
+from bnnbench.planning.defaults import completed
 from bnnbench.planning.entries import (
     Columns,
     Contender,
@@ -347,13 +348,35 @@ class Grids:
         for cell in _transformed(key, grid, self._cells(key, grid, every, len(usual))):
             seeds = _gap_seeds(key, cell.data, stated) or usual
             cell = _as_final(key, cell) if grid.final else cell
+            cell = _throughout(cell, joint=True) if grid.joint else cell
             yield from _with_intervals(key, grid, replace(cell, seeds=seeds))
 
     def _study(self, key: str, grids: list[Grid]) -> Iterator[Cell]:
+        seeds: dict[str, tuple[NamedData, set[int]]] = {}
         for grid in grids:
             require_known(f"{key}.datasets", grid.datasets, self._settings.datasets)
             every = [data for name in grid.datasets for data in self._entries.data(name)]
-            yield from self.models(key, grid, every)
+            for cell in self.models(key, grid, every):
+                seeds.setdefault(cell.data.name, (cell.data, set()))[1].update(cell.seeds)
+                yield cell
+        added = self._settings.add_methods
+        for name in [added] if isinstance(added, str) else added:
+            require_known("add_methods", [name], {**METHODS, **self._recipes, **self._methods})
+            for data, own in seeds.values():
+                yield from self._added(name, data, sorted(own))
+
+    def _added(self, name: str, data: NamedData, seeds: list[int]) -> Iterator[Cell]:
+        """Yield a method with `compare`'s defaults, unless it cannot take this kind of target."""
+        grid, target = (
+            {"methods": name, "datasets": data.entry, "seeds": seeds},
+            target_of(data.spec),
+        )
+        if not self._is_combination(name):
+            runner = self._entries.method(name).contenders("add_methods", [{}])[0].runner
+            if target.task not in runner.tasks:
+                return
+            grid = completed(grid, runner, target)
+        yield from self.models("add_methods", Grid.model_validate(grid, context={}), [data])
 
     def studies(self) -> dict[str, list[Cell]]:
         """Return the models of each study in `run`. One that two grids name has all their seeds."""

@@ -26,6 +26,7 @@ from bnnbench.planning.names import base_name, namings, nested_members
 from bnnbench.planning.placement import dataset_megabytes, in_turn, needs_of
 from bnnbench.planning.plan import Needs, Options, Plan, PlannedDataset, PlannedRun, Probing
 from bnnbench.planning.study import TIMES, Study, StudyModel
+from bnnbench.store.baselines import shipped
 from bnnbench.store.folder import RESERVED_NAMES, RUN_STEM, ResultsFolder
 from bnnbench.store.reads import Freshness
 
@@ -196,6 +197,15 @@ class _Planner:
         self._probings[name] = Probing(makers | {n: copy.path for n, copy in own.items()}, contents)
         return name
 
+    def _shipped(self, cell: Cell) -> tuple[dict[int, str], str | None]:
+        """Return the digests of a model's shipped runs and their version, if all are to be had."""
+        if self._settings.baselines == "train":
+            return {}, None
+        runs = {seed: digest(cell.spec.with_seed(seed).identity()) for seed in cell.seeds}
+        if not all(settings in shipped() for settings in runs.values()):
+            return {}, None
+        return runs, shipped()[runs[cell.seeds[0]]]["version"]
+
     def _study(self, name: str, cells: list[Cell]) -> Study:
         key, models = f"studies.{name}", []
         if name.lower() in RESERVED_NAMES:
@@ -206,8 +216,8 @@ class _Planner:
         finals = [self._run(key, c, seed).stem for c in cells if c.spec.final for seed in c.seeds]
         cells = [cell for cell in cells if not cell.spec.final]
         for cell, naming in zip(cells, namings(cells), strict=True):
-            members, stems = nested_members(cell), {}
-            for seed in cell.seeds:
+            members, (stems, version) = nested_members(cell), self._shipped(cell)
+            for seed in () if version else cell.seeds:
                 self._dataset(cell.data, seed)  # its limit is the first to be checked
                 run = self._run(key, self._containing(key, cell, seed) if members else cell, seed)
                 if run.finished or not self._settings.allow_missing:
@@ -221,7 +231,10 @@ class _Planner:
                     runs=stems,
                     planned_seeds=len(cell.seeds),
                     dataset_stem=self._dataset(cell.data, min(stems)),
-                    candidates=[each.approach for each in namings(cell.candidates)],
+                    candidates=[]
+                    if version
+                    else [each.approach for each in namings(cell.candidates)],
+                    shipped=version,
                     members=members,
                 )
                 models.append(model)

@@ -31,6 +31,8 @@ class StudyModel:
     candidates: list[str] = field(default_factory=list)  # their names, for `select` and `stack`
     probing: str | None = None  # for a classifier, the digest of the inputs that it is probed with
     members: int | None = None  # a classifier may be just the first members of its run
+    # The version whose shipped scores stand in for it. `runs` then has digests of settings.
+    shipped: str | None = None
 
     @property
     def label(self) -> str:
@@ -72,8 +74,13 @@ class Study:
         return list(dict.fromkeys(model.dataset for model in self.models))
 
     @property
+    def trained(self) -> list[StudyModel]:
+        """The models that have run files."""
+        return [model for model in self.models if not model.shipped]
+
+    @property
     def scored(self) -> list[str]:
-        return list(dict.fromkeys(m.scored(s) for m in self.models for s in m.runs.values()))
+        return list(dict.fromkeys(m.scored(s) for m in self.trained for s in m.runs.values()))
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"models": [vars(m) | {"spec": m.spec.to_dict()} for m in self.models]}

@@ -18,6 +18,7 @@ from bnnbench.core.usercode import as_arguments, blamed, load
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import from_stored, has_shape
 from bnnbench.metrics import classification, regression
+from bnnbench.metrics.classification import auroc
 from bnnbench.metrics.metric import Metric
 from bnnbench.targets import Target
 
@@ -78,14 +79,6 @@ def row_terms(target: Target, stored: Arrays) -> Arrays:
     """Return each row's term of the built-in scores that are means over a split's rows."""
     metrics = {name: m for name, m in target.built_in_metrics().items() if m.has_terms}
     return dict(_values(from_stored(stored), stored["y"], metrics))
-
-
-def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
-    """Return the chance that a positive outscores a negative, with a tie counting half."""
-    ordered = np.sort(negatives)
-    below = np.searchsorted(ordered, positives, side="left")
-    not_above = np.searchsorted(ordered, positives, side="right")
-    return float(np.mean(below + not_above) / (2 * len(negatives)))
 
 
 def _detection(inside: Any, outside: Any) -> dict[str, float]:

@@ -11,11 +11,14 @@ def aggregate(plan: Plan, name: str, stamp: Path) -> None:
     from bnnbench.report.results.aggregation import aggregated, selections, times
     from bnnbench.report.results.statistics import statistics
     from bnnbench.report.results.study import StudyResults
+    from bnnbench.store.baselines import shipped_scores
     from bnnbench.store.metrics import metrics_files, statistics_files
     from bnnbench.store.scores import read_scores
 
     folder, study, code = plan.folder, plan.studies[name], plan.options.score_digest
     scores = {stem: read_scores(folder.scores(stem, code)) for stem in study.scored}
+    taken = (settings for m in study.models if m.shipped for settings in m.runs.values())
+    scores |= {settings: shipped_scores(settings) for settings in taken}
     results = StudyResults(study, aggregated(study, scores), plan)
     tables = statistics(list(results.by_dataset.values())) | {"times": times(study, scores)}
     files = metrics_files(results.metrics) | statistics_files(tables)

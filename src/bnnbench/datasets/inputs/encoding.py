@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Scaler:
     missing_share: float = 0.0  # of the training rows; without any, there is no mark
     quantiles: Sequence[float] = ()  # which stand in for a missing value that has no mark
 
-    @property
+    @cached_property
     def width(self) -> int:
         return 1 + calendar_inputs(np.zeros(0), self.cycles).shape[1] + bool(self.missing_share)
 

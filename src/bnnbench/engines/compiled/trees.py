@@ -13,19 +13,21 @@ def _add_leaves(forest: Forest, x: np.ndarray, nodes: np.ndarray, sums: np.ndarr
     """Add each tree's leaves to `sums`. `nodes` is room for the node that each row has reached.
 
     A leaf is both of its own children. So all rows go down a level together, with no branch to
-    mispredict, until none moves.
+    mispredict, until none can move.
     """
     roots, outputs, features, values, children = forest
     for tree in range(len(roots)):
+        feature, value, first = features[roots[tree]], values[roots[tree]], children[roots[tree]]
         for row in range(len(x)):
-            nodes[row] = roots[tree]
+            nodes[row] = first[np.uint32(x[row, feature] > value)]
         moved = np.uint32(1)
         while moved:
             moved = np.uint32(0)
             for row in range(len(x)):
                 node = nodes[row]
-                nodes[row] = children[node, np.uint32(x[row, features[node]] > values[node])]
-                moved |= nodes[row] ^ node
+                node = children[node, np.uint32(x[row, features[node]] > values[node])]
+                nodes[row] = node
+                moved |= children[node, 0] ^ node
         for row in range(len(x)):
             sums[row, outputs[tree]] += values[nodes[row]]
 
@@ -35,5 +37,5 @@ def sum_trees(forest: Forest, x: np.ndarray, outputs: int) -> np.ndarray:
     sums, nodes = np.zeros((len(x), outputs)), np.empty(_ROWS_AT_ONCE, np.uint32)
     for start in range(0, len(x), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        _add_leaves(forest, np.array(x[rows], float, order="C"), nodes, sums[rows])
+        _add_leaves(forest, np.ascontiguousarray(x[rows], float), nodes, sums[rows])
     return sums

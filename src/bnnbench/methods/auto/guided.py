@@ -73,7 +73,7 @@ class GuidedNetwork(SizedNetwork):
     def _linear_context(self, context: FitContext, draws: int = 1) -> FitContext:
         spec = replace(context.spec, architecture=Architecture(), evaluation=Evaluation(draws))
         spec = replace(spec, prior=None, held_out=1.0)  # a trial is spared the diagnostics
-        inputs = len(self._advice_scaling.columns)
+        inputs = len(self._advice_scaling.columns) - 1
         return replace(context, spec=spec, inputs=inputs, monitor=Context().monitor)
 
     def _fit_encoded(
@@ -104,7 +104,8 @@ class GuidedNetwork(SizedNetwork):
             self._own |= {_LINEAR + name: v for name, v in self._linear.state().items()}
 
     def _for_linear(self, advice: np.ndarray) -> np.ndarray:
-        return advice - self._advice_scaling.centres
+        """Return the guides' predictions, without the remoteness."""
+        return (advice - self._advice_scaling.centres)[:, :-1]
 
     def restore(self, state: Arrays, context: FitContext) -> None:
         self._guides, self._linear = Guides(state, context), Microcanonical()

@@ -71,7 +71,7 @@ class Guides:
         # They are fitted again after an interruption, so a checkpoint is the network's alone.
         context = replace(context, monitor=Context().monitor)
         if (ties := context.ties) and ties.groups is None:
-            # Copies go apart, as a new row may be one. Its remoteness tells the network which it is.
+            # Copies go apart, as a new row may be one. Its remoteness then tells the network so.
             context = replace(context, ties=replace(ties, groups=np.arange(len(y))))
         folds, columns = _fold_numbers(len(y), context), context.target.as_columns(y).astype(float)
         process, by_process = GuidingProcess.fitted(x, y, folds, context)

@@ -23,10 +23,14 @@ _RAMPED_COLUMNS, _RAMPS_EACH = 20, 16
 _NEIGHBOURS = 3  # a long table's search takes rows in groups of so many near ones
 # Logarithms, for the search: the start of the four amplitudes and of σ, and how far each may move.
 _FIRST_SIZES, _LEAST_SIZE, _REACH = (0.0, -1.2, -1.0, -1.0, -1.2), -12.0, 5.0
-_PRIOR_PRECISION = 0.5  # of each logarithm, around its start
+# The prior precision of each logarithm around its start: at least, and times inputs / rows. Many
+# lengths could fit the noise of few rows, and then even rows that are left out would look easy.
+_LEAST_PRECISION, _PRIOR_PRECISION = 0.5, 20
 _JITTER = 1e-10  # of the kernel's variance
 _ROUNDED_TIP = 1e-4  # of the rough kernel, in squared lengths, so that it has a slope at 0
-_NEAR = 0.1  # of the mean distance to the nearest row: closer rows all count as copies
+# The least distance to a nearest row that counts: this share of the mean one, or this quantile.
+# Where groups are left out whole, a new row of a known group is nearer than training ever saw.
+_NEAR_SHARE, _NEAR_QUANTILE = 0.1, 0.05
 
 
 def _squares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -145,9 +149,10 @@ def _likeliest(features: np.ndarray, inputs: int, y: np.ndarray, seed: int) -> n
         np.repeat(np.log(math.sqrt(inputs) * np.array([1, 0.5])), inputs), _FIRST_SIZES
     )
     least = np.append(start[:-5] - _REACH, [_LEAST_SIZE] * 5)
+    precision = max(_LEAST_PRECISION, _PRIOR_PRECISION * inputs / len(y))
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        (loss, gradient), pull = evidence_loss(logs, features, y), _PRIOR_PRECISION * (logs - start)
+        (loss, gradient), pull = evidence_loss(logs, features, y), precision * (logs - start)
         return (loss + pull @ (logs - start) / 2) / len(y), (gradient + pull) / len(y)
 
     options, bounds = {"maxfun": MOST_TRIALS, "ftol": 1e-4}, np.array([least, start + _REACH]).T
@@ -234,8 +239,9 @@ class GuidingProcess:
             own, said = _left_out(kernel, features[rows], columns[rows], folds[rows])
             found[cells == cell] = said[cells[rows] == cell]
             weights.append(own)
-        near = np.array([_NEAR * found[:, -1].mean() or 1.0])
-        found[:, -1] = np.log(found[:, -1] + near)
+        near = max(_NEAR_SHARE * found[:, -1].mean(), np.quantile(found[:, -1], _NEAR_QUANTILE))
+        near = np.array([near or 1.0])
+        found[:, -1] = np.log(np.maximum(found[:, -1], near))
         # The ramps get a first column of zeros, since a file cannot hold an empty array.
         state = {"ramps": np.column_stack([np.zeros(5), ramps]), "weights": np.array(weights)}
         state |= {"x": z, "members": members, "planes": planes, "logs": logs, "near": near}
@@ -247,7 +253,8 @@ class GuidingProcess:
         for cell in np.unique(cells):
             rows, known = cells == cell, self._scaled[:, self.state["process.members"][cell]]
             squares = list(map(_squares, self._kernel.scaled(features[rows]), known))
-            found[rows, -1] = np.log(np.sqrt(squares[1].min(axis=1)) + self.state["process.near"])
+            nearest = np.sqrt(squares[1].min(axis=1))
+            found[rows, -1] = np.log(np.maximum(nearest, self.state["process.near"]))
             materns = self._kernel.materns(squares)
             found[rows, :-1] = materns @ self._weights[cell] + features[rows] @ self._slopes[cell]
         return found

@@ -50,7 +50,7 @@ def critical_difference_plot(results: StudyResults, score: Score) -> Iterator[Pl
     models, differ = [results.entrants[name] for name in shown.index], test.friedman_p <= LEVEL
     whose = "Nemenyi's" if differ else "Friedman's"
     plot = Plot(
-        "critical-difference",
+        "critical-difference" + f"-{score.key}" * (score != headline(results.models)),
         f"Mean rank by test {score.name} over {test.datasets} datasets; 1 is the best, and CD is "
         f"the critical difference. A black bar joins methods that {whose} test cannot tell apart "
         f"at {LEVEL:.0%}.{captions.only_the_first(len(shown), len(ranks))} "

@@ -19,7 +19,7 @@ from bnnbench.report.figures.ranking import critical_difference_plot, ranking_pl
 from bnnbench.report.figures.sweeps import sweep_plots
 from bnnbench.report.figures.unsure import unsure_plot
 from bnnbench.report.results.model import Models
-from bnnbench.report.results.scores import ranked, scores_across
+from bnnbench.report.results.scores import headlines, ranked, scores_across
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables import across, design, metrics
 from bnnbench.report.tables.custom import custom_tables
@@ -49,8 +49,14 @@ Addition = Item | Part | str | dict[str, str]
 
 
 def _lead(models: Models) -> Iterator[Item]:
-    best = ranked(models)[0]
     yield from ranking_plot(models)
+    if trained := [model for model in models if not model.shipped]:
+        yield from _of_predictions(trained)
+    yield metrics.ranking_table(models)
+
+
+def _of_predictions(models: Models) -> Iterator[Item]:
+    best = ranked(models)[0]
     yield from fit_plots(models)
     if best.target.classes:
         yield from paged(classes.reliability_plot, models)
@@ -65,7 +71,6 @@ def _lead(models: Models) -> Iterator[Item]:
     if best.probing:
         yield from paged(confidence_plot, models)
         yield from probe_tables(models)
-    yield metrics.ranking_table(models)
 
 
 def _details(models: Models) -> Iterator[Item]:
@@ -74,6 +79,8 @@ def _details(models: Models) -> Iterator[Item]:
     if isinstance(models[0].spec.dataset, TableDataset):
         yield design.columns_table(models[0])
     yield from metrics.metric_tables(models)
+    if not (models := [model for model in models if not model.shipped]):
+        return
     if models[0].probing:
         yield samples_plot(models[0])
     if models[1:] and not models[0].target.classes:
@@ -90,7 +97,8 @@ def parts(results: StudyResults, added: Sequence[Addition]) -> Iterator[Part]:
 
     if scores := scores_across(results.models):
         first, *others = (across.by_dataset_table(results, score) for score in scores)
-        lead: list[Item] = [*critical_difference_plot(results, scores[0]), first]
+        diagrams = (critical_difference_plot(results, score) for score in headlines(results.models))
+        lead: list[Item] = [*(plot for own in diagrams for plot in own), first]
         yield Part("Across the datasets", lead, [across.mean_rank_table(results), *others])
     yield Part("Your tables", custom_tables(results))
     yield Part("The study's figures", [item for item in added if isinstance(item, Plot)])
@@ -122,6 +130,9 @@ def notices(results: StudyResults) -> Iterator[str]:
         elif isinstance(spec, GeneratedDataset):
             splits = cast(ReadySplits, model.content()).splits
             yield from table_notices.generated_notices(splits, spec.use.reference)
+    if versions := {model.shipped for model in results.models} - {None}:
+        taken = listing(dict.fromkeys(model.label for model in results.models if model.shipped))
+        yield f"The scores of {taken} are those that ship with bnnbench {listing(versions)}."
     if bounded := [model for model in results.models if model.has("sigma_at_bound")]:
         names = listing(f"“{model.label}” on {model.dataset_label}" for model in bounded)
         yield (

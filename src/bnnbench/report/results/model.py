@@ -108,7 +108,7 @@ class ModelResults(StudyModel):
     @cached_property
     def outlines(self) -> list[Run]:
         """Each seed's run without its large parts, which are the posterior and the predictions."""
-        return [self.read(seed, "curves") for seed in self.runs]
+        return [self.read(seed, "curves") for seed in self.runs if not self.shipped]
 
     @cached_property
     def choices(self) -> np.ndarray:

@@ -9,11 +9,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.errors import UserError
 from bnnbench.core.specs import TableDataset
 from bnnbench.datasets.tables.table import Table
 from bnnbench.distributions.storage import from_stored
 from bnnbench.metrics.significance import independent_blocks
-from bnnbench.report.results.model import ModelResults, Models
+from bnnbench.report.results.model import TEST, ModelResults, Models
+from bnnbench.store.baselines import shipped, shipped_terms, targets_digest
 from bnnbench.store.scores import read_terms
 from bnnbench.targets.scoring import SEEDS_WITH_TERMS, TEST_SPLITS, row_terms
 
@@ -93,8 +95,29 @@ def _with_ties(
     return Design(kind, design.rows, design.overlap * (kind == RESAMPLED), blocks, len(starts))
 
 
+def _shipped_design(model: ModelResults, others: Models) -> Design:
+    """Return the design of shipped scores, once the others are seen to have the same test rows."""
+    rows = {seed: shipped()[settings] for seed, settings in model.runs.items()}
+    for other in (other for other in others if not other.shipped):
+        for seed, stored in zip(other.runs, other.predictions(), strict=True):
+            if seed in rows and targets_digest(stored["y"]) != rows[seed]["targets"]:
+                raise UserError(
+                    f"The test rows of {model.dataset} for seed {seed} are not those that the "
+                    "shipped scores were made on, so they do not compare. Set `baselines: train`."
+                )
+    tested = np.mean([float(row["rows"]) for row in rows.values()])
+    overlap = float(tested / model.mean("training_rows"))
+    return (
+        Design(RESAMPLED, float(tested), overlap)
+        if len(rows) > 1
+        else Design(SHARED, float(tested))
+    )
+
+
 def designs(models: Models) -> dict[str, Design]:
     """Return the design of each test split of one dataset. With one seed, each is shared."""
+    if taken := [model for model in models if model.shipped]:
+        return {TEST: _shipped_design(max(taken, key=lambda model: len(model.runs)), models)}
     owners = {seed: model for model in models for seed in model.runs}
     seeds = [_identities(model, seed) for seed, model in owners.items()]
     splits = (split for split in TEST_SPLITS if split in seeds[0])
@@ -109,6 +132,8 @@ def table_rows(table: Table, stored: Arrays) -> np.ndarray:
 
 def _terms(model: ModelResults, seed: int, split: str) -> Arrays:
     """Return the terms that the run's score job cached, or else work them out again."""
+    if model.shipped:
+        return shipped_terms(model.runs[seed])
     scores = model.plan.folder.scores(
         model.scored(model.runs[seed]), model.plan.options.score_digest
     )

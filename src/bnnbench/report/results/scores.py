@@ -10,12 +10,17 @@ from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
 from bnnbench.targets.scoring import BUILT_IN
 
 _NAMES = {"log_likelihood": "log-likelihood", "brier": "Brier score", "r_hat": "worst R-hat"}
-_WORDS = {word: word.upper() for word in ("rmse", "mae", "crps", "nll", "ece", "sd", "auroc")}
+_NAMES |= {"joint_log_likelihood": "joint log-likelihood"}
+_WORDS = {
+    word: word.upper()
+    for word in ("rmse", "mae", "crps", "nll", "ece", "sd", "auroc", "roc", "auc")
+}
 _WORDS |= {"sigma": "σ", "ood": "out-of-domain", "min": "minimum", "max": "maximum"}
 _WORDS |= {percent: f"{percent}%" for percent in ("50", "90", "95")}
 _ACROSS_DATASETS = (
     *("mixture_log_likelihood", "rmse", "mixture_crps", "mixture_interval_score_90"),
-    *("mixture_calibration_error", "accuracy", "nll", "ece", "brier"),
+    *("mixture_calibration_error", "accuracy", "nll", "ece", "brier", "roc_auc"),
+    "joint_log_likelihood",
 )
 
 
@@ -86,6 +91,12 @@ def headline(models: Models) -> Score:
     wanted = [models[0].target.ranked_by, *models[0].target.stand_ins]
     common = (metric for metric in wanted if all(model.has(metric) for model in models))
     return score_of(models, next(common, wanted[-1]))
+
+
+def headlines(models: Models) -> list[Score]:
+    """Return the score that ranks for each kind of target, with the commonest kind first."""
+    tasks = Counter(model.target.task for model in models).most_common()
+    return [headline([m for m in models if m.target.task == task]) for task, _ in tasks]
 
 
 def ranked(models: Models) -> list[ModelResults]:

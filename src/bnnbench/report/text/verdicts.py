@@ -10,7 +10,7 @@ from bnnbench.core.wording import listing
 from bnnbench.metrics.significance import LEVEL
 from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
 from bnnbench.report.results.sampling import FORWARD, SHARED
-from bnnbench.report.results.scores import Score, general, headline, score_of, scores_across
+from bnnbench.report.results.scores import Score, general, headline, headlines, score_of
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.text.captions import explanations, marks
 from bnnbench.report.text.numbers import interval, number, p_value, to_error
@@ -123,8 +123,9 @@ def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
 def _coverage(best: ModelResults) -> Iterator[str]:
     metric, what = general([best], best.target.coverage).metric, best.target.regions
     if best.has(metric):
-        run, covered = best.first_run(TEST), best.estimate(metric)
-        verdict = judge_coverage(covered, run.target.may_overcover(run.predictions[TEST]["y"]))
+        run, covered = None if best.shipped else best.first_run(TEST), best.estimate(metric)
+        is_lumpy = not run or run.target.may_overcover(run.predictions[TEST]["y"])
+        verdict = judge_coverage(covered, is_lumpy)
         yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, {verdict}."
     if best.has(metric, "out_of_domain"):
         yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."
@@ -175,10 +176,8 @@ def _rank_test(ranks: pd.DataFrame, entrants: dict[str, ModelResults]) -> str:
     )
 
 
-def verdict_across(results: StudyResults) -> Iterator[str]:
-    """Say which method ranks best, if several are on several datasets."""
-    scores = scores_across(results.models)
-    if not scores or (ranks := results.ranks(scores[0].metric)).empty:
+def _across(results: StudyResults, score: Score) -> Iterator[str]:
+    if (ranks := results.ranks(score.metric)).empty:
         return
     best = ranks.iloc[0]
     leaders = list(ranks.index[ranks.mean_rank == best.mean_rank])
@@ -186,6 +185,15 @@ def verdict_across(results: StudyResults) -> Iterator[str]:
     yield (
         f"Across {best.datasets} datasets, {_named([results.entrants[n] for n in leaders], 'and')}"
         f"{marks(*theirs)} {'share' if leaders[1:] else 'has'} the best mean rank by test "
-        f"{scores[0].name}: {number(best.mean_rank, 1)} among {len(ranks)} methods. "
+        f"{score.name}: {number(best.mean_rank, 1)} among {len(ranks)} methods. "
         f"{_rank_test(ranks, results.entrants)}{explanations(theirs)}"
     )
+    for place, (name, rank) in enumerate(ranks.mean_rank.items(), 1):
+        if (model := results.entrants[name]).spec.use and name not in leaders:
+            yield f"“{model.label}” is in place {place}, with a mean rank of {number(rank, 1)}."
+
+
+def verdict_across(results: StudyResults) -> Iterator[str]:
+    """Say which method ranks best for each kind of target that several datasets have."""
+    for score in headlines(results.models):
+        yield from _across(results, score)

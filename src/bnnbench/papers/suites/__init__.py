@@ -1,0 +1,1 @@
+"""Two benchmarks on which the field compares with tabular foundation models."""
