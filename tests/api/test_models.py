@@ -13,9 +13,10 @@ from numpy.testing import assert_allclose, assert_equal
 import bnnbench
 from bnnbench.cli import main
 from bnnbench.core.errors import UserError
-from bnnbench.methods.registry import METHODS, built_in
+from bnnbench.methods.registry import built_in
 from bnnbench.store.runs import read_run
 from bnnbench.targets.scoring import score_run
+from tests.methods.contract import CORE_METHODS
 from tests.project import ROOT
 from tests.stages import make_plan, train_run
 
@@ -57,7 +58,7 @@ def fit(folder, method, train=None, test=None, sigma="inferred"):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    return {method: fit(tmp_path_factory.mktemp(method), method) for method in METHODS}
+    return {method: fit(tmp_path_factory.mktemp(method), method) for method in CORE_METHODS}
 
 
 def test_models_reloaded_in_a_new_process_give_the_stored_predictions(runs):
@@ -78,7 +79,7 @@ def test_models_reloaded_in_a_new_process_give_the_stored_predictions(runs):
         assert_allclose(np.array(found["upper"])[:, 2], stored["mean"] + 1.959964 * total, 1e-6)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CORE_METHODS)
 def test_test_rows_change_no_fitted_model(runs, tmp_path, method):
     other = fit(tmp_path, method, test=rows(30, 2).assign(x=100.0, y=-5.0))
     assert_equal(read_run(other).posterior, read_run(runs[method]).posterior)
@@ -129,7 +130,7 @@ def test_predict_writes_a_csv_that_is_safe_in_a_spreadsheet(runs, tmp_path):
         main([*command, str(tmp_path / "new.csv")])
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CORE_METHODS)
 def test_the_full_distribution_gives_the_stored_density_in_the_targets_units(runs, method):
     test, stored = rows(20, 1), read_run(runs[method]).predictions["in_domain"]
     found = bnnbench.load(runs[method]).distribution(test)
@@ -168,7 +169,7 @@ def test_a_model_of_one_feature_takes_a_vector(tmp_path):
 
 @pytest.mark.parametrize(
     "grid",
-    [grid_for(method, "2x8") for method in METHODS]
+    [grid_for(method, "2x8") for method in CORE_METHODS]
     + [{"activation": "tanh"}, {"architectures": "70-130-5"}, {"architectures": "own"}],
     ids=str,
 )

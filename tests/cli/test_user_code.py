@@ -15,9 +15,10 @@ from numpy.testing import assert_allclose, assert_equal
 import bnnbench
 from bnnbench.cli import main
 from bnnbench.core.errors import UserError
-from bnnbench.methods.registry import METHODS, built_in
+from bnnbench.methods.registry import built_in
 from bnnbench.store.runs import read_run
 from tests.datasets.labelled.files import write_idx
+from tests.methods.contract import CORE_METHODS
 from tests.project import ROOT
 from tests.stages import build_report, build_study, make_plan, train_run
 
@@ -282,7 +283,7 @@ def test_users_classifiers_are_probed_selected_and_stacked(tmp_path):
     assert (tested["nll"] < 0.01).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CORE_METHODS)
 def test_every_registered_method_keeps_the_contract(method, capsys):
     for flags in [[], ["--classes"]][: len(built_in(method).tasks)]:
         main(["check", method, *flags])

@@ -10,8 +10,9 @@ from scipy import special, stats
 
 import bnnbench
 from bnnbench.core.errors import UserError
-from bnnbench.methods.registry import METHODS, built_in
+from bnnbench.methods.registry import built_in
 from bnnbench.store.runs import read_run
+from tests.methods.contract import CORE_METHODS
 from tests.stages import build_study, make_plan, train_run
 
 HERE, INPUTS = Path(__file__).parent / "modelling", ["x1", "x2"]
@@ -74,7 +75,7 @@ def test_doubt_about_a_far_row_does_not_carry_its_mean_away_from_a_bound(sign):
     assert found.sd[1] > found.sd[0]
 
 
-@pytest.mark.parametrize("method", sorted(METHODS))
+@pytest.mark.parametrize("method", sorted(CORE_METHODS))
 def test_every_method_serves_whole_numbers_within_the_bounds(method):
     kind, y = built_in(method), np.minimum(np.arange(40.0) % 7, 3)
     params = {key: value for key, value in BRIEF.items() if key in kind.reads}

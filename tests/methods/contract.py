@@ -11,7 +11,10 @@ from numpy.testing import assert_equal
 from bnnbench.core.context import Monitor
 from bnnbench.distributions.storage import join
 from bnnbench.methods.context import FitContext
-from bnnbench.methods.registry import runner_for
+from bnnbench.methods.registry import METHODS, runner_for
+
+# The methods that need no optional extra. test_peers.py tests the others.
+CORE_METHODS = [name for name in METHODS if name not in ("catboost", "tabicl", "tabpfn")]
 
 
 class Recorder(Monitor):

@@ -22,9 +22,9 @@ import bnnbench
 from bnnbench.config.load import load_settings
 from bnnbench.config.yaml_files import read_yaml
 from bnnbench.core.specs import Use
-from bnnbench.methods.registry import METHODS
 from bnnbench.planning.planner import make_plan
 from bnnbench.store.runs import read_run, write_run
+from tests.methods.contract import CORE_METHODS
 from tests.released.test_format_1 import assert_scores_as_before
 from tests.stages import build_report, build_study
 
@@ -58,7 +58,7 @@ def assert_predicts(model, name):
 
 def test_it_has_every_method():
     specs = [read_run(Path("results", name), ()).spec for name in PREDICTIONS]
-    assert {spec.method for spec in specs} >= {*METHODS, "select", "stack", "own.py:Resampled"}
+    assert {spec.method for spec in specs} >= {*CORE_METHODS, "select", "stack", "own.py:Resampled"}
 
 
 @pytest.mark.parametrize("name", PREDICTIONS)

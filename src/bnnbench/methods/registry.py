@@ -30,6 +30,9 @@ METHODS: dict[str, str | type] = {
     "auto-network": "auto.network:SizedNetwork",
     "auto-guided": "auto.guided:GuidedNetwork",
     "auto-gp": "auto.few_rows:SizedGaussianProcess",
+    "catboost": "peers:CatBoost",
+    "tabicl": "pretrained:TabICL",
+    "tabpfn": "pretrained:TabPFN",
 }
 DEFAULT_METHOD = "mfvi"
 
