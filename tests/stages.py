@@ -29,7 +29,7 @@ def train_run(plan, run):
 def build_study(plan, name="mine"):
     """Train, probe, score and aggregate."""
     study, folder = plan.studies[name], plan.folder
-    for model in study.models:
+    for model in study.trained:
         for stem in model.runs.values():
             source = train_run(plan, plan.runs[stem])
             if model.probing:

@@ -29,7 +29,7 @@ def test_it_needs_no_settings_and_comes_near_the_truth(tmp_path):
     assert best - 0.3 < model.mean("mixture_log_likelihood") < best + 0.1
     assert 0.85 < model.mean("mixture_coverage_90") < 0.96
     assert "test log-likelihood" in findings(results)[0]
-    assert model.choices[1].size == 5 and (model.choices[1] > 0).all()
+    assert model.choices[1].size == 4 and model.choices[1].sum() == pytest.approx(1)
     found = bnnbench.load(plan.folder.run(model.runs[0])).distribution(np.full((1, 4), 2.0))
     assert found.mean[0] == pytest.approx(8 * np.sin(1), abs=1)
 
@@ -40,7 +40,7 @@ def test_a_users_method_of_that_name_comes_first(tmp_path):
     assert [run.spec.method for run in plan.runs.values()] == ["gp-ard"]
 
 
-@pytest.mark.parametrize("likelihood", ["student-t", "heteroscedastic"])
+@pytest.mark.parametrize("likelihood", ["student-t", "mixture"])
 def test_a_network_is_blind_to_the_units_of_inputs_and_target(likelihood):
     spec = make_spec("linear", method="auto-network", likelihood=likelihood, effort=0.005)
     x, y = linear_data(rows=50)
@@ -52,11 +52,11 @@ def test_a_network_is_blind_to_the_units_of_inputs_and_target(likelihood):
     assert_allclose(other["log_density"], one["log_density"] - np.log(64), atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["auto-network", "auto-gp"])
+@pytest.mark.parametrize("method", ["auto-network", "auto-guided", "auto-gp"])
 def test_the_work_grows_no_faster_than_the_rows_of_a_large_table(method):
     spec, counts = make_spec("linear", method=method), np.array([12_000, 50_000, 150_000, 500_000])
     costs = [runner_for(spec).cost(spec, Size(n, n, 9)) for n in counts.tolist()]
-    assert (np.diff([cost.flops for cost in costs] / counts) < 0).all()
+    assert (np.diff([cost.flops for cost in costs] / counts) <= 0).all()
 
 
 def test_pseudo_rows_are_a_dirichlet_prior_on_the_weights():

@@ -163,6 +163,16 @@ class _Estimator(BaseEstimator):
         with threadpool_limits(joblib.effective_n_jobs(self.n_jobs)):
             return self.model_.sample_functions(rows, n, seed)
 
+    @_as_value_errors()
+    def suggest(
+        self, X: Any, n: int = 1, goal: str = "maximize", label: Any = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Return the n rows of X to measure next. The `goal` may also be "minimize" or "learn"."""
+        rows = self._rows(X)
+        rows = X if isinstance(X, pd.DataFrame) and self._is_named else rows
+        with threadpool_limits(joblib.effective_n_jobs(self.n_jobs)):
+            return self.model_.suggest(rows, n, goal, label, seed)
+
     def save(self, path: str | Path) -> None:
         """Write a file that `bnnbench.load` and `bnnbench predict` open."""
         check_is_fitted(self)

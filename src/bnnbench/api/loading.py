@@ -103,6 +103,8 @@ def load(run_file: str | Path, use: Any = None, target: str | None = None) -> Se
             raise UserError(f"target = {target!r}: {choices(target, by_target)}")
         file = by_target[target]
     run = read_run(file, ("posterior", "train", "calibration", "in_domain"))
+    if run.spec.fits:
+        raise UserError(f"{run_file} is an experiment of many fits, and keeps no model.")
     if run.spec.held_out:
         raise UserError(
             f"{run_file} is a candidate's trial, which keeps no model. Open the run that chose "

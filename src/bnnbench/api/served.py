@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnnbench.api.suggestions import suggestions
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import StoreError, UserError
 from bnnbench.core.specs import RunSpec
@@ -88,6 +89,17 @@ class ServedModel(Model, ABC):
     @abstractmethod
     def overflowed(self, result: xr.Dataset) -> np.ndarray:
         """Mark the rows whose prediction is not finite."""
+
+    def suggest(
+        self, candidates: Any, n: int = 1, goal: str = "maximize", label: Any = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Return the n candidates to measure next, best first, with a `rank` and their predictions.
+
+        The `goal` is to "maximize" or "minimize" the target, or to "learn" the most about it. For
+        classes, `label` names the class whose probability is to be high or low. `acquisition` is
+        what each row adds to those before it.
+        """
+        return suggestions(self, candidates, n, goal, label, seed)
 
     def save(self, path: str | Path) -> None:
         """Write a file that `bnnbench.load` and `bnnbench predict` open."""

@@ -30,6 +30,11 @@ _JOBS: dict[str, tuple[str, dict[str, Any]]] = {
     "document": ("summaries", {"plan": Path, "stamp": Path}),
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_GOALS = {
+    "maximize": "look for the highest value",
+    "minimize": "look for the lowest value",
+    "learn": "choose the rows that would teach the model most",
+}
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
@@ -119,14 +124,23 @@ def _add_table_commands(commands: Any) -> None:
     compare.add_argument("--cores", default="all", help="as for snakemake (default: all)")
     compare.add_argument("--device", default="cpu", help="cpu (default), cuda or auto")
     predict = _add_command(commands, "predict", "predict the rows of a file with a stored run")
-    predict.add_argument(
-        "run", type=Path, help="the results of `compare`, or a file under their runs"
-    )
-    predict.add_argument("rows", type=Path, help="a table with the features")
-    predict.add_argument("-o", "--output", type=Path, help="a CSV file (default: the terminal)")
-    predict.add_argument(
-        "--use", action="append", metavar="FILE", help="your code, if the run needs it"
-    )
+    suggest = _add_command(commands, "suggest", "choose the rows of a file to measure next")
+    for parser in (predict, suggest):
+        parser.add_argument(
+            "run", type=Path, help="the results of `compare`, or a file under their runs"
+        )
+        parser.add_argument("rows", type=Path, help="a table with the features")
+        parser.add_argument("-o", "--output", type=Path, help="a CSV file (default: the terminal)")
+        parser.add_argument(
+            "--use", action="append", metavar="FILE", help="your code, if the run needs it"
+        )
+        parser.add_argument("--target", metavar="COLUMN", help="one of a comparison's targets")
+    goals = suggest.add_mutually_exclusive_group(required=True)
+    for goal, purpose in _GOALS.items():
+        goals.add_argument(f"--{goal}", dest="goal", action="store_const", const=goal, help=purpose)
+    suggest.add_argument("-n", type=int, default=1, help="how many rows (default: 1)")
+    suggest.add_argument("--label", help="for classes: the one whose probability is the value")
+    suggest.add_argument("--seed", type=int, default=0, help="of the draws (default: 0)")
     numbers: dict[str, Any] = _MANY | {"type": float}
     predict.add_argument("--intervals", metavar="KIND", help="full, conformal or gaussian")
     predict.add_argument(
@@ -134,8 +148,7 @@ def _add_table_commands(commands: Any) -> None:
     )
     predict.add_argument("--quantiles", metavar="P", help="such as 0.05 0.5", **numbers)
     predict.add_argument("--above", metavar="Y", help="the chance of exceeding these", **numbers)
-    predict.add_argument("--target", metavar="COLUMN", help="only this of a comparison's targets")
-    for parser in (compare, predict):
+    for parser in (compare, predict, suggest):
         parser.add_argument("--sheet", help="the sheet of a workbook")
         parser.add_argument("--decimal", choices=[".", ","], help="where the file leaves it open")
         parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="likewise")

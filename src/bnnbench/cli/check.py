@@ -35,6 +35,7 @@ from bnnbench.store.runs import read_run, write_run
 from bnnbench.targets import target_of
 
 _TRAIN_ROWS, _TEST_ROWS, _INPUTS = 60, 7, 3
+_DRAWS, _MOST_RATIO = 32, 2
 _BRIEF: dict[str, Any] = {
     "architecture": Architecture(2, 8),
     "training": Training(epochs=4, batch_size=32),
@@ -88,6 +89,30 @@ def _require_alike(first: Arrays, second: Arrays, fault: str) -> None:
             raise UserCodeError(fault.format(gap=f"its {name} differs by up to {gap:.3g}"))
 
 
+def _check_draws(model: Model, x: np.ndarray) -> None:
+    runner, twice = model.runners[0], np.concatenate([x, x[::-1]])
+    draws, again = (np.array([d.mean for d in runner.draws(twice, _DRAWS, 1)]) for _ in range(2))
+    own, mirrored = draws[:, : len(x)], draws[:, : len(x) - 1 : -1]
+    if not np.allclose(own, mirrored, rtol=1e-3, atol=1e-3):
+        raise UserCodeError(
+            "In one joint draw, two equal rows have different values. Draw the function once, such "
+            "as its weights, and apply it to all the rows."
+        )
+    fault = "Joint draws with the same seed differ: {gap}. Use the `seed` that they are given."
+    _require_alike({"draw": draws}, {"draw": again}, fault)
+    found, spread = runner.predict_chunk(x, 0), own.std(axis=0)
+    # A brief run predicts from few draws of its own, so only a gross difference shows.
+    if np.median(np.abs(own.mean(axis=0) - found.mean) - 2 * spread) > 1e-3:
+        raise UserCodeError("The joint draws do not lie around the mean that predict gives.")
+    if found.epistemic_sd is not None:
+        ratio = np.median((spread + 1e-3) / (found.epistemic_sd + 1e-3))
+        if not 1 / _MOST_RATIO < ratio < _MOST_RATIO:
+            raise UserCodeError(
+                f"The joint draws vary {ratio:.2g} times as much as predict's epistemic SD says. "
+                "Draw the mean function alone, without the noise."
+            )
+
+
 def clauses(spec: RunSpec) -> Iterator[str]:
     """Yield each clause of the contract that holds, and raise at the first that does not."""
     content, x = _problem(spec)
@@ -108,6 +133,9 @@ def clauses(spec: RunSpec) -> Iterator[str]:
         "that it makes `context.seed`, and keep nothing from one fit to the next.",
     )
     yield "the same seed gives the same result"
+    if model.runners[0].has_draws:
+        _check_draws(model, x)
+        yield "its joint draws give equal rows equal values, and agree with its predictions"
     if recorder.snapshots:
         resumed = fitted(_Recorder(recorder.snapshots[len(recorder.snapshots) // 2 - 1]))
         fault = (

@@ -4,6 +4,7 @@ import re
 import stat
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import pandas as pd
 
 from bnnbench.api.loading import load, model_files
 from bnnbench.api.served import ServedModel, UnusualRowsWarning, named_rows
+from bnnbench.api.suggestions import apart_from
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
@@ -40,11 +42,13 @@ def main(
     use: list[str] | None = None,
     target: str | None = None,
     date_order: str | None = None,
+    choose: Callable[[list[ServedModel], pd.DataFrame], tuple[np.ndarray, Arrays]] | None = None,
     **asked: Any,
 ) -> None:
     """Write the file's own cells, the predictions and each row's notice as CSV.
 
-    `asked` are arguments of the models' `predict`.
+    `asked` are arguments of the models' `predict`. `choose` gives the only rows to write, and
+    further columns for them.
     """
     files, asked = model_files(run), {name: value for name, value in asked.items() if value}
     is_stream = output is not None and _check_output(output, (*files, rows))
@@ -60,23 +64,23 @@ def main(
     hints = Hints((), sheet, decimal, header, keeps_empty_rows=True)
     given, features = read_rows(rows, encoding, hints, date_order)
     with warnings.catch_warnings(record=True, action="always", category=UnusualRowsWarning) as said:
-        columns = {
+        chosen, columns = choose(models, features) if choose else (np.arange(len(features)), {})
+        features = features.iloc[chosen]
+        columns |= {
             f"{each.target}_" * (len(models) > 1) + name: values
             for each in models
             for name, values in _predictions(each, features, given.source, asked).items()
         }
     columns["notice"] = encoding.flags(features) if encoding else np.array("")
-    prefix = ""
-    while any(prefix + name in given.names for name in columns):  # the file's keep their names
-        prefix += "predicted_"
-    table = given.cells.astype(object).apply(_as_written).rename(columns=_as_text)
-    table = table.assign(**{_as_text(prefix + name): values for name, values in columns.items()})
+    columns = apart_from(given.names, columns)
+    table = given.cells.iloc[chosen].astype(object).apply(_as_written).rename(columns=_as_text)
+    table = table.assign(**{_as_text(name): values for name, values in columns.items()})
     if output:
         _write(output, table, is_stream)
     else:
         sys.stdout.write(table.to_csv(index=False))
     for warning in [each for each in said if each.category is UnusualRowsWarning][:1]:
-        marked = f"The column {prefix}notice marks them."
+        marked = f"The column {[*columns][-1]} marks them."
         print(f"{given.source}: {warning.message}\n{marked}", file=sys.stderr)
 
 

@@ -28,9 +28,11 @@ from bnnbench.core.errors import ConfigError
 from bnnbench.core.specs import (
     GeneratedDataset,
     LabelledDataset,
+    OptimisationProblem,
     SuiteDataset,
     SyntheticDataset,
     TableDataset,
+    TestbedProblems,
     UciDataset,
 )
 from bnnbench.core.support import parse_support
@@ -38,7 +40,9 @@ from bnnbench.core.wording import choices, listing
 from bnnbench.datasets.kinds import copy_digest, files_in_copy
 from bnnbench.datasets.labelled.catalogue import optional_sets
 from bnnbench.datasets.openml import fetch_openml, openml_path
+from bnnbench.datasets.problems import FIRST_ROWS, FUNCTIONS
 from bnnbench.datasets.synthetic import DIMENSIONS
+from bnnbench.datasets.uci import UCI_SETS
 
 
 class _Entry(Section):
@@ -210,6 +214,34 @@ class TaskSettings(_Entry):
         return of_task(self.openml_task, path)
 
 
+class TestbedSettings(_Entry):
+    testbed: Literal["independent", "dyadic"]
+    dimensions: Annotated[Count, Field(le=10_000)]
+    rows: Axis[Annotated[Count, Field(le=10**6)]]
+    temperatures: Axis[Annotated[Positive, Field(ge=1e-4, le=100)]] = [0.01, 0.1, 0.5]  # noqa: RUF012
+
+    def resolve(self, key: str) -> TestbedProblems:
+        sizes = tuple(self.rows), tuple(self.temperatures)
+        return TestbedProblems(self.dimensions, *sizes, is_dyadic=self.testbed == "dyadic")
+
+
+class OptimisationSettings(_Entry):
+    optimise: Text
+    goal: Literal["minimize", "maximize"] = "minimize"
+    rounds: Annotated[Count, Field(le=1000)] = 10
+    batch: Annotated[Count, Field(le=100)] = 10
+
+    def resolve(self, key: str) -> OptimisationProblem:
+        name, rows = self.optimise, FIRST_ROWS + self.rounds * self.batch
+        if name not in (known := [*FUNCTIONS, *UCI_SETS]):
+            raise ConfigError(f"{key}.optimise = {name!r}: {choices(name, known)}")
+        if name in FUNCTIONS and self.goal == "maximize":
+            raise ConfigError(f"{key}: {name} is minimised. Remove `goal`.")
+        if name in UCI_SETS and rows > UCI_SETS[name].rows / 2:
+            raise ConfigError(f"{key} measures over half of {name}'s rows. Lower `rounds`.")
+        return OptimisationProblem(name, self.rounds, self.batch, self.goal == "maximize")
+
+
 class Copy(NamedTuple):
     path: str
     content: str
@@ -262,6 +294,8 @@ KINDS: dict[str, type[Section]] = {
     "openml": OpenMLSettings,
     "openml_task": TaskSettings,
     "benchmark": LabelledSettings,
+    "testbed": TestbedSettings,
+    "optimise": OptimisationSettings,
     "use": GeneratedSettings,
 }
 
@@ -283,6 +317,16 @@ DatasetSettings = (
     | TaskSettings
     | LabelledSettings
     | GeneratedSettings
+    | TestbedSettings
+    | OptimisationSettings
 )
-_NOT_AXES = ("features", "drop", "categorical", "missing_codes", "not_missing", "support")
+_NOT_AXES: tuple[str, ...] = (
+    "features",
+    "drop",
+    "categorical",
+    "missing_codes",
+    "not_missing",
+    "support",
+)
+_NOT_AXES += ("rows", "temperatures")
 DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]

@@ -289,6 +289,27 @@ class LabelledDataset:
 
 
 @dataclass(frozen=True)
+class TestbedProblems:
+    """Random classifiers of the Neural Testbed: one for each number of rows and temperature."""
+
+    dimensions: int
+    rows: tuple[int, ...]
+    temperatures: tuple[float, ...]
+    is_dyadic: bool  # a test batch is drawn from two rows, and else its rows are independent
+
+    classes = ("0", "1")
+    __test__ = False  # it is no test of pytest's
+
+
+@dataclass(frozen=True)
+class OptimisationProblem:
+    problem: str  # a test function, or a UCI set whose rows are the pool
+    rounds: int
+    batch: int
+    maximises: bool
+
+
+@dataclass(frozen=True)
 class GeneratedDataset:
     """The splits that a user's function returns for each seed."""
 
@@ -296,7 +317,14 @@ class GeneratedDataset:
 
 
 Dataset = (
-    SyntheticDataset | TableDataset | UciDataset | SuiteDataset | LabelledDataset | GeneratedDataset
+    SyntheticDataset
+    | TableDataset
+    | UciDataset
+    | SuiteDataset
+    | LabelledDataset
+    | GeneratedDataset
+    | TestbedProblems
+    | OptimisationProblem
 )
 
 
@@ -310,7 +338,7 @@ def dataset_from_dict(stored: dict[str, Any]) -> Dataset:
         return GeneratedDataset(Use.from_dict(stored["use"]))
     kinds: dict[str, type[Dataset]]
     kinds = {"benchmark": LabelledDataset, "path": TableDataset, "function": SyntheticDataset}
-    kinds |= {"openml": SuiteDataset}
+    kinds |= {"openml": SuiteDataset, "is_dyadic": TestbedProblems, "problem": OptimisationProblem}
     return next((kinds[key] for key in kinds if key in stored), UciDataset)(**_with_tuples(stored))
 
 
@@ -325,7 +353,7 @@ def class_labels(dataset: Dataset) -> tuple[str, ...]:
     """Return the labels that a dataset's target can have, or nothing if it holds numbers."""
     if isinstance(dataset, LabelledDataset):
         return tuple(BENCHMARKS[dataset.benchmark].classes)
-    return (dataset.classes or ()) if isinstance(dataset, TableDataset | SuiteDataset) else ()
+    return getattr(dataset, "classes", None) or ()
 
 
 class Size(NamedTuple):
@@ -368,6 +396,13 @@ class RunSpec:
     def is_probed(self) -> bool:
         """A classifier of images or text is scored by a job of its own, on several sets."""
         return isinstance(self.dataset, LabelledDataset)
+
+    @property
+    def fits(self) -> int:
+        """How often an experiment fits its method. A run that is no experiment has 0."""
+        if isinstance(self.dataset, TestbedProblems):
+            return len(self.dataset.rows) * len(self.dataset.temperatures)
+        return self.dataset.rounds if isinstance(self.dataset, OptimisationProblem) else 0
 
     @property
     def trials(self) -> "list[RunSpec]":

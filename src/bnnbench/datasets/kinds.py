@@ -21,10 +21,12 @@ from bnnbench.core.specs import (
     Dataset,
     GeneratedDataset,
     LabelledDataset,
+    OptimisationProblem,
     RunSpec,
     SuiteDataset,
     SyntheticDataset,
     TableDataset,
+    TestbedProblems,
     UciDataset,
 )
 from bnnbench.core.splits import Column, ReadySplits
@@ -45,9 +47,12 @@ _MODULES = {
     UciDataset: "bnnbench.datasets.uci",
     SuiteDataset: "bnnbench.datasets.suite",
     LabelledDataset: "bnnbench.datasets.labelled.splitting",
+    TestbedProblems: "bnnbench.datasets.problems",
+    OptimisationProblem: "bnnbench.datasets.problems",
 }
 _ENCODERS = {
     SyntheticDataset: "bnnbench.datasets.synthetic:PlainNumbers",
+    TestbedProblems: "bnnbench.datasets.synthetic:PlainNumbers",
     LabelledDataset: "bnnbench.datasets.labelled.encoders:BenchmarkEncoder",
 }
 
@@ -95,7 +100,7 @@ def public_files(name: str, data_dir: Path) -> list[Path]:
 
 def downloads(dataset: Dataset, data_dir: Path) -> list[Path]:
     """Return the public files that `build` reads."""
-    if isinstance(dataset, SuiteDataset):
+    if isinstance(dataset, SuiteDataset | OptimisationProblem):
         return kind_of(dataset).downloads(dataset, data_dir)
     if isinstance(dataset, LabelledDataset) and not dataset.source_path:
         return public_files(dataset.benchmark, data_dir)

@@ -19,6 +19,9 @@ from bnnbench.distributions.atoms import Atoms
 from bnnbench.distributions.warps import Warp
 
 FORM = "predictive."  # begins the stored name of each array that describes a distribution's shape
+# Stored beside a split's rows: the log-likelihood of a row's part of a batch, of its partner's
+# part, and of the whole batch. `fitting.joint` has the method.
+JOINT, JOINT_BATCH = ("joint_own", "joint_other", "joint_pair"), 10
 BLOCK_ROWS = 8192  # of a calculation that holds many numbers for each row
 # A distribution of an unknown kind is stored as its quantiles at these levels, or else as samples.
 _STORED_Z = np.linspace(-4, 4, 65)

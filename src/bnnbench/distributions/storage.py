@@ -67,6 +67,7 @@ def from_stored(stored: Arrays) -> Predictive:
     if "log_probabilities" in stored:
         probabilities = Probabilities(stored["log_probabilities"].transpose(1, 0, 2), logs=True)
         probabilities.scores = form["scores"][:, 0] if form else None
+        probabilities.known = stored
         return probabilities
     mean, sd = stored["mean"], stored_sd(stored)
     kind = next((read for name, read in _KINDS.items() if name in form), None)

@@ -13,7 +13,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays, log_sum_exp
 from bnnbench.core.errors import UndefinedError, UserError
 from bnnbench.core.specs import OwnMetric, RunSpec
-from bnnbench.distributions.base import BLOCK_ROWS
+from bnnbench.distributions.base import BLOCK_ROWS, JOINT
 from bnnbench.distributions.composite import blend
 from bnnbench.distributions.storage import from_stored, join, take_rows
 from bnnbench.fitting.model import Model
@@ -80,8 +80,10 @@ def _blend_rows(parts: Sequence[Arrays], weights: np.ndarray, rows: slice) -> Ar
     stored = blend(each, weights).stored(None, len(y))
     with suppress(UndefinedError):
         stored["cdf"] = weights @ np.array([part.cdf(y[rows]) for part in each])
-    densities = np.array([part.log_density(y[rows]) for part in each])
-    return stored | {"log_density": log_sum_exp(densities + np.log(weights)[:, None])}
+    densities = [part.log_density(y[rows]) for part in each]
+    logs = {n: [p[n][rows] for p in parts] for n in JOINT if all(n in part for part in parts)}
+    mixed = (logs | {"log_density": densities}).items()
+    return stored | {name: log_sum_exp(each + np.log(weights)[:, None]) for name, each in mixed}
 
 
 def blend_stored(parts: Sequence[Arrays], weights: np.ndarray) -> Arrays:

@@ -20,6 +20,8 @@ from bnnbench.methods.context import FitContext
 from bnnbench.methods.registry import runner_for
 from bnnbench.methods.runner import Runner, in_chunks
 
+_MOST_FILLED = 6000  # versions of the rows that have unknown cells, in all
+
 
 class Model:
     """Predicts raw rows in the target's own units, and can be pickled.
@@ -103,19 +105,23 @@ class Model:
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise UserError(f"n = {n!r}: Give a whole number of draws, from 1.")
-        inputs, (runners, weights) = self.inputs(x), self._weighted()
-        random = np.random.default_rng(seed)
+        return self.functions_at(self.inputs(x), int(n), seed)
+
+    def functions_at(self, inputs: np.ndarray, n: int, seed: int) -> np.ndarray:
+        """Return `sample_functions` at encoded rows."""
+        (runners, weights), random = self._weighted(), np.random.default_rng(seed)
         owners = random.choice(len(runners), n, p=weights)
         seeds = random.integers(2**31, size=len(runners)).tolist()
-        counts = np.bincount(owners, minlength=len(runners)).tolist()
-        parts = zip(self.run.part_targets, runners, counts, seeds, strict=True)
-        versions, draws = Doubts(self.encoding).filled(inputs), []
-        for target, runner, count, seed in parts:
-            # The same functions at each version of the unknown cells, and one version a draw.
-            each = [
-                runner.sample_functions(x, max(count, 1), seed)[:count]
-                for x in versions[: max(count, 1)]
-            ]
-            own = np.arange(count)
-            draws.append(target.decode_values(np.array(each)[own % len(each), own]))
-        return np.concatenate(draws)[owners.argsort(kind="stable").argsort()]
+        # Each draw fills the unknown cells in one of their ways, and equal rows are asked for once.
+        unknown = int(np.isnan(inputs).any(axis=1).sum())
+        versions = self._doubts.filled(inputs)[: 1 + _MOST_FILLED // max(unknown, 1)]
+        distinct, places = np.unique(np.vstack(versions), axis=0, return_inverse=True)
+        places = places.reshape(len(versions), len(inputs))
+        found = np.empty((n, *self.run.target.mean_shape(len(inputs))))
+        for index, (target, runner) in enumerate(zip(self.run.part_targets, runners, strict=True)):
+            own = np.flatnonzero(owners == index)
+            draws = runner.draws(distinct, max(len(own), 1), seeds[index])
+            means = [self.run.target.constrained(target.decode(draw)).mean for draw in draws]
+            for turn, draw in enumerate(own):  # a method may have fewer draws than are asked for
+                found[draw] = means[turn % len(means)][places[draw % len(places)]]
+        return found

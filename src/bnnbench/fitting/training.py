@@ -19,6 +19,7 @@ from bnnbench.datasets.prepared import Prepared
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import join
 from bnnbench.fitting.doubts import Doubts
+from bnnbench.fitting.joint import dyadic_logs
 from bnnbench.fitting.run import Run
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.runner import Runner, in_chunks
@@ -70,6 +71,10 @@ def _predictions(runner: Runner, spec: RunSpec, data: Prepared, split: str, sd: 
             chunk = data.target.constrained(chunk)
             drawn = chunk.for_drawing(np.nan_to_num(x[rows, 0])) if x.shape[1] == 1 else {}
             chunks.append(chunk.stored(y[rows], len(y)) | drawn)
+        if spec.joint and split != "train" and not spec.held_out and runner.has_draws:
+            draws = runner.draws(doubts.filled(x[rows])[0], spec.evaluation.draws, spec.seed)
+            decoded = (data.target.constrained(data.target.decode(draw)) for draw in draws)
+            chunks[-1] |= dyadic_logs(decoded, y[rows], [spec.seed, rows.start])
     with runner.blamed(runner.method.predict):
         stored = join(chunks)
         if not all(np.isfinite(v).all() for name, v in stored.items() if name not in _UNBOUNDED):

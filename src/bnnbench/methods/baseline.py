@@ -1,5 +1,7 @@
 """What can be said without looking at the inputs. A model that is no better has learnt nothing."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
@@ -43,3 +45,12 @@ class Mean:
             return self._target.marginal(state, len(x))
         masses = {name: state[name] * ones for name in SIDES if name in state}
         return shaped(self._target.restored(state), 0 * ones[None], ones, state["shape"], masses)
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        """Draw the mean of a Gaussian. Any other prediction has no doubt to draw from."""
+        if "moments" not in self._state:
+            yield self.predict(x)
+            return
+        mean, its_variance, noise = self._state["moments"]
+        for drawn in np.random.default_rng(seed).normal(mean, its_variance**0.5, n):
+            yield self._target.marginal({"moments": np.array([drawn, 0, noise])}, len(x))

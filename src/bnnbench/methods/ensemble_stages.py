@@ -19,7 +19,7 @@ import numpy as np
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import ConfigError
 from bnnbench.core.splits import Split
-from bnnbench.distributions.storage import join
+from bnnbench.distributions.storage import from_stored, join
 from bnnbench.engines.ensembles.one_at_a_time import MakeEngine
 from bnnbench.engines.ensembles.problem import EnsembleProblem
 from bnnbench.engines.schedule import Trainer
@@ -57,6 +57,8 @@ def hold_out(split: Split, context: FitContext) -> tuple[Split, Split]:
 def assess(predict: Predictor, held: Split, fixed_sigma: float | None) -> Assessment:
     """Judge a model. Unless it is fixed, σ maximises Π N(y | mean, epistemic variance + σ²)."""
     prediction = join(chunk.moments() for _, chunk in in_chunks(predict, held.x))
+    if fixed_sigma and "mean" not in prediction:  # classes, which have no σ to fit
+        return Assessment(-from_stored(prediction).log_density(held.y).mean(), *[fixed_sigma] * 2)
     squares = (held.y - prediction["mean"]) ** 2
     rmse = max(math.sqrt(squares.mean()), _SMALLEST_RMSE)
     sigmas = rmse * _MULTIPLES if fixed_sigma is None else np.array([fixed_sigma])

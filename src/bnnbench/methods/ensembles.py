@@ -4,6 +4,7 @@ Each is a `Recipe` for the objective in `engines.ensembles.problem`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
@@ -25,7 +26,7 @@ from bnnbench.methods.context import FitContext, setting
 from bnnbench.methods.costs import Cost, network_cost
 from bnnbench.methods.ensemble_stages import FEWEST_ROWS, StagedTrainer, candidate, hold_out
 from bnnbench.methods.epochs import fit_in_epochs
-from bnnbench.methods.posterior import LikelihoodSetting, WithLikelihood
+from bnnbench.methods.posterior import LikelihoodSetting, WithLikelihood, some_draws
 from bnnbench.methods.runner import Predictor
 from bnnbench.models.evaluation import evaluator
 from bnnbench.models.likelihoods import LIKELIHOODS, Heteroscedastic, Likelihood
@@ -50,7 +51,7 @@ def _out_of_reach(likelihood: Likelihood) -> str | None:
 
 class _SideBySide(WithLikelihood, ABC):
     reads: ClassVar[tuple[str, ...]] = ("architecture", "sigma", "prior", "training", "evaluation")
-    tasks: ClassVar[tuple[str, ...]] = ("regression",)
+    tasks: ClassVar[tuple[str, ...]] = ("regression", "classes")
     engines = ENGINES
     uses_gpu = True
     temperature = 1.0
@@ -119,11 +120,24 @@ class _SideBySide(WithLikelihood, ABC):
     def predict(self, x: np.ndarray) -> Predictive:
         return self._predict(x, 0)
 
+    def _networks(
+        self, state: Arrays, context: FitContext, n: int, seed: int
+    ) -> Iterable[np.ndarray]:
+        """Return the weights of up to n networks that are each a draw."""
+        return state["parameters"][some_draws(len(state["parameters"]), n, seed)]
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        state, context = self._state, self._context
+        for weights in self._networks(state, context, n, seed):
+            yield _SideBySide._predictor(self, state | {"parameters": weights[None]}, context, 1)(
+                x, 0
+            )
+
     def state(self) -> Arrays:
         return self._state
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._state = state
+        self._state, self._context = state, context
         self._predict = self._predictor(state, context, context.spec.evaluation.draws)
 
     def summary(self) -> dict[str, float]:
@@ -142,7 +156,6 @@ class Unconstrained(LikelihoodSetting, _SideBySide):
     members: int = setting(5, gt=0, le=10_000)
     beta: float = setting(0.0, ge=0, le=1)
 
-    tasks = ("regression", "classes")
     nested = "members"  # a smaller ensemble is the first members of a larger one
 
     def recipe(self) -> Recipe:
@@ -204,7 +217,8 @@ class DeepEnsemble(_SideBySide):
         return Recipe(self.members, start="fan-in")
 
     def noise_model(self, spec: RunSpec, state: Arrays | None = None) -> Likelihood:
-        return Heteroscedastic(beta=self.beta)
+        usual = super().noise_model(spec, state)
+        return Heteroscedastic(beta=self.beta) if usual.takes("sigma") else usual
 
     def objection(self, spec: RunSpec) -> str | None:
         if spec.sigma.value is not None:
@@ -224,20 +238,34 @@ class Dropout(_SideBySide):
         return Recipe(pull="zero", start="fan-in", dropout_rates=rates)
 
     def objection(self, spec: RunSpec) -> str | None:
-        if spec.architecture.depth:
+        if spec.architecture.depth and not spec.architecture.name:
             return super().objection(spec)
-        why = "is yours, so it cannot tell which" if spec.architecture.use else "has no"
+        why = "is no perceptron, so it cannot tell which" if spec.architecture.name else "has no"
         return (
             f"architectures = '{spec.architecture}' {why} hidden units to drop. Use one such as "
             "1x50."
         )
 
+    def _networks(
+        self, state: Arrays, context: FitContext, n: int, seed: int
+    ) -> Iterator[np.ndarray]:
+        network, rate = self.network_for(context.spec, context.inputs), float(state["dropout_rate"])
+        random = np.random.default_rng([seed, PREDICTION_MASKS])
+        for _ in range(n):
+            weights = state["parameters"][0].copy()
+            for layer in network.split(weights)[1:]:
+                layer[:-1] *= (random.random((len(layer) - 1, 1)) > rate) / (1 - rate)
+            yield weights
+
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
         """Each draw thins the earlier hidden layers, in the same way for every row.
 
-        The last hidden layer needs no draws: given its activations h and the output's weights w, f
-        has the mean w·h + b and the variance Σ w² h² rate / (1 − rate).
+        Under least squares the last hidden layer needs no draws: given its activations h and the
+        output's weights w, f has the mean w·h + b and the variance Σ w² h² rate / (1 − rate).
         """
+        if not self.noise_model(context.spec).is_least_squares:
+            thinned = np.array(list(self._networks(state, context, draws, context.seed)))
+            return super()._predictor(state | {"parameters": thinned}, context, draws)
         network, rate = Network.of(context.spec, context.inputs), float(state["dropout_rate"])
         first, *middle, last = network.split(state["parameters"][0])
 

@@ -5,7 +5,7 @@ training row i that variance equals σ² − σ⁴ (A⁻¹)_ii, which costs n op
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.context import Monitor
-from bnnbench.core.errors import DivergedError
+from bnnbench.core.errors import DivergedError, UserError
 from bnnbench.core.specs import RunSpec, Size
 from bnnbench.core.splits import Split
 from bnnbench.distributions.draws import Draws
@@ -26,6 +26,7 @@ _BLOCK = 128
 _SIGMA_RANGE = (1e-4, 2.0)  # as multiples of the targets' root mean square
 _LOG_SIGMA_TOLERANCE = 0.01
 _MOST_TRIALS = 30
+_MOST_JOINT_ROWS = 10_000
 
 
 def _lapack() -> Any:
@@ -139,6 +140,21 @@ class ExactProcess:
             white = blas.dtrmm(1.0, self._whitener, cross[:, new], lower=True, overwrite_b=True)
             variance[new] = self._kernel.diagonal(x[new]) - np.einsum("ij,ij->j", white, white)
         return Draws(mean, np.maximum(variance, 0), self._sigma**2)
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Draws]:
+        """Draw from the rows' exact joint Gaussian, which depends on what other rows there are."""
+        x, places = np.unique(np.asarray(x, np.float64), axis=0, return_inverse=True)
+        if len(x) > _MOST_JOINT_ROWS:
+            raise UserError(
+                f"A Gaussian process draws at most {_MOST_JOINT_ROWS:,} distinct rows jointly, and "
+                f"these are {len(x):,}. Use fewer."
+            )
+        cross = self._kernel.matrix(self._rows.x, x)
+        white, mean = self._whitener @ cross, self._weights @ cross + self._mean
+        factor, order, rank, _ = _lapack().dpstrf(self._kernel.matrix(x) - white.T @ white)
+        normals = np.random.default_rng(seed).standard_normal((n, rank))
+        draws = mean + (normals @ np.triu(factor[:rank]))[:, order.argsort()]
+        return (Draws(each[places], 0.0, self._sigma**2) for each in draws)
 
     def summary(self) -> dict[str, float]:
         """Report `sigma_at_bound` too if the search for σ ended at either end of its range."""

@@ -10,7 +10,7 @@ Each round trains towards the mode, and then maximises this over α and σ. Clas
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
@@ -230,3 +230,10 @@ class Laplace(Minibatch):
         normals = standard_draws(context.seed, context.spec.evaluation.draws, model.size)
         offsets = covariance.offsets(normals)
         return lambda x: model.likelihood.predictive(model.outputs(x) + model.changes(x, offsets))
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        model, covariance = self.gaussian(self._state, self._context)
+        likelihood = model.likelihood.given(sigma=math.sqrt(_noise(self._state, self._context)))
+        normals = np.random.default_rng(seed).standard_normal((n, model.size), np.float32)
+        draws = model.outputs(x) + model.changes(x, covariance.offsets(normals))
+        return (likelihood.predictive(each[None]) for each in draws)

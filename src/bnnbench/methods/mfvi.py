@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
@@ -103,18 +103,28 @@ class MeanField(PosteriorSettings):
         network = Network.of(spec, context.inputs, likelihood.outputs)
         if likelihood.is_least_squares:
             return _with_closed_forms(state, network, context, count)
-        random = np.random.default_rng([spec.seed, _PREDICTION_STREAM])
-        noise = random.standard_normal((count, len(state["mean"])), np.float32)
-        drawn = state["mean"] + np.exp(state["log_sd"]) * noise
-        columns = unknown_columns(likelihood)
+        draws = self._drawn(state, context, count, [spec.seed, _PREDICTION_STREAM])
+        predict = self.predictor(draws, context)
+        return lambda x, first_row: predict(x), sampled_summary(draws, spec.sigma.value)
+
+    def _drawn(self, state: Arrays, context: FitContext, count: int, seeds: list[int]) -> Arrays:
+        """Draw all the `weights`, and each of the likelihood's unknowns."""
+        likelihood = self.noise_model(context.spec, state)
+        noise = np.random.default_rng(seeds).standard_normal(
+            (count, len(state["mean"])), np.float32
+        )
+        drawn, columns = (
+            state["mean"] + np.exp(state["log_sd"]) * noise,
+            unknown_columns(likelihood),
+        )
         draws = {name: state[name] for name in state.keys() - {"mean", "log_sd", "noise_by_row"}}
         for name, unknown in likelihood.unknowns.items():
             draws[name] = unknown.least + np.exp(drawn[:, columns[name]], dtype=float)
-        predict = self.predictor(draws | {"weights": drawn[:, : network.weight_count]}, context)
-        return lambda x, first_row: predict(x), sampled_summary(draws, spec.sigma.value)
+        weights = self.network_for(context.spec, context.inputs).weight_count
+        return draws | {"weights": drawn[:, :weights]}
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        self._state, draws = state, context.spec.evaluation.draws
+        self._state, self._context, draws = state, context, context.spec.evaluation.draws
         self._predict, self._summary = self._predictor(state, context, draws)
         network = Network.of(context.spec, context.inputs, self.noise_model(context.spec).outputs)
         sds = np.exp(state["log_sd"][np.flatnonzero(network.prior_variances())], dtype=float)
@@ -123,6 +133,11 @@ class MeanField(PosteriorSettings):
 
     def predict(self, x: np.ndarray, first_row: int = 0) -> Predictive:
         return self._predict(x, None if self._state["noise_by_row"] else first_row)
+
+    def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        for number in range(n):  # one at a time, since a wide network's weights are many
+            draw = self._drawn(self._state, self._context, 1, [seed, _PREDICTION_STREAM, number])
+            yield self.predictor(draw, self._context)(x)
 
     def state(self) -> Arrays:
         return self._state

@@ -2,8 +2,9 @@
 
 A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
 params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
-`restore`, `sample_functions`, `summary` and `curves`; and what planning asks, which is `reads`,
-`tasks`, `uses_gpu`, `engines`, `takes_any_prior`, `objection`, `cost` and `brief`.
+`restore`, `sample_functions` or `sample_distributions`, `summary` and `curves`; and what planning
+asks, which is `reads`, `tasks`, `uses_gpu`, `engines`, `takes_any_prior`, `objection`, `cost` and
+`brief`.
 """
 
 import logging
@@ -12,6 +13,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -229,15 +231,28 @@ class Runner:
         """Yield each chunk of the rows, with its distribution."""
         return in_chunks(self.predict_chunk, x)
 
-    def sample_functions(self, x: np.ndarray, n: int, seed: int) -> np.ndarray:
-        """Return n joint draws at all the rows. Independent rows are never given in their place."""
-        if not self._has("sample_functions"):
+    @property
+    def has_draws(self) -> bool:
+        return self._has("sample_distributions") or self._has("sample_functions")
+
+    def draws(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
+        """Yield the rows' distributions under each of up to n joint draws, which leaves the noise.
+
+        Independent rows are never given in their place.
+        """
+        if not self.has_draws:
             raise UndefinedError(
                 f"{self._name} has no joint draws. Use a method that has `sample_functions`, such "
                 "as mclmc, or draw each row by itself from its distribution."
             )
+        if self._has("sample_distributions"):
+            with seeded(seed), self.blamed(self.method.sample_distributions):
+                for draw in islice(self.method.sample_distributions(x.copy(), n, seed), n):
+                    yield self._target.checked(draw, len(x))
+            return
+        marginals = self._target.joined([chunk for _, chunk in self.predict(x)])
         with seeded(seed), self.blamed(self.method.sample_functions):
             draws = checked("the draws", self.method.sample_functions(x.copy(), n, seed))
             if draws.shape != (shape := (n, *self._target.mean_shape(len(x)))):
                 raise UserCodeError(f"the draws must have the shape {shape}, not {draws.shape}.")
-            return draws
+            yield from self._target.around(draws, marginals)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bnnbench.papers.beyond_thesis import noise, sigma
+from bnnbench.papers.decisions.items import optimisation_items, testbed_items
 from bnnbench.papers.honsi2023 import comparison, conclusions, tables
 from bnnbench.papers.leaderboard import fidelity, record, standings
 from bnnbench.papers.pearce2020 import benchmarks, convergence, rms_theory
@@ -33,6 +34,8 @@ _IN_ANY_STUDY: list[Callable] = [
     benchmarks.uci_tables,
     benchmarks.confidence_tables,
     suite_items,
+    testbed_items,
+    optimisation_items,
 ]
 
 

@@ -24,6 +24,7 @@ from bnnbench.core.specs import (
     Size,
     SuiteDataset,
     UciDataset,
+    class_labels,
 )
 from bnnbench.core.splits import Split
 from bnnbench.datasets.kinds import build, kind_of
@@ -170,8 +171,21 @@ def _measure(spec: RunSpec, device: str) -> float:
     return seconds + _start_seconds()
 
 
+def _one_fit(spec: RunSpec) -> RunSpec:
+    """Return a run on a made-up table that takes about as long as an experiment's usual fit."""
+    rows, _, inputs = kind_of(spec.dataset).size(spec.dataset)
+    shape = max(3 * rows // 4, _FIRST_ROWS), inputs
+    dataset = SuiteDataset(0, True, shape, classes=class_labels(spec.dataset) or None)
+    parts = spec.candidates and tuple(replace(each, dataset=dataset) for each in spec.candidates)
+    return replace(
+        spec, dataset=dataset, candidates=parts, params=Params() if parts else spec.params
+    )
+
+
 def run_seconds(spec: RunSpec, device: str) -> float:
     """Estimate a whole run's time on one thread. The seed and a fixed σ make no difference."""
+    if spec.fits:  # as if each fit were on half the rows of the largest
+        return spec.fits * (run_seconds(_one_fit(spec), device) - _start_seconds())
     if spec.candidates:  # as if the slowest were chosen
         if spec.params.get("pseudo_rows"):  # its parts are runs of their own
             return _start_seconds()

@@ -126,6 +126,8 @@ def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
         if kind == "none":
             yield cell
             continue
+        if cell.spec.fits:
+            raise ConfigError(f"{key} sets `conformal`, but {cell.data.name} has no use for it.")
         target = target_of(cell.spec.dataset)
         if cell.spec.is_probed or kind not in target.conformal_kinds:
             fix = "Remove it" if cell.spec.is_probed else f"Use {target.conformal_kinds[0]}"

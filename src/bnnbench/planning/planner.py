@@ -32,6 +32,7 @@ from bnnbench.store.reads import Freshness
 
 _LARGEST_REUSED = 100  # stored ensembles of up to this many members are looked for
 _FITTING = "bnnbench.fitting.fit:fit"
+_EXPERIMENTING = "bnnbench.decisions.experiments:run_experiment"
 _PROBING = "bnnbench.cli.jobs.probe:probe_sets"
 _SCORING = ("bnnbench.targets.scoring:score_run", "bnnbench.targets.scoring:row_terms")
 
@@ -40,6 +41,7 @@ def _code(cell: Cell) -> Iterator[str]:
     """Yield the definitions from which all that decides a run's numbers can be reached."""
     runner, spec = cell.contender.runner, cell.spec
     yield from (_FITTING, COMBINING) if cell.candidates else (_FITTING,)
+    yield from [_EXPERIMENTING] * bool(spec.fits)
     yield from code_of(spec.dataset, "build", "prepare")
     ours = (kind for kind in type(runner.method).__mro__ if kind.__module__.startswith("bnnbench."))
     yield from (f"{kind.__module__}:{kind.__name__}" for kind in ours)
@@ -100,6 +102,8 @@ class _Planner:
                 needs = in_turn(every, cell.spec.most_chosen)
             else:
                 needs = needs_of(key, cell.data.name, cell.spec, runner)
+            if (fits := cell.spec.fits) and not cell.candidates:
+                needs = needs._replace(cpu_minutes=fits * needs.cpu_minutes, can_use_gpu=False)
             self._costs[cell.spec] = (needs, sorted(set(_code(cell))))
         return self._costs[cell.spec]
 
@@ -142,7 +146,8 @@ class _Planner:
             found, outdated = self._find(spec, settings, ours := code_digest(*code))
             stem = found.stem if found else self._new_stem(cell, seed, f"{settings}-{ours}")
             trials, refits = [], []
-            for candidate, held in zip(cell.candidates, cell.spec.trials, strict=True):
+            apart = () if spec.fits else cell.candidates  # an experiment fits its own, many times
+            for candidate, held in zip(apart, cell.spec.trials, strict=False):
                 trial = replace(candidate, spec=held)
                 trials.append(self._run(key, trial, seed, is_wanted=not found).stem)
                 is_kept = "pseudo_rows" in spec.params  # then it need not wait for the weights
@@ -232,7 +237,7 @@ class _Planner:
                     planned_seeds=len(cell.seeds),
                     dataset_stem=self._dataset(cell.data, min(stems)),
                     candidates=[]
-                    if version
+                    if version or cell.spec.fits
                     else [each.approach for each in namings(cell.candidates)],
                     shipped=version,
                     members=members,

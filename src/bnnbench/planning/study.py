@@ -42,6 +42,11 @@ class StudyModel:
     def label_without(self, *settings: str) -> str:
         return ", ".join(word for name, word in self.words.items() if name not in settings)
 
+    @property
+    def has_predictions(self) -> bool:
+        """Shipped scores and experiments come without any."""
+        return not self.shipped and not self.spec.fits
+
     def probe(self, stem: str) -> str:
         return f"{stem}-{self.probing}"
 

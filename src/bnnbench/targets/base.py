@@ -1,7 +1,7 @@
 """What every kind of target provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -99,10 +99,6 @@ class Target(ABC):
         """Convert a method's prediction back to the target's own units."""
         return predictive
 
-    def decode_values(self, values: np.ndarray) -> np.ndarray:
-        """Undo `encode`."""
-        return values
-
     def decode_scores(self, scores: Arrays) -> Arrays:
         """Convert a method's summary or learning curves back to the target's own units."""
         return scores
@@ -138,6 +134,10 @@ class Target(ABC):
     @abstractmethod
     def marginal(self, summary: Arrays, rows: int) -> Predictive:
         """Return the prediction that ignores the inputs, for this many rows."""
+
+    @abstractmethod
+    def around(self, functions: np.ndarray, marginals: Predictive) -> Iterator[Predictive]:
+        """Yield the distribution that each drawn function leaves, with the `marginals`' noise."""
 
     @abstractmethod
     def joined(self, chunks: Sequence[Any]) -> Predictive:

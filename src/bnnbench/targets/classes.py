@@ -1,6 +1,6 @@
 """A target of class labels, whether its inputs are a table's columns, images or text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -85,6 +85,9 @@ class Classes(Target):
     def marginal(self, summary: Arrays, rows: int) -> Predictive:
         return Probabilities(np.tile(summary["shares"], (rows, 1)))
 
+    def around(self, functions: np.ndarray, marginals: Predictive) -> Iterator[Predictive]:
+        return map(Probabilities, functions)
+
     def joined(self, chunks: Sequence[Probabilities]) -> Predictive:
         whole = Probabilities(np.concatenate([chunk.members for chunk in chunks], 1), logs=True)
         whole.scores = chunks[0].scores
@@ -94,9 +97,9 @@ class Classes(Target):
         return Categorical(len(self.classes))
 
     def built_in_metrics(self) -> "dict[str, Metric]":
-        from bnnbench.metrics import classification
+        from bnnbench.metrics import classification, decisions
 
-        return classification.METRICS
+        return classification.METRICS | decisions.METRICS
 
     def curve_scores(self, chunks: Sequence[Probabilities], y: np.ndarray) -> dict[str, float]:
         logs = np.concatenate([chunk.logs for chunk in chunks])

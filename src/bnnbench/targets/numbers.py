@@ -1,7 +1,7 @@
 """A target of real numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -121,10 +121,6 @@ class Numbers(Target):
         predictive = predictive if self.scaling == (0, 1) else predictive.rescaled(*self.scaling)
         return Warped(predictive, self.warp) if self.warp else predictive
 
-    def decode_values(self, values: np.ndarray) -> np.ndarray:
-        values = self.mean + self.sd * values
-        return np.clip(self.warp.outward(values) if self.warp else values, *self.support[:2])
-
     def decode_scores(self, scores: Arrays) -> Arrays:
         """Rescale each score as its name's ending says. A loss stays as it was minimised."""
 
@@ -154,6 +150,11 @@ class Numbers(Target):
         mean, its_variance, noise = summary["moments"]
         return Draws(np.full((1, rows), mean), its_variance, noise)
 
+    def around(self, functions: np.ndarray, marginals: Predictive) -> Iterator[Predictive]:
+        left = np.maximum(marginals.sd**2 - functions.var(axis=0), (0.01 * marginals.sd) ** 2)
+        noise = np.sqrt(left) if marginals.noise_sd is None else marginals.noise_sd
+        return (Normal(values, noise) for values in functions)
+
     def joined(self, chunks: Sequence[Predictive]) -> Predictive:
         return chunks[0] if len(chunks) == 1 else Chunked(chunks)
 
@@ -161,9 +162,9 @@ class Numbers(Target):
         return Gaussian(sigma)
 
     def built_in_metrics(self) -> "dict[str, Metric]":
-        from bnnbench.metrics import regression  # loads SciPy
+        from bnnbench.metrics import decisions, regression  # loads SciPy
 
-        return regression.METRICS
+        return regression.METRICS | decisions.METRICS
 
     def curve_scores(self, chunks: Sequence[Predictive], y: np.ndarray) -> dict[str, float]:
         squares = (y - np.concatenate([chunk.mean for chunk in chunks])) ** 2

@@ -17,7 +17,7 @@ from bnnbench.core.splits import FIXED_COLUMNS, WHOLE_RUN, Scores
 from bnnbench.core.usercode import as_arguments, blamed, load
 from bnnbench.distributions.base import Predictive
 from bnnbench.distributions.storage import from_stored, has_shape
-from bnnbench.metrics import classification, regression
+from bnnbench.metrics import classification, decisions, regression
 from bnnbench.metrics.classification import auroc
 from bnnbench.metrics.metric import Metric
 from bnnbench.targets import Target
@@ -25,7 +25,7 @@ from bnnbench.targets import Target
 TEST_SPLITS = ("in_domain", "out_of_domain")
 # Standard errors use the rows of this many seeds. Leaving the others out can only widen them.
 SEEDS_WITH_TERMS = 5
-BUILT_IN = regression.METRICS | classification.METRICS
+BUILT_IN = regression.METRICS | classification.METRICS | decisions.METRICS
 # What bnnbench itself reports, which a user's metric must not be taken for.
 BUILT_IN_NAMES = {
     *BUILT_IN,
@@ -95,6 +95,8 @@ def score_run(
 ) -> Scores:
     """Score each split. The method's summary and `ood_auroc` go under `WHOLE_RUN`."""
     metrics, scores = metrics_for(target, own), {}
+    if not predictions:  # an experiment, which has scored itself
+        return {TEST_SPLITS[0]: summary, WHOLE_RUN: {}}
     if not all(map(has_shape, predictions.values())):
         metrics = {name: m for name, m in metrics.items() if name not in regression.NEED_A_SHAPE}
     for split, stored in predictions.items():

@@ -75,13 +75,20 @@ def _train(plan: Plan, run: PlannedRun, machine: Machine, keep_reads: KeepReads)
     folder, seconds = plan.folder, plan.options.checkpoint_seconds
     with machine.claim(plan, run) as device:  # before the user's code can touch CUDA
         require_planned_code(plan, run)
-        unit = "epoch" if "training" in runner_for(run.spec).reads else "step"
+        has_epochs = not run.spec.fits and "training" in runner_for(run.spec).reads
+        unit = "epoch" if has_epochs else "step"
         content = read_dataset(folder.dataset(run.dataset))
         logger.info("training %s on %s", run.stem, device)
         keep = partial(keep_reads, run.dataset)
         with JobMonitor(folder, run.stem, seconds, unit, before_saving=keep) as monitor:
             try:
-                fitted = fit(run.spec, content, Context(device, machine.threads, monitor)).run
+                context = Context(device, machine.threads, monitor)
+                if run.spec.fits:
+                    from bnnbench.decisions.experiments import run_experiment  # loads SciPy
+
+                    fitted = run_experiment(run.spec, content, context)
+                else:
+                    fitted = fit(run.spec, content, context).run
             except DivergedError as error:
                 raise DivergedError(f"{run.stem} diverged: {error}") from None
             for name in TIMES:

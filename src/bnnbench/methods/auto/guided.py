@@ -22,7 +22,6 @@ from bnnbench.methods.boosting import Boosting
 from bnnbench.methods.context import FitContext
 from bnnbench.methods.costs import Cost
 from bnnbench.methods.mclmc import Microcanonical
-from bnnbench.models.likelihoods import LikelihoodName
 
 _MOST_INPUTS = 24  # the guides speak for the others
 _INPUT_FACTOR, _GUIDE_FACTOR = 0.7, 0.6
@@ -42,11 +41,9 @@ class GuidedNetwork(SizedNetwork):
 
     combining: Literal["residual", "pooled"] = "residual"
 
-    def _sized(
-        self, spec: RunSpec, rows: int, inputs: int, likelihood: LikelihoodName
-    ) -> tuple[Microcanonical, RunSpec]:
+    def _sized(self, spec: RunSpec, rows: int, inputs: int) -> tuple[Microcanonical, RunSpec]:
         shorter = replace(self, effort=_STEP_SHARE * self.effort)
-        return SizedNetwork._sized(shorter, spec, rows, inputs, likelihood)
+        return SizedNetwork._sized(shorter, spec, rows, inputs)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         network = super().cost(spec, size._replace(inputs=min(size.inputs, _MOST_INPUTS) + 4))
@@ -76,9 +73,7 @@ class GuidedNetwork(SizedNetwork):
         inputs = len(self._advice_scaling.columns) - 1
         return replace(context, spec=spec, inputs=inputs, monitor=Context().monitor)
 
-    def _fit_encoded(
-        self, x: np.ndarray, y: np.ndarray, likelihood: LikelihoodName, context: FitContext
-    ) -> None:
+    def _fit_encoded(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         from scipy.optimize import nnls
 
         self._guides, said = Guides.fitted(x, y, context)
@@ -95,7 +90,7 @@ class GuidedNetwork(SizedNetwork):
         self._advice_scaling = even._replace(
             factors=even.factors * _GUIDE_FACTOR * math.sqrt(share)
         )
-        self._sample(self._together(x, advice), y, likelihood, context)
+        self._sample(self._together(x, advice), y, context)
         self._own |= self._guides.state | self._advice_scaling.arrays("advice.")
         if self.combining == "pooled":
             self._linear = Microcanonical(2, _LINEAR_STEPS, _LINEAR_STEPS, _LINEAR_STEPS)

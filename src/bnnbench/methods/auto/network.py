@@ -15,7 +15,6 @@ from bnnbench.methods.costs import Cost
 from bnnbench.methods.mclmc import Microcanonical
 from bnnbench.methods.posterior import LikelihoodSetting
 from bnnbench.methods.shapes import smoothed
-from bnnbench.models.likelihoods import LikelihoodName
 from bnnbench.targets import Target
 
 # From so many training rows on: the network, and its chains.
@@ -30,20 +29,15 @@ _FULL_BUDGET_UP_TO, _GROWING_TIME_UP_TO, _LEAST_SHARE = 1e7, 1.5e8, 0.04
 _START_STEPS = (1500, 60_000)  # two for each row, within these
 _MOST_INPUTS, _RAMPED_COLUMNS, _RAMPS_EACH, _RAMP_FACTOR = 200, 8, 6, 0.8
 _HIDDEN_VARIANCE = 4.0
-_SMALL_COUNT = 50  # the median, below which a negative binomial is worth a candidate
 
 
 @dataclass
 class SizedNetwork(LikelihoodSetting):
-    """`mclmc`, on inputs and a target that it scales itself.
-
-    A heteroscedastic `likelihood` gives way to another where the target has masses or is a count.
-    """
+    """`mclmc`, on inputs and a target that it scales itself."""
 
     activation: Literal["relu", "tanh", "gelu", "silu"] = "relu"
     family: Literal["gaussian", "laplace", "student-t", "hierarchical"] = "gaussian"
     effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
-    unskews: bool = True  # whether it takes the logarithm of a skewed target
     ramps: bool = False  # whether the most important inputs also come cut into ramps
     # The prior variances of the first and the last layer's weights, times their number of inputs.
     input_variance: float = setting(2.0, gt=0)
@@ -54,25 +48,15 @@ class SizedNetwork(LikelihoodSetting):
     engines = Microcanonical.engines
     brief: ClassVar[dict[str, float]] = {"effort": 0.005}
 
-    def _suited(
-        self, y: np.ndarray, context: FitContext
-    ) -> tuple[Target, np.ndarray, LikelihoodName]:
-        """Return the scale, the values and the likelihood that suit these training targets."""
-        target, name, (low, high, step) = context.target, self.likelihood, context.target.support
-        smooth, values = smoothed(target, y, context.seed)
-        unskewed, has_masses = smooth.unskewed(values), bool(target.support.masses(y))
-        if not (has_masses or unskewed.is_transformed):
-            return target.scaled_to(y), y, name
-        if name == "heteroscedastic":
-            is_spread_out = np.isinf(high) and y.var() > step * (y.mean() - low)
-            if is_spread_out and np.median(y - low) < _SMALL_COUNT * step:
-                return target.scaled_to(y), y, "negative-binomial"
-            name = "hurdle" if has_masses else name
-        return unskewed if self.unskews else smooth.scaled_to(values), values, name
+    def _scale(self, y: np.ndarray, context: FitContext) -> tuple[Target, np.ndarray]:
+        """Return the scale on which the training targets are least skewed, and their values."""
+        smooth, values = smoothed(context.target, y, context.seed)
+        unskewed = smooth.unskewed(values)
+        if unskewed.is_transformed or context.target.support.masses(y):
+            return unskewed, values
+        return context.target.scaled_to(y), y
 
-    def _sized(
-        self, spec: RunSpec, rows: int, inputs: int, likelihood: LikelihoodName
-    ) -> tuple[Microcanonical, RunSpec]:
+    def _sized(self, spec: RunSpec, rows: int, inputs: int) -> tuple[Microcanonical, RunSpec]:
         """Return the sampler and its settings, for so many inputs before any are added to them."""
         _, name, chains = max(tier for tier in _TIERS if tier[0] <= rows)
         architecture, effort = Architecture.parse(name), self.effort
@@ -90,12 +74,12 @@ class SizedNetwork(LikelihoodSetting):
             family=None if self.family == "gaussian" else self.family,
         )
         network: Any = {"architecture": architecture, "activation": self.activation, "prior": prior}
-        sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=likelihood)
+        sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=self.likelihood)
         return sampler, replace(spec, evaluation=Evaluation(_DRAWS), **network)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         inputs = min(size.inputs, _MOST_INPUTS)
-        sampler, sized = self._sized(spec, size.train_rows, inputs, self.likelihood)
+        sampler, sized = self._sized(spec, size.train_rows, inputs)
         ramps = self.ramps * _RAMPS_EACH * min(inputs, _RAMPED_COLUMNS)
         return sampler.cost(sized, size._replace(inputs=inputs + ramps))
 
@@ -103,34 +87,28 @@ class SizedNetwork(LikelihoodSetting):
         z = self._scaling(x)
         return with_ramps(z, self._own["ramps"]) if "ramps" in self._own else z
 
-    def _sample(
-        self, z: np.ndarray, y: np.ndarray, likelihood: LikelihoodName, context: FitContext
-    ) -> None:
+    def _sample(self, z: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         inputs = len(self._scaling.columns)
-        self._sampler, spec = self._sized(context.spec, len(y), inputs, likelihood)
+        self._sampler, spec = self._sized(context.spec, len(y), inputs)
         # Kept, so that a stored run means the same under any later recipe.
         self._own["layers"] = np.array([spec.architecture.depth, spec.architecture.width])
-        self._own["likelihood_name"] = np.frombuffer(likelihood.encode(), np.uint8)
         self._sampler.fit(z, y, replace(context, spec=spec, inputs=z.shape[1]))
 
-    def _fit_encoded(
-        self, x: np.ndarray, y: np.ndarray, likelihood: LikelihoodName, context: FitContext
-    ) -> None:
+    def _fit_encoded(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         self._scaling = Scaling.by_importance(x, y, context, _MOST_INPUTS)
         factors, columns = _RAMP_FACTOR * self._scaling.factors, self.ramps * _RAMPED_COLUMNS
         if (ramps := fit_ramps(self._scaling(x), factors, columns, _RAMPS_EACH)).size:
             self._own["ramps"] = ramps
-        self._sample(self._inputs(x), y, likelihood, context)
+        self._sample(self._inputs(x), y, context)
 
     def fit(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
-        self._target, y, likelihood = self._suited(y, context)
+        self._target, y = self._scale(y, context)
         self._own, context = self._target.state(), replace(context, seen=self._target.as_seen)
-        self._fit_encoded(x, self._target.encode(y), likelihood, context)
+        self._fit_encoded(x, self._target.encode(y), context)
         self._own |= self._scaling.arrays()
 
     def restore(self, state: Arrays, context: FitContext) -> None:
-        name: Any = bytes(state.get("likelihood_name", b"")).decode() or self.likelihood
-        self._own, self._sampler = state, Microcanonical(likelihood=name)
+        self._own, self._sampler = state, Microcanonical(likelihood=self.likelihood)
         self._target, self._scaling = context.target.restored(state), Scaling.from_arrays(state)
         architecture = Architecture(*state["layers"].tolist())
         spec = replace(context.spec, architecture=architecture, activation=self.activation)

@@ -50,7 +50,7 @@ Addition = Item | Part | str | dict[str, str]
 
 def _lead(models: Models) -> Iterator[Item]:
     yield from ranking_plot(models)
-    if trained := [model for model in models if not model.shipped]:
+    if trained := [model for model in models if model.has_predictions]:
         yield from _of_predictions(trained)
     yield metrics.ranking_table(models)
 
@@ -79,7 +79,7 @@ def _details(models: Models) -> Iterator[Item]:
     if isinstance(models[0].spec.dataset, TableDataset):
         yield design.columns_table(models[0])
     yield from metrics.metric_tables(models)
-    if not (models := [model for model in models if not model.shipped]):
+    if not (models := [model for model in models if model.has_predictions]):
         return
     if models[0].probing:
         yield samples_plot(models[0])

@@ -116,6 +116,8 @@ def _shipped_design(model: ModelResults, others: Models) -> Design:
 
 def designs(models: Models) -> dict[str, Design]:
     """Return the design of each test split of one dataset. With one seed, each is shared."""
+    if models[0].spec.fits:
+        return {TEST: Design(INDEPENDENT, 1)}
     if taken := [model for model in models if model.shipped]:
         return {TEST: _shipped_design(max(taken, key=lambda model: len(model.runs)), models)}
     owners = {seed: model for model in models for seed in model.runs}

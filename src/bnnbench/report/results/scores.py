@@ -13,14 +13,14 @@ _NAMES = {"log_likelihood": "log-likelihood", "brier": "Brier score", "r_hat": "
 _NAMES |= {"joint_log_likelihood": "joint log-likelihood"}
 _WORDS = {
     word: word.upper()
-    for word in ("rmse", "mae", "crps", "nll", "ece", "sd", "auroc", "roc", "auc")
+    for word in ("rmse", "mae", "crps", "nll", "ece", "sd", "auroc", "roc", "auc", "kl")
 }
 _WORDS |= {"sigma": "σ", "ood": "out-of-domain", "min": "minimum", "max": "maximum"}
 _WORDS |= {percent: f"{percent}%" for percent in ("50", "90", "95")}
 _ACROSS_DATASETS = (
     *("mixture_log_likelihood", "rmse", "mixture_crps", "mixture_interval_score_90"),
     *("mixture_calibration_error", "accuracy", "nll", "ece", "brier", "roc_auc"),
-    "joint_log_likelihood",
+    *("joint_log_likelihood", "marginal_kl"),
 )
 
 
@@ -88,7 +88,7 @@ def headline(models: Models) -> Score:
     """Return the score that ranks these models: the first of their target's that all have."""
     ((task, _),) = Counter(model.target.task for model in models).most_common(1)
     models = [model for model in models if model.target.task == task]
-    wanted = [models[0].target.ranked_by, *models[0].target.stand_ins]
+    wanted = ["regret", "joint_kl", models[0].target.ranked_by, *models[0].target.stand_ins]
     common = (metric for metric in wanted if all(model.has(metric) for model in models))
     return score_of(models, next(common, wanted[-1]))
 
@@ -108,6 +108,9 @@ def ranking_scores(models: Models) -> list[Score]:
     """Return the headline of one dataset's models, the scores that go with it, and the user's."""
     target = models[0].target
     metrics = [headline(models).metric, *target.companions, target.coverage, *models[0].own_metrics]
+    if models[0].spec.fits:
+        metrics = [metrics[0], *(name for name, _ in models[0].scores if name in BUILT_IN)]
+    metrics += ["joint_log_likelihood"] * any(m.has("joint_log_likelihood") for m in models)
     return [general(models, metric) for metric in dict.fromkeys(metrics)]
 
 

@@ -44,7 +44,7 @@ def _best(score: Score, best: ModelResults, is_alone: bool) -> str:
     text = f"On {best.dataset_label}, “{best.label}”{marks(best)} {claim} "
     text += to_error(found.mean, found.standard_error)
     text += f" (95% interval {interval(found)})" if math.isfinite(found.lower) else ""
-    if (beside := best.target.companions[0]) != score.metric:
+    if (beside := best.target.companions[0]) != score.metric and best.has(beside):
         value = best.mean(beside)
         shown = f"{value:.1%}" if BUILT_IN[beside].is_share else number(value)
         text += f", at an {score_of([best], beside).name} of {shown}"
@@ -86,7 +86,8 @@ def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
 def _use_of_inputs(score: Score, ordered: Models) -> Iterator[str]:
     """Say so if no model is shown to beat the baseline, and whether more rows might show it."""
     baseline = next((model for model in ordered if model.spec.method == _BASELINE), None)
-    if baseline is None or not (rivals := [m for m in ordered if m.spec.method != _BASELINE]):
+    rivals = [model for model in ordered if model.spec.method != _BASELINE]
+    if baseline is None or baseline.spec.fits or not rivals:
         return
     gaps = [score.difference(baseline, rival) for rival in rivals]
     if any(gap.is_significant and gap.mean * score.towards_worse > 0 for gap in gaps):

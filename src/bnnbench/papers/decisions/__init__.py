@@ -1,0 +1,1 @@
+"""The Neural Testbed, and Bayesian optimisation."""
