@@ -8,23 +8,27 @@ from typing import Any
 
 from bnnbench.targets import Target
 
-_KINKS = {"ramps": True, "input_variance": 4.0}
-_CURVES = {"activation": "silu", "family": "hierarchical"}  # and inputs that do not matter
-# By the kind of target: the sampled networks, and the one candidate that is no network.
+_SHAPED: dict[str, Any] = {"likelihood": "mixture"}
+_MANY: dict[str, Any] = {"draws": 256}  # a probability costs far less than a mixture's quantiles do
+# By the kind of target: the sampled networks, and the one candidate that is no network. Ramps are
+# for kinks and steps, and the hierarchical prior for inputs that do not matter.
 _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
     "regression": (
         [
-            ("auto-guided", {"likelihood": "mixture", "input_variance": 1.0}),
-            ("auto-network", {"likelihood": "mixture"} | _KINKS),
-            ("auto-network", {"likelihood": "mixture"} | _CURVES),
+            ("auto-guided", _SHAPED | {"input_variance": 1.0}),
+            ("auto-network", _SHAPED | {"ramps": True, "input_variance": 4.0}),
+            ("auto-network", _SHAPED | {"activation": "silu", "family": "hierarchical"}),
         ],
-        "auto-gp",  # for few rows
+        "auto-gp",
     ),
     "classes": (
         [
-            ("auto-guided", {"output_variance": 4.0, "combining": "pooled"}),
-            ("auto-network", {"output_variance": 4.0} | _KINKS),
-            ("auto-network", {"output_variance": 8.0} | _CURVES),
+            ("auto-guided", _MANY | {"combining": "pooled", "output_variance": 4.0}),
+            ("auto-network", _MANY | {"ramps": True, "input_variance": 1.0}),
+            (
+                "auto-network",
+                _MANY | {"family": "hierarchical", "input_variance": 4.0, "output_variance": 8.0},
+            ),
         ],
         "boosting",
     ),

@@ -19,7 +19,6 @@ from bnnbench.targets import Target
 
 # From so many training rows on: the network, and its chains.
 _TIERS = ((0, "2x16", 4), (1500, "2x32", 4), (5000, "3x32", 2))
-_DRAWS = 64
 _USUAL_STEPS, _FEWEST_STEPS = 1500, 20
 _TRIAL_SHARE = 0.5  # of the steps. A trial only has to rank its candidate
 _MORE_STEPS_BELOW, _MOST_SHARE = 750, 4  # rows. Few rows need Metropolis, whose steps are short
@@ -38,6 +37,7 @@ class SizedNetwork(LikelihoodSetting):
     activation: Literal["relu", "tanh", "gelu", "silu"] = "relu"
     family: Literal["gaussian", "laplace", "student-t", "hierarchical"] = "gaussian"
     effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
+    draws: int = setting(64, ge=2, le=100_000)  # that predict
     ramps: bool = False  # whether the most important inputs also come cut into ramps
     # The prior variances of the first and the last layer's weights, times their number of inputs.
     input_variance: float = setting(2.0, gt=0)
@@ -75,7 +75,7 @@ class SizedNetwork(LikelihoodSetting):
         )
         network: Any = {"architecture": architecture, "activation": self.activation, "prior": prior}
         sampler = Microcanonical(chains, start_steps, steps, steps, likelihood=self.likelihood)
-        return sampler, replace(spec, evaluation=Evaluation(_DRAWS), **network)
+        return sampler, replace(spec, evaluation=Evaluation(self.draws), **network)
 
     def cost(self, spec: RunSpec, size: Size) -> Cost:
         inputs = min(size.inputs, _MOST_INPUTS)
