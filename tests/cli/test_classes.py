@@ -68,7 +68,7 @@ def test_predict_writes_the_class_its_probabilities_and_a_set(run, tmp_path, cap
     found = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert found["prediction"][0] == "'=a" and found["set_80"].tolist() == ["'=a", "b & c | d"]
     assert_allclose(found[[f"probability_{name}" for name in CLASSES]].sum(axis=1), 1, 1e-5)
-    with pytest.raises(UserError, match="Leave out --quantiles"):
+    with pytest.raises(UserError, match="Leave out --above"):
         call(run, tmp_path / "new.csv", above=[1])
 
 

@@ -17,6 +17,7 @@ from bnnbench.core.specs import RunSpec
 from bnnbench.core.wording import choices, count
 from bnnbench.datasets.inputs.encoding import Encoding, joined_flags
 from bnnbench.datasets.tables.names import name_rows
+from bnnbench.fitting.conformal import usual_kind
 from bnnbench.fitting.model import Model
 from bnnbench.store.runs import read_run, write_run
 
@@ -130,8 +131,9 @@ class ServedModel(Model, ABC):
         for name, values in shares.items():
             if not all(0 < value < 1 for value in values):
                 raise UserError(f"{name} = {values}: Each must lie between 0 and 1, such as 0.9.")
-        kind = self.settings.conformal or self.run.target.conformal_kinds[-1]
-        return kind if intervals == "conformal" else None
+        if intervals in self.run.target.conformal_kinds:
+            return intervals
+        return usual_kind(self.run) if intervals == "conformal" else None
 
 
 def row_labels(given: Any, rows: int) -> np.ndarray:

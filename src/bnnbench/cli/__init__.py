@@ -142,7 +142,15 @@ def _add_table_commands(commands: Any) -> None:
     suggest.add_argument("--label", help="for classes: the one whose probability is the value")
     suggest.add_argument("--seed", type=int, default=0, help="of the draws (default: 0)")
     numbers: dict[str, Any] = _MANY | {"type": float}
-    predict.add_argument("--intervals", metavar="KIND", help="full, conformal or gaussian")
+    predict.add_argument(
+        "--intervals", metavar="KIND", help="full, conformal, gaussian, or per_class for sets"
+    )
+    predict.add_argument(
+        "--threshold", metavar="CLASS=P", help="answer this class from that probability up", **_MANY
+    )
+    predict.add_argument(
+        "--costs", metavar="CLASS=COST", help="of missing a row of a class (default: 1)", **_MANY
+    )
     predict.add_argument(
         "--levels", metavar="P", help="of intervals or sets, such as 0.9", **numbers
     )

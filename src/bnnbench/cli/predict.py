@@ -18,6 +18,7 @@ from bnnbench.api.suggestions import apart_from
 from bnnbench.core.arrays import Arrays
 from bnnbench.core.errors import UserError
 from bnnbench.core.files import write_atomically
+from bnnbench.core.wording import listing
 from bnnbench.datasets.inputs.encoding import Encoding
 from bnnbench.datasets.tables.files import read_sheet
 from bnnbench.datasets.tables.layout import Hints
@@ -58,8 +59,10 @@ def main(
         raise UserError(
             f"{run} classifies images or text. Use bnnbench.load(run).predict from Python."
         )
-    if asked.keys() - {name for each in models for name in each.options}:
-        raise UserError(f"{model.target!r} has classes. Leave out --quantiles and --above.")
+    if unfit := sorted(asked.keys() - {name for each in models for name in each.options}):
+        options = listing(f"--{name}" for name in unfit)
+        raise UserError(f"{model.target!r} has {model.run.target.noun}. Leave out {options}.")
+    asked |= {name: _by_class(asked[name]) for name in ("threshold", "costs") if name in asked}
     encoding = model.encoding if isinstance(model.encoding, Encoding) else None
     hints = Hints((), sheet, decimal, header, keeps_empty_rows=True)
     given, features = read_rows(rows, encoding, hints, date_order)
@@ -82,6 +85,13 @@ def main(
     for warning in [each for each in said if each.category is UnusualRowsWarning][:1]:
         marked = f"The column {[*columns][-1]} marks them."
         print(f"{given.source}: {warning.message}\n{marked}", file=sys.stderr)
+
+
+def _by_class(words: list[str]) -> dict[str, str] | str:
+    """Read words such as sick=0.2. Any others stay text, for the model to take or refuse."""
+    if all("=" in word for word in words):
+        return dict(word.rpartition("=")[::2] for word in words)
+    return " ".join(words)
 
 
 def read_rows(

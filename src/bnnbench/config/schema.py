@@ -152,7 +152,7 @@ class Candidates(Sections):
 class Grid(Candidates):
     datasets: Axis[Name]
     seeds: Seeds | None = None
-    conformal: Axis[Literal["none", "plain", "scaled"]] = ["none"]
+    conformal: Axis[Literal["none", "plain", "scaled", "per_class"]] = ["none"]
     calibration_fraction: Axis[Fraction] = [0.2]
     final: bool = False
     joint: bool = False

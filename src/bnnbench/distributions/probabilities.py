@@ -17,6 +17,22 @@ def _entropy(logs: np.ndarray) -> np.ndarray:
     return -(np.exp(logs) * logs).sum(axis=-1)
 
 
+def kept_apart(scores: ArrayLike, classes: ArrayLike) -> np.ndarray:
+    """Raise conformal scores, which lie from 0 to 1, into a range of their class's own.
+
+    One sorted array then holds every class's scores, and is stored as any others are.
+    """
+    return np.add(scores, 2.0 * (np.asarray(classes) + 1))
+
+
+def _limits(scores: np.ndarray, level: float, classes: int) -> np.ndarray:
+    """Return the conformal score of a level: one for all classes, or each one's if `kept_apart`."""
+    if not len(scores) or scores[0] < kept_apart(-0.5, 0):
+        return conformal_score(scores, level)
+    own = np.split(scores, np.searchsorted(scores, kept_apart(-0.5, range(1, classes))))
+    return np.array([conformal_score(s - kept_apart(0, c), level) for c, s in enumerate(own)])
+
+
 class Probabilities(Predictive):
     """Class probabilities as (rows, classes), or an ensemble's as (members, rows, classes).
 
@@ -24,6 +40,7 @@ class Probabilities(Predictive):
     """
 
     # The sorted values of 1 − p(own class) on calibration rows, which make its sets conformal.
+    # If they are `kept_apart`, the sets hold their level within each class (Vovk 2012).
     scores: np.ndarray | None = None
 
     def __init__(self, values: ArrayLike, logs: bool = False) -> None:
@@ -65,12 +82,13 @@ class Probabilities(Predictive):
         at most the score of that level.
         """
         if self.scores is not None:
-            least = np.minimum(1 - conformal_score(self.scores, level), self.confidence)
+            limits = _limits(self.scores, level, self.mean.shape[1])
+            least = np.minimum(1 - limits, self.confidence[:, None])
         else:
             falling = -np.sort(-self.mean, axis=1)
             is_needed = falling.cumsum(axis=1) - falling < level - RANK_SLACK
-            least = np.where(is_needed, falling, 1).min(axis=1)
-        return self.mean >= least[:, None] * (1 - RANK_SLACK)
+            least = np.where(is_needed, falling, 1).min(axis=1, keepdims=True)
+        return self.mean >= least * (1 - RANK_SLACK)
 
     def log_density(self, y: ArrayLike) -> np.ndarray:
         return self.logs[np.arange(len(self)), np.asarray(y, int)]

@@ -12,7 +12,7 @@ from bnnbench.core.errors import UserCodeError
 from bnnbench.core.support import Stated
 from bnnbench.core.wording import listing
 from bnnbench.distributions.base import Predictive
-from bnnbench.distributions.probabilities import Probabilities
+from bnnbench.distributions.probabilities import Probabilities, kept_apart
 from bnnbench.models.likelihoods import Categorical
 from bnnbench.targets.base import Target
 
@@ -32,7 +32,7 @@ class Classes(Target):
     task, noun, verb = "classes", "classes", "classify"
     regions = "prediction sets"
     has_sigma = False
-    conformal_kinds = ("plain",)
+    conformal_kinds = ("per_class", "plain")
     # A small table's accuracy moves in steps, and ignores how sure a model is.
     ranked_by, companions = "nll", ("accuracy", "brier", "ece")
     coverage, loss = "set_coverage_90", "nll"
@@ -129,7 +129,8 @@ class Classes(Target):
 
     def conformal_scores(self, predictive: Probabilities, y: np.ndarray, kind: str) -> np.ndarray:
         """A row's score is 1 less the probability of its own class."""
-        return -np.expm1(predictive.log_density(y))
+        scores = -np.expm1(predictive.log_density(y))
+        return kept_apart(scores, y) if kind == "per_class" else scores
 
     def conformalised(self, predictive: Probabilities, scores: np.ndarray, kind: str) -> Predictive:
         """Change the prediction sets, and leave the probabilities as they are."""
