@@ -42,6 +42,7 @@ def test_each_target_gets_a_ranking_a_verdict_and_a_model_of_all_rows(found):
     assert heat.rmse == pytest.approx(2, rel=0.15) and baseline.model == "mean"
     assert baseline.rmse == pytest.approx(plant(500, 0).heat.std(), rel=0.15)
     assert found.verdict.count("linear” has the best test NLL") == 2
+    assert repr(found).startswith("On heat, the best model") and "On state, the" in found.summary
     for model in found.models.values():
         assert list(model.encoding.kinds) == ["x", "site"]
     assert found.models["heat"].run.target.mean == pytest.approx(plant(500, 0).heat.mean())

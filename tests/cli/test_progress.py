@@ -31,16 +31,17 @@ def run(project, *options):
 
 
 def test_a_terminal_gets_one_live_line_and_then_the_verdict(project):
-    screen, end = pty.openpty()
-    call = subprocess.Popen(RUN, cwd=project.folder, stdout=end, stderr=end)
+    (screen, end), terminal = pty.openpty(), os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    call = subprocess.Popen(RUN, cwd=project.folder, stdout=end, stderr=end, env=terminal)
     os.close(end)
     shown = b""
     with suppress(OSError):  # as Linux ends a terminal's output
         while chunk := os.read(screen, 4096):
             shown += chunk
     os.close(screen)
-    before, *updates, after = shown.decode().split("\r\x1b[K")
-    assert call.wait() == 0 and updates and not any("\n" in line for line in updates)
+    before, *updates, after = shown.decode().split("\x1b[2K")
+    assert call.wait() == 0 and any("0 of 1 run done" in line and "━" in line for line in updates)
+    assert before.startswith("Snakemake's log is") and before.count("\n") == 1
     assert after.strip().startswith("mine: On small") and "report.html" in after
     assert "rule train" not in before + after
     (log,) = project.results.glob("logs/snakemake-*.log")

@@ -70,7 +70,8 @@ def test_the_diagram_and_the_verdict_part_only_the_large_shift(results):
     (plot,) = critical_difference_plot(results, score_of(results.models, "rmse"))
     bars = [list(line.get_xdata()) for line in plot.figure.axes[0].lines if line.get_gid()]
     assert bars[0] == list(results.ranks("rmse").mean_rank[:2])
-    (verdict,) = findings(results)
+    verdict, *places = findings(results)
+    assert places[-1].startswith(f"“{LABEL}, shift=3.0” is in place 3")
     assert f"better than for “{LABEL}, shift=3.0”, but the test cannot tell it" in verdict
 
 

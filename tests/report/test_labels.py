@@ -58,4 +58,4 @@ def test_a_budget_among_the_params_is_stated_for_candidates_too(tmp_path):
     plan = make_plan(tmp_path, methods={"best": {"select": grid}}, grid=changes)
     text = captions.budget(untrained(plan).models)
     assert text.startswith("Budget: 1 seed; for mclmc, ")
-    assert text.endswith("4,000 start steps, 50 to 2,000 tuning steps and sampling_steps=auto.")
+    assert text.endswith("50 to 2,000 tuning steps and an automatic number of sampling steps.")

@@ -31,7 +31,7 @@ def test_one_command_builds_everything_and_says_where(built):
     project, output = built
     assert job_counts(output)["train"] == 1
     assert f"The results are in {project.results}" in output
-    assert "bnnbench plan --configfile my.yaml --config preset=thesis" in output
+    assert "preset=thesis" not in output  # that advice is for the built-in studies
     for name in ("metrics.csv", "tables/errors-small.tex", "figures/curves-small.pdf"):
         assert (project.results / "mine" / name).stat().st_size
     assert "small-2x8-s05" in (project.results / "tables.tex").read_text()

@@ -1,7 +1,6 @@
 """`bnnbench compare`: several methods on one table, with no config to write."""
 
 import shlex
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,22 +11,21 @@ from bnnbench.store.folder import COMPARISON
 if TYPE_CHECKING:
     from bnnbench.launch.comparison import Outcome
 
-_WIDTH = 100
-
 
 def _show(outcome: "Outcome") -> None:
     from bnnbench.cli.project import print_columns
+    from bnnbench.launch.messages import paragraph
     from bnnbench.report.tables.metrics import ranking_table
     from bnnbench.report.text.verdicts import verdict_on
 
     results = outcome.results
+    opening = [text for target in outcome.targets for text in outcome.openings[target.dataset]]
+    print("\n".join([*map(paragraph, opening), *(f"\n{line}" for line in outcome.notices)]))
     for target in outcome.targets:
         table = ranking_table(models := results.by_dataset[target.dataset])
-        print(f"\n{textwrap.fill(table.caption, _WIDTH)}\n")
+        print(f"{paragraph(table.caption)}\n")
         print_columns([table.header, *table.parts[""]], table.text_columns)
-        print(f"\n{textwrap.fill(verdict_on(models), _WIDTH)}")
-    for line in outcome.notices:
-        print(f"\n{line}")
+        print(paragraph(verdict_on(models)))
     print(f"\nThe report is {outcome.page}.")
     if outcome.models:
         is_usual = results.study.name == COMPARISON

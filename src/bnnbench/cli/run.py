@@ -27,6 +27,20 @@ Run the pipeline in this folder, with the settings of bnnbench.yaml if there is 
 Any other option goes to Snakemake: see `snakemake --help`.
 `bnnbench plan` estimates the time, and `bnnbench status` shows each run in progress."""
 
+# Snakemake says these before its log can be moved to a file, and only --quiet=all, which would hide
+# its errors too, stops them. So it starts behind a filter.
+_BANNER = (
+    "Using (workflow specific |profile|shell)|Assuming unrestricted|Building DAG|Group jobs"
+    "|Provided (cores|resources|remote nodes)|Rules claiming"
+)
+_FILTERED = """
+import logging, re, snakemake.cli as cli
+is_kept = lambda text: not re.match({!r}, str(text))
+logging.getLogger("snakemake.logging").addFilter(lambda record: is_kept(record.msg))
+cli.print = lambda text="", *more, **keys: is_kept(text) and print(text, *more, **keys)
+cli.main()
+"""
+
 
 def main(options: list[str]) -> None:
     """Replace this process with Snakemake, so that signals reach it."""
@@ -42,8 +56,11 @@ def main(options: list[str]) -> None:
     parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", type=Path)
     # Snakemake reads them first, and answers a missing or a malformed one with a traceback.
     user_settings(parser.parse_known_args(options)[0].configfile or [], {})
+    program = ["-m", "snakemake"]
     if "--verbose" not in options:
+        is_dry = any(re.fullmatch(r"--dry-?run|-[a-zA-Z]*n[a-zA-Z]*", each) for each in options)
+        program = ["-c", _FILTERED.format(_BANNER + "|Job stats" * (not is_dry))]
         os.environ[QUIET_VARIABLE] = "1"
-        options = ["--quiet=host", *options]  # its banner comes before the log can be moved
+        options = ["--quiet=host", *options]
     options = snakemake_options([option for option in options if option != "--verbose"])
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *options])
+    os.execv(sys.executable, [sys.executable, "-P", *program, *options])

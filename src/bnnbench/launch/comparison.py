@@ -13,10 +13,11 @@ from bnnbench.core.files import locked
 from bnnbench.core.specs import Size
 from bnnbench.core.wording import count, duration
 from bnnbench.datasets.kinds import build
-from bnnbench.datasets.tables.notes import describe
+from bnnbench.datasets.tables.notes import Notes, describe
 from bnnbench.fitting.conformal import with_scores_of
 from bnnbench.launch import messages
 from bnnbench.launch.field import Field, TargetColumn
+from bnnbench.launch.pace import Pace, measure_pace
 from bnnbench.launch.snakemake import count_cores, run_watched
 from bnnbench.launch.standby import Standby
 from bnnbench.methods.registry import runner_for
@@ -30,8 +31,9 @@ from bnnbench.store.datasets import write_dataset
 from bnnbench.store.outputs import claim, publish
 from bnnbench.store.runs import read_run, run_file
 
-# What a job, a declared operation and a predicted row take on a laptop's core, and all the rest.
+# What a job, a declared operation and a predicted row take on a reference core, and all the rest.
 _JOB_SECONDS, _FLOPS, _ROW_SECONDS, _OTHER_SECONDS = 1.5, 6e10, 5e-5, 12
+_MOST_FEATURES = 20
 
 
 @dataclass(frozen=True)
@@ -40,31 +42,43 @@ class Outcome:
     targets: Sequence[TargetColumn]
     models: dict[str, Path]  # by target column, unless a winner cannot be stored
     code: list[str]  # the user's, that loading them needs
+    openings: dict[str, list[str]]  # by dataset: the paragraphs of its plain verdict
     notices: list[str]
     page: Path
 
 
-def _seconds(run: PlannedRun, size: Size) -> float:
+def _seconds(run: PlannedRun, size: Size, pace: Pace) -> float:
     if run.trials or run.spec.use:
-        return _JOB_SECONDS
+        return _JOB_SECONDS * pace.python
     flops = runner_for(run.spec).cost(run.spec, size).flops
-    return _JOB_SECONDS + flops / _FLOPS + _ROW_SECONDS * size.rows
+    return _JOB_SECONDS * pace.python + (flops / _FLOPS + _ROW_SECONDS * size.rows) * pace.numbers
 
 
 def expected_time(plan: Plan, targets: Sequence[TargetColumn], cores: int) -> str:
-    """Estimate from the declared costs, as measuring would be much of a short comparison."""
+    """Scale the declared costs to this processor. Timing each method would take too long."""
     (study,), sizes = plan.studies.values(), {target.dataset: target.size for target in targets}
-    work, refits = 0.0, dict.fromkeys(sizes, 0.0)
+    work, refits, pace = 0.0, dict.fromkeys(sizes, 0.0), measure_pace()
     for model in study.models:
         runs = (plan.runs[stem] for stem in model.runs.values())
         jobs = (plan.runs[s] for run in runs for s in (run.stem, *run.trials, *run.refits))
-        own = [(job, _seconds(job, sizes[model.dataset])) for job in jobs if not job.finished]
+        own = [(job, _seconds(job, sizes[model.dataset], pace)) for job in jobs if not job.finished]
         work += sum(seconds for _, seconds in own)
         again = sum(seconds for job, seconds in own if not job.spec.held_out) / len(model.runs)
         refits[model.dataset] = max(refits[model.dataset], again)
-    seconds = _OTHER_SECONDS + (work + sum(refits.values())) / cores
+    seconds = _OTHER_SECONDS * pace.python + (work + sum(refits.values())) / min(cores, pace.cores)
     more = ", and what your own methods take" * any(run.spec.use for run in plan.pending)
     return f"roughly {duration(seconds)} on {count(cores, 'core')}{more}"
+
+
+def _reading(notes: Notes) -> list[str]:
+    """Describe how a table was read. Of very many features, only the first are listed."""
+    features = [column for column in notes["columns"] if column["role"] == "feature"]
+    if len(features) <= _MOST_FEATURES:
+        return describe(notes)
+    hidden = features[_MOST_FEATURES // 2 :]
+    shown = notes.copy()
+    shown["columns"] = [column for column in notes["columns"] if column not in hidden]
+    return [*describe(shown), f"The report lists {len(hidden):,} more features."]
 
 
 def _model_file(winner: ModelResults, final: str) -> bytes:
@@ -94,7 +108,7 @@ def carry_out(
         raise ConfigError(f"name = {name!r}: That is a built-in study. Choose another.")
     available, config = count_cores(cores), settings | field.config(name, targets, splits)
     folder, grids = _planned(config).folder, config["studies"][name]
-    print("\n".join(describe(targets[0].notes)), flush=True)
+    print("\n".join(_reading(targets[0].notes)), flush=True)
     saved, page = folder.study(name) / "config.yaml", folder.study(name) / folder.page.name
     # A file for each table and target, so that `clean` keeps the runs of every comparison.
     own = folder.state / "compare" / f"{digest(name, repr(config['datasets']))}.yaml"
@@ -140,6 +154,7 @@ def carry_out(
         for column, final in zip(winners, plan.studies[name].finals, strict=True):
             files[models[column]] = _model_file(winners[column], final)
         publish(folder, folder.stamp(stage, "0"), files)
+        openings, notices = messages.openings(plan, name), messages.notices(plan) + notices
     methods = {best.coordinates["method"] for best in winners.values()}
     code = [reference for method, reference in field.own.items() if method in methods]
-    return Outcome(results, targets, models, code, messages.notices(plan) + notices, page)
+    return Outcome(results, targets, models, code, openings, notices, page)

@@ -23,6 +23,8 @@ from bnnbench.planning import defaults
 from bnnbench.planning.entries import require_known
 from bnnbench.targets import Target
 
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
 
 @dataclass(frozen=True)
 class TargetColumn:
@@ -48,6 +50,8 @@ def read_targets(path: Path, columns: Sequence[str], keys: dict[str, Any]) -> li
     for number, column in enumerate(columns or [""], 1):
         name, entry = stem, {"path": str(path), "one_hot_up_to": defaults.ONE_HOT_UP_TO} | keys
         entry |= {"target": column} if column else {}
+        if path.suffix.lower() in _COMPRESSED:  # its name would be shown as data-csv
+            entry.setdefault("label", Path(path.stem).stem)
         if others := [other for other in columns if other != column]:
             drop: Any = entry.get("drop", [])
             entry |= {

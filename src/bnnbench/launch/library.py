@@ -38,6 +38,7 @@ class Comparison:
     notices: list[str]
     models: dict[str, ServedModel]  # by target: the winners, on all rows
     report: Path
+    summary: str = ""  # the verdict in plain words, then how the rows were split and any cautions
 
     @property
     def model(self) -> ServedModel:
@@ -52,7 +53,8 @@ class Comparison:
         return next(iter(self.models.values()))
 
     def __repr__(self) -> str:
-        return "\n\n".join([self.ranking.to_string(index=False), self.verdict, *self.notices])
+        ranking = self.ranking.to_string(index=False)
+        return "\n\n".join([self.summary, *self.notices, ranking, self.verdict])
 
 
 def _stored(frame: pd.DataFrame, folder: ResultsFolder) -> Path:
@@ -128,6 +130,7 @@ def compare(
         outcome.notices,
         {column: load(file, outcome.code) for column, file in outcome.models.items()},
         outcome.page,
+        "\n\n".join(text for each in targets for text in outcome.openings[each.dataset]),
     )
 
 

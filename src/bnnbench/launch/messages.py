@@ -1,5 +1,6 @@
 """What the pipeline says before it starts, when it waits and when it ends."""
 
+import json
 import os
 import shlex
 import textwrap
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from bnnbench.config.load import load_settings
 from bnnbench.core.errors import StoreError
 from bnnbench.core.specs import LabelledDataset
 from bnnbench.core.wording import count, duration
@@ -57,11 +59,20 @@ def notices(plan: Plan) -> list[str]:
     return [f"Notice: {line}" for line in dict.fromkeys(lines)]
 
 
+def openings(plan: Plan, study: str) -> dict[str, list[str]]:
+    """Return the paragraphs that a study's report opens with for each of the user's tables."""
+    return json.loads(plan.folder.section(study, "openings").read_text("utf-8"))
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    """Wrap a text for the terminal, after an empty line. An option is never broken."""
+    return "\n" + textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False)
+
+
 def _verdicts(plan: Plan) -> Iterator[str]:
     for name in plan.studies:
-        if found := _lines(plan, name, "findings"):
-            more = " The report has more." * (len(found) > 1)
-            yield "\n" + textwrap.fill(f"{name}: {found[0]}{more}", 100, subsequent_indent="  ")
+        for place, line in enumerate(_lines(plan, name, "summary")):
+            yield paragraph(f"  {line}" if place else f"{name}: {line}", "  ")
 
 
 def _configfiles(files: Sequence[Path]) -> str:
@@ -103,7 +114,7 @@ def success(plan: Plan, files: Sequence[Path]) -> str:
     lines += [*notices(plan), *_unavailable(plan)]
     if plan.options.allow_missing and plan.pending:
         lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")
-    if plan.options.preset == "quick":
+    if plan.options.preset == "quick" and plan.studies.keys() & load_settings({}).studies.keys():
         options = f"{_configfiles(files)} --config preset=thesis"
         lines += [
             "This was the quick preset. For the full protocol and its cost:",

@@ -3,7 +3,6 @@
 import atexit
 import os
 import re
-import shutil
 import sys
 import threading
 import time
@@ -22,7 +21,6 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _FIRST_LINE_AFTER, _LINES_SLOW_BY, _MOST_BETWEEN_LINES = 10, 1.3, 900  # without a terminal
 _JOB_MINUTES = 0.05  # that any job takes, however little it computes
 _TELLING, _TELLING_SECONDS = 0.2, 60  # before either, start-up would swamp an estimate
-_ERASE = "\r\x1b[K"
 _LAST_LINES = 15
 
 
@@ -56,7 +54,7 @@ def describe(
 
 
 class Progress(threading.Thread):
-    """One live line on a terminal. Elsewhere, whole lines at ever longer intervals."""
+    """A live bar on a terminal. Elsewhere, whole lines at ever longer intervals."""
 
     def __init__(self, plan: Plan, stream: TextIO) -> None:
         super().__init__(daemon=True)
@@ -77,22 +75,39 @@ class Progress(threading.Thread):
             self._done, self._took = len(done), seconds
         return describe(self._plan, done, running, self._took, seconds - self._took)
 
-    def run(self) -> None:
-        started, is_live = time.monotonic(), self._stream.isatty()
-        pause = _SECONDS_BETWEEN_LOOKS if is_live else _FIRST_LINE_AFTER
-        while not self._has_ended.wait(pause):
-            seconds = time.monotonic() - started
-            line = f"[{duration(seconds)}] {self._look(seconds)}"
-            if is_live:
-                self._stream.write(_ERASE + line[: shutil.get_terminal_size().columns - 1])
+    def _show_bar(self, started: float) -> None:
+        from rich import console, progress, table  # here, since every job imports this module
+
+        text = table.Column(no_wrap=True, overflow="ellipsis", ratio=1)
+        with progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TimeElapsedColumn(),
+            progress.BarColumn(20),
+            progress.TextColumn("{task.description}", markup=False, table_column=text),
+            console=console.Console(file=self._stream, force_jupyter=False),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            expand=True,
+        ) as bar:
+            bar.console.show_cursor()  # or a killed command would leave it hidden
+            steps = len(self._plan.pending) + 1  # the last is the report
+            task, pause = bar.add_task("Starting", total=steps), _SECONDS_BETWEEN_LOOKS
+            while not self._has_ended.wait(pause):
+                line = self._look(seconds := time.monotonic() - started)
                 # A long plan on a slow file system must not keep a core busy.
                 pause = max(_SECONDS_BETWEEN_LOOKS, 50 * (time.monotonic() - started - seconds))
-            else:
-                self._stream.write(f"{line}\n")
-                pause = min(pause * _LINES_SLOW_BY, _MOST_BETWEEN_LINES)
-            self._stream.flush()
-        self._stream.write(_ERASE * is_live)
-        self._stream.flush()
+                bar.update(task, description=line, completed=self._done, refresh=True)
+
+    def run(self) -> None:
+        started, pause = time.monotonic(), float(_FIRST_LINE_AFTER)
+        if self._stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown"):
+            self._show_bar(started)
+        while not self._has_ended.wait(pause):
+            seconds = time.monotonic() - started
+            print(f"[{duration(seconds)}] {self._look(seconds)}", file=self._stream, flush=True)
+            pause = min(pause * _LINES_SLOW_BY, _MOST_BETWEEN_LINES)
 
     def end(self) -> None:
         self._has_ended.set()

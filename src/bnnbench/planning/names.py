@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bnnbench.core.specs import TOP_LEVEL_PARAMS, LayerPrior, Prior, Sampling, Sigma
 from bnnbench.core.splits import FIXED_COLUMNS, STANDARD_SETTINGS
+from bnnbench.methods.auto import RECIPES
 from bnnbench.planning.entries import Columns
 from bnnbench.planning.grids import Cell
 from bnnbench.targets import target_of
@@ -161,7 +162,7 @@ def _for_a_reader(cell: Cell, key: str, value: Any) -> str:
     if key == "architecture":
         return cell.net.label or str(value)
     if key == "conformal":
-        return f"{value} conformal" if cell.spec.conformal else ""
+        return f"{value} conformal".replace("_", "-") if cell.spec.conformal else ""
     if key == "transform":
         return f"{value} scale" if cell.spec.transform else ""
     if key == "sigma_spec":
@@ -210,7 +211,9 @@ def _budget(cell: Cell) -> dict[str, dict[str, list[Any]]]:
     for contender in (each.contender for each in cell.candidates or [cell]):
         for name, value in contender.shown.items():
             if name in contender.runner.brief:
-                own = found.setdefault(contender.label or contender.name, {})
+                # The user asked for a recipe by its name, and knows nothing of its parts'.
+                owner = cell.contender if cell.contender.name in RECIPES else contender
+                own = found.setdefault(owner.label or owner.name, {})
                 own.setdefault(name, []).append(value)
     return found
 

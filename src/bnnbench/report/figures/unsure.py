@@ -28,7 +28,7 @@ def _losses(stored: Arrays, has_classes: bool) -> np.ndarray:
     return np.array([expected, predictive.mean.argmax(axis=1) != y])
 
 
-def _bins(feature: Feature) -> list[np.ndarray]:
+def bins_of(feature: Feature) -> list[np.ndarray]:
     """Return masks of about equally many rows, or of the commonest categories, unless small."""
     values, known = feature.values, ~feature.missing
     if feature.kind != "category" and known.any():
@@ -41,13 +41,14 @@ def _bins(feature: Feature) -> list[np.ndarray]:
     return [known & (values == name) for name in kept]
 
 
-def _places(axes: Axes, feature: Feature, bins: list[np.ndarray]) -> np.ndarray:
+def places(axes: Axes, feature: Feature, bins: list[np.ndarray]) -> np.ndarray:
     """Set up the x axis for a column, and return where each bin lies on it."""
     x = np.array([np.median(feature.values[rows]) for rows in bins])
     axes.set_xlabel(wrapped(feature.name, 32))
     if feature.kind == "category":
         labels = [clipped(feature.levels[int(code)]) for code in x]
         axes.set_xticks(range(len(x)), labels, rotation=30, ha="right")
+        axes.set_xlim(-0.5, len(x) - 0.5)
         return np.arange(len(x))
     if feature.kind == "date":
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)
@@ -69,7 +70,7 @@ def unsure_plot(model: ModelResults) -> Iterator[Plot]:
     # Each seed has a level of its own, which is not the doing of any column.
     relative, table = np.concatenate([v - v.mean() for v in logs]), cast(Table, model.content())
     rows = np.concatenate([table_rows(table, stored) for stored in seeds])
-    binned = [(feature, _bins(feature)) for feature in (f.take(rows) for f in table.features)]
+    binned = [(feature, bins_of(feature)) for feature in (f.take(rows) for f in table.features)]
     binned.sort(key=lambda pair: -sum(own.sum() * relative[own].mean() ** 2 for own in pair[1]))
     chosen = [(feature, bins) for feature, bins in binned if len(bins) > 1][:_COLUMNS]
     if not chosen or np.ptp(relative) < np.log(_FLAT):
@@ -89,7 +90,7 @@ def unsure_plot(model: ModelResults) -> Iterator[Plot]:
     pooled, colour = np.hstack(losses), colour_of(model)
     for axes, (feature, bins) in zip(plot.panels, chosen, strict=True):
         expected, observed = np.transpose([pooled[:, own].mean(1) for own in bins]) ** power
-        x, is_joined = _places(axes, feature, bins), feature.kind != "category"
+        x, is_joined = places(axes, feature, bins), feature.kind != "category"
         axes.plot(x, expected, "o" + "-" * is_joined, color=colour, ms=3.5, label=label)
         axes.plot(x, observed, "x" + ":" * is_joined, color="0.45", ms=3.5, label="Observed error")
         axes.sharey(plot.axes)

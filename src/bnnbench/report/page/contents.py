@@ -12,20 +12,21 @@ from bnnbench.datasets.tables.table import Table
 from bnnbench.report.figures import classes, numbers
 from bnnbench.report.figures.curves import curve_plots
 from bnnbench.report.figures.fits import fit_plots
-from bnnbench.report.figures.importance import importance_plot
+from bnnbench.report.figures.importance import column_plots
 from bnnbench.report.figures.plot import Plot, paged
 from bnnbench.report.figures.probes import confidence_plot, samples_plot
 from bnnbench.report.figures.ranking import critical_difference_plot, ranking_plot
 from bnnbench.report.figures.sweeps import sweep_plots
 from bnnbench.report.figures.unsure import unsure_plot
 from bnnbench.report.results.model import Models
-from bnnbench.report.results.scores import headlines, ranked, scores_across
+from bnnbench.report.results.scores import headline, headlines, ranked, scores_across
 from bnnbench.report.results.study import StudyResults
 from bnnbench.report.tables import across, design, metrics
 from bnnbench.report.tables.custom import custom_tables
 from bnnbench.report.tables.probes import probe_tables
 from bnnbench.report.tables.table import TextTable
 from bnnbench.report.text import notices as table_notices
+from bnnbench.report.text.openings import Opening, opening_on_classes, opening_on_numbers
 from bnnbench.report.text.verdicts import verdict_across, verdict_on
 
 Item = TextTable | Plot
@@ -41,6 +42,7 @@ class Part(NamedTuple):
     details: Iterable[Item] = ()  # folded under the lead
     is_open: bool = True
     verdict: str = ""
+    dataset: str = ""  # whose opening, if it has one, comes before that verdict
 
 
 # What a published source may add to a report: a table or figure, a whole part, a finding, or files
@@ -61,12 +63,16 @@ def _of_predictions(models: Models) -> Iterator[Item]:
     if best.target.classes:
         yield from paged(classes.reliability_plot, models)
         yield classes.confusion_plot(best)
+        if best.has_opening:
+            yield from classes.precision_recall_plot(best)
+            yield metrics.class_table(best)
     else:
         yield from paged(numbers.calibration_plot, models)
         yield numbers.predictions_plot([best], "best" if models[1:] else "predictions")
         yield from numbers.decile_plots(models)
-    if isinstance(best.spec.dataset, TableDataset):
-        yield from importance_plot(best)
+        yield from [numbers.rows_plot(best)] if best.has_opening else []
+    if best.has_opening:
+        yield from column_plots(best, (classes if best.target.classes else numbers).draw_effect)
         yield from unsure_plot(best)
     if best.probing:
         yield from paged(confidence_plot, models)
@@ -106,20 +112,45 @@ def parts(results: StudyResults, added: Sequence[Addition]) -> Iterator[Part]:
     is_open = len(results.by_dataset) <= _MOST_OPEN
     for models in results.by_dataset.values():
         heading, verdict = models[0].dataset_label, "" if is_open else verdict_on(models)
-        yield Part(heading, replaced(_lead(models)), replaced(_details(models)), is_open, verdict)
+        items = replaced(_lead(models)), replaced(_details(models))
+        yield Part(heading, *items, is_open, verdict, models[0].dataset)
     yield Part("The study's tables", theirs.values())
     yield from (part for part in added if isinstance(part, Part))
     settings = [design.datasets_table(results), design.models_table(results)]
     yield Part("Datasets and models", settings, is_open=False)
 
 
-def findings(results: StudyResults) -> list[str]:
-    """Return the few sentences that a study's section opens with."""
-    found = list(verdict_across(results))
+def openings(results: StudyResults) -> dict[str, Opening]:
+    """Return the plain words on each of the user's tables, by dataset."""
+    return {
+        name: (opening_on_classes if models[0].target.classes else opening_on_numbers)(models)
+        for name, models in results.by_dataset.items()
+        if all(model.has_opening for model in models)
+    }
+
+
+def leading(results: StudyResults) -> dict[str, Models]:
+    """Return the datasets whose own verdicts are at the top of a study's section."""
     # With no ranking to sum them up, even many datasets' verdicts are the answer.
-    if len(results.by_dataset) <= _MOST_OPEN or not found:
-        found += map(verdict_on, results.by_dataset.values())
-    return found
+    ranks = (results.ranks(score.metric) for score in headlines(results.models))
+    is_summed_up = len(results.by_dataset) > _MOST_OPEN and not all(r.empty for r in ranks)
+    return {} if is_summed_up else dict(results.by_dataset)
+
+
+def findings(results: StudyResults) -> list[str]:
+    """Return a study's statistical verdicts."""
+    return [*verdict_across(results), *map(verdict_on, leading(results).values())]
+
+
+def summary(results: StudyResults, opened: dict[str, Opening]) -> list[str]:
+    """Return what the terminal says of a study: its `opened` tables, and each kind of target."""
+    others: dict[str, Models] = {}  # the first dataset of each kind that no ranking covers
+    for name, models in results.by_dataset.items():
+        own = [model for model in results.models if model.target.task == models[0].target.task]
+        if name not in opened and results.ranks(headline(own).metric).empty:
+            others.setdefault(models[0].target.task, models)
+    plain = (paragraph for opening in opened.values() for paragraph in opening)
+    return [*plain, *verdict_across(results), *map(verdict_on, others.values())]
 
 
 def notices(results: StudyResults) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """The web page, which needs no other file, and the LaTeX document. Templates escape all text."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from bnnbench.core.version import __version__
 
@@ -16,6 +17,9 @@ _TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+)
+_TEMPLATES.filters["with_code"] = lambda text: Markup(
+    re.sub(r"`(predict[-\w .]*)`", r"<code>\1</code>", str(escape(text)))
 )
 
 

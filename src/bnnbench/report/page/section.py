@@ -12,7 +12,16 @@ from markupsafe import Markup
 
 from bnnbench.methods.context import SHARED_SETTINGS
 from bnnbench.report.figures.plot import Plot
-from bnnbench.report.page.contents import Addition, Item, findings, notices, parts
+from bnnbench.report.page.contents import (
+    Addition,
+    Item,
+    findings,
+    leading,
+    notices,
+    openings,
+    parts,
+    summary,
+)
 from bnnbench.report.page.documents import render
 from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.report.results.study import StudyResults
@@ -60,17 +69,23 @@ def section(results: StudyResults, added: Sequence[Addition]) -> tuple[dict, dic
         rows = sum(map(len, item.parts.values()))
         return render("table", table=item, rows=rows, folded=rows > _OPEN_ROWS, tags=_TAGS)
 
-    blocks = []
+    blocks, plain = [], openings(results)
+    opened = {name: plain[name] for name in leading(results) if name in plain}
     for part in parts(results, added):
         lead, details = ([shown(i) for i in items if i] for items in (part.lead, part.details))
-        blocks += [render("part", part=part, lead=lead, details=details)] if lead else []
+        own = plain.get(part.dataset, ())
+        blocks += (
+            [render("part", part=part, opening=own, lead=lead, details=details)] if lead else []
+        )
     files |= {name: text for each in added if isinstance(each, dict) for name, text in each.items()}
     verdicts = [*findings(results), *(each for each in added if isinstance(each, str))]
     lines = {"findings": verdicts, "notices": list(notices(results))}
+    top = lines | {"openings": opened.values()}
     settings = {model.name: _settings(model) for model in results.models}
     listed = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
     versions = _versions(results.models)
-    page = render("section", name=study, blocks=blocks, settings=listed, versions=versions, **lines)
+    page = render("section", name=study, blocks=blocks, settings=listed, versions=versions, **top)
     tex = "\n".join([rf"\section*{{{latex.escape(study)}}}", *tables, "\\clearpage\n"])
+    lines["summary"] = summary(results, opened)
     texts = {name: "".join(f"{line}\n" for line in each) for name, each in lines.items()}
-    return files, texts | {"tex": tex, "html": page}
+    return files, texts | {"tex": tex, "html": page, "openings": json.dumps(plain)}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.specs import TableDataset
 from bnnbench.core.splits import WHOLE_RUN
 from bnnbench.datasets.kinds import Content, build
 from bnnbench.datasets.labelled.catalogue import OTHER_INPUTS
@@ -64,6 +65,11 @@ class ModelResults(StudyModel):
     @property
     def target(self) -> Target:
         return target_of(self.spec.dataset)
+
+    @property
+    def has_opening(self) -> bool:
+        """Whether a report speaks of it in plain words first, as it does for a user's table."""
+        return isinstance(self.spec.dataset, TableDataset) and self.has_predictions
 
     @property
     def own_metrics(self) -> list[str]:

@@ -145,13 +145,18 @@ def _terms(model: ModelResults, seed: int, split: str) -> Arrays:
 
 def row_errors(model: ModelResults, split: str, design: Design) -> Arrays:
     """Return what each test row, or each of the design's units, adds to each score's error."""
-    chosen = list(model.runs)[:SEEDS_WITH_TERMS]
-    seeds, errors = [_terms(model, seed, split) for seed in chosen], {}
+    seeds = [_terms(model, seed, split) for seed in list(model.runs)[:SEEDS_WITH_TERMS]]
+    return errors_of(seeds, model, split, design)
+
+
+def errors_of(seeds: list[Arrays], model: ModelResults, split: str, design: Design) -> Arrays:
+    """Return `row_errors` for any terms of the rows, given for the model's first seeds."""
+    errors = {}
     if design.units is None:
         units = [np.arange(round(design.rows))] * len(seeds)
     else:
         table, stored = cast(Table, model.content()), model.predictions(split)
-        units = [design.units[table_rows(table, next(stored))] for _ in chosen]
+        units = [design.units[table_rows(table, next(stored))] for _ in seeds]
     known = np.unique(np.concatenate(units))
     for name in {name for seed in seeds for name in seed}:
         own = [(seed[name], at) for seed, at in zip(seeds, units, strict=True) if name in seed]

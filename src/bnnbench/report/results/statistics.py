@@ -13,8 +13,8 @@ import pandas as pd
 from bnnbench.metrics import significance
 from bnnbench.metrics.metric import Metric
 from bnnbench.metrics.significance import Noise, means_of, noise_of
-from bnnbench.report.results.model import Models
-from bnnbench.report.results.sampling import FORWARD, Design, designs, row_errors
+from bnnbench.report.results.model import TEST, Estimate, ModelResults, Models
+from bnnbench.report.results.sampling import FORWARD, Design, designs, errors_of, row_errors
 from bnnbench.targets.scoring import TEST_SPLITS, metrics_for
 
 MOST_PAIRED = 50  # of more models than this on a dataset, each meets only the best
@@ -74,6 +74,21 @@ def _means(sample: _Sample) -> pd.DataFrame:
         "entrant": [model.entrant for model in sample.models],
     }
     return pd.DataFrame(sample.place | names | found | {"effective_rows": rows})
+
+
+@np.errstate(all="ignore")
+def gain_of(model: ModelResults, gains: list[np.ndarray], rivals: int) -> Estimate:
+    """Estimate and test the mean of a gain that each seed's test rows have.
+
+    The p allows for the model having been chosen as the best of so many `rivals`.
+    """
+    design, values = designs([model])[TEST], np.array([[each.mean() for each in gains]])
+    terms = [{"gain": each} for each in gains]
+    errors = [errors_of(terms, model, TEST, design)["gain"]] if design.is_by_rows else []
+    sources = _Sample({}, Metric(np.subtract), design, [model], values, errors).sources(values)
+    found = _estimates("mean", values, sources)
+    found["p_holm"] = rivals * significance.p_values(found["mean"], sources)
+    return Estimate(**{name: float(v[0]) for name, v in found.items() if name != "seeds"})  # type: ignore[arg-type]
 
 
 def _differences(sample: _Sample) -> Iterator[pd.DataFrame]:

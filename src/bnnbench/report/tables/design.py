@@ -6,6 +6,7 @@ import pandas as pd
 
 from bnnbench.core.specs import SyntheticDataset
 from bnnbench.datasets.tables.notes import Notes, describe
+from bnnbench.methods.auto import RECIPES
 from bnnbench.planning.names import prior_in_words
 from bnnbench.report.results.model import ModelResults, Models
 from bnnbench.report.results.scores import score_of
@@ -67,6 +68,14 @@ def columns_table(model: ModelResults) -> TextTable:
     )
 
 
+def _candidates(model: ModelResults) -> list[str]:
+    """Return the names of a model's candidates. A recipe's own would list its internal settings."""
+    if (recipe := model.coordinates["method"]) not in RECIPES:
+        return model.candidates
+    kinds = (each.method.removeprefix(f"{recipe}-") for each in model.spec.candidates or ())
+    return [f"part {place}: {kind}" for place, kind in enumerate(kinds, 1)]
+
+
 def choices_table(models: Models) -> TextTable:
     """Return the candidates of each `select` and `stack` on one dataset."""
     choosing = [model for model in models if model.candidates]
@@ -79,7 +88,7 @@ def choices_table(models: Models) -> TextTable:
     )
     for model in choosing:
         score = score_of(models, model.spec.params["by"])
-        for name, scores, weights in zip(model.candidates, *model.choices, strict=True):
+        for name, scores, weights in zip(_candidates(model), *model.choices, strict=True):
             mean = score.sign * pd.Series(scores).mean()  # of the seeds in which it did not diverge
             cells = number(mean), number(weights.mean(), 2), str((weights > 0).sum())
             table.add(name, *cells, under=f"{captions.marked(model)}, by {score.name}")

@@ -7,6 +7,7 @@ from bnnbench.metrics.classification import CALIBRATION_BINS
 from bnnbench.report.results.model import SPLIT_TITLES, ModelResults, Models
 from bnnbench.report.results.sampling import FORWARD, RESAMPLED
 from bnnbench.report.results.scores import Score, general, headline, ranked, ranking_scores
+from bnnbench.report.results.tested import by_class
 from bnnbench.report.tables.table import TextTable
 from bnnbench.report.text import captions, numbers
 from bnnbench.report.text.numbers import MISSING
@@ -19,6 +20,10 @@ GROUPS: dict[str, tuple[str, dict[str, int | None]]] = {
     "classes": (
         f"Accuracy, log loss, Brier score, calibration error in {CALIBRATION_BINS} bins, and sets",
         {"accuracy": 3, "nll": 3, "brier": 3, "ece": 3, "set_coverage_90": 2, "set_size_90": 2},
+    ),
+    "separation": (
+        "How well the probabilities tell each class, or the rarer of two, from the rest",
+        {"roc_auc": 3, "average_precision": 3},
     ),
     "predictive-sd": (
         "Predictive SD over the points",
@@ -140,4 +145,21 @@ def differences_table(models: Models) -> TextTable:
             numbers.p_value(found.p_holm),
             "yes" if found.is_significant else "no" if found.is_within_noise else MISSING,
         )
+    return table
+
+
+def class_table(model: ModelResults) -> TextTable:
+    """Return how a table's model does on each class."""
+    table = TextTable(
+        f"by-class-{model.dataset}",
+        f"“{model.label}” on each class of {model.dataset_label}, over all seeds' test rows. "
+        "Recall is the share of a class's rows that it finds, and precision how often it is right "
+        "to answer that class. The coverage is that of its 90% sets, with 95% intervals that "
+        "hold for all classes at once.",
+        ["Class", "Rows", "Recall", "Precision", "Coverage"],
+    )
+    for label, rows, recall, precision, covered in by_class(model):
+        mean, lower, upper = map(numbers.share, (covered.mean, covered.lower, covered.upper))
+        shares = map(numbers.share, (recall, precision))
+        table.add(label, f"{rows:,}", *shares, f"{mean} ({lower} to {upper})")
     return table

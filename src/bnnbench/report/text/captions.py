@@ -28,7 +28,9 @@ def _param(name: str, values: list[Any]) -> str:
     """Word a param as “4,000 tuning steps”, if its name is a plural and its values are counts."""
     if name.endswith("s") and all(str(value).isdecimal() for value in values):
         return _amounts(map(int, values), name[:-1].replace("_", " "))
-    return f"{name}={listing(dict.fromkeys(values), 'or')}"
+    if name.endswith("s") and set(map(str, values)) == {"auto"}:
+        return f"an automatic number of {name.replace('_', ' ')}"
+    return f"{name.replace('_', ' ')} {listing(dict.fromkeys(values), 'or')}"
 
 
 def _own_budgets(models: Models) -> str:
@@ -101,12 +103,22 @@ def explanations(models: Models) -> str:
     doubted = [model for model in models if not _has_mixed(model)]
     if any(model.has("drift") for model in doubted):
         text += f" {_NOT_MIXED} Its predictions were still changing, so give it more steps."
-    if not all(model.has("drift") for model in doubted):
+    if any(model.has_opening and not model.has("drift") for model in doubted):
+        text += f" {_NOT_MIXED} Its predictions had not settled, so give it more steps."
+    if not all(model.has_opening or model.has("drift") for model in doubted):
         text += f" {_NOT_MIXED} Not mixed: R-hat is {MIXED_BELOW} or more for some seed."
     if limits := set(map(_subsample, models)) - {0}:
         rows = " or ".join(f"{limit:,}" for limit in sorted(limits))
         text += f" {_SUBSAMPLED} Fitted to a random {rows} of the training rows."
     return text
+
+
+def cautions(model: ModelResults) -> list[str]:
+    """Return what a model's marks say, as sentences that stand without the marks."""
+    unsettled = "Its predictions had not settled when training ended, so more effort may help."
+    rows = _subsample(model)
+    sampled = f"It learnt from only a random {rows:,} of the training rows."
+    return [unsettled] * (not _has_mixed(model)) + [sampled] * bool(rows)
 
 
 def caption(text: str, models: Models) -> str:

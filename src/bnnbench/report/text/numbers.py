@@ -34,6 +34,20 @@ def number(value: float, decimals: int | None = None) -> str:
     return plus_minus(value, None, decimals)
 
 
+def rounded(value: float) -> str:
+    """Print three significant digits, for a sentence."""
+    if value and not _PLAIN[0] <= abs(value) < 1e15:
+        return _print(value, ".3g")
+    return _print(float(f"{value:.3g}"), ",.15g")
+
+
+def share(value: float, decimals: int = 0) -> str:
+    """Print a percentage, with more decimals if it would otherwise pass for none or for all."""
+    while decimals < 3 and 5e-6 < value < 1 - 5e-6 and round(100 * value, decimals) in (0, 100):
+        decimals += 1
+    return _print(value, f".{decimals}%") if math.isfinite(value) else MISSING
+
+
 def plus_minus(mean: float, spread: float | None, decimals: int | None = None) -> str:
     """Print 2.94 ± 0.12. `decimals` is for a quantity without units, of which 0.01 is not small."""
     if not math.isfinite(mean):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,15 @@ _BASELINE = "mean"  # the method that ignores the inputs
 _MOST_NAMED = 4
 
 
+class Help(Enum):
+    """What is known of whether the inputs help."""
+
+    SHOWN = "the inputs help"
+    NONE = "the inputs did not help"
+    UNSEEN = "the inputs did not help, though there are too few rows to tell that they cannot"
+    UNCLEAR = "there are too few rows to tell whether the inputs help"
+
+
 def _named(models: Sequence[ModelResults], last: str = "or") -> str:
     """List the labels in quotes, since they have commas of their own."""
     quoted, more = [f"“{model.label}”" for model in models], len(models) - _MOST_NAMED + 1
@@ -38,10 +48,15 @@ def _share(found: Estimate, of: str = "") -> str:
     return f"{found.mean:.0%}{of}{known if math.isfinite(found.lower) else ''}"
 
 
+def _to_mark(best: ModelResults) -> Models:
+    """A table's opening has given its model's warnings already, in plain words."""
+    return [] if best.has_opening else [best]
+
+
 def _best(score: Score, best: ModelResults, is_alone: bool) -> str:
     found = score.estimate(best)
     claim = f"has a test {score.name} of" if is_alone else f"has the best test {score.name},"
-    text = f"On {best.dataset_label}, “{best.label}”{marks(best)} {claim} "
+    text = f"On {best.dataset_label}, “{best.label}”{marks(*_to_mark(best))} {claim} "
     text += to_error(found.mean, found.standard_error)
     text += f" (95% interval {interval(found)})" if math.isfinite(found.lower) else ""
     if (beside := best.target.companions[0]) != score.metric and best.has(beside):
@@ -83,27 +98,38 @@ def _lead(score: Score, best: ModelResults, others: Models) -> Iterator[str]:
         yield "Each model was trained once, so this does not cover variation between training runs."
 
 
+def ignores_inputs(model: ModelResults) -> bool:
+    """Whether a model is the baseline."""
+    return model.spec.method == _BASELINE
+
+
+def judge_gains(gains: Sequence[Estimate], unit: float) -> Help:
+    """Judge what models gain over ignoring the inputs, with the best model's gain first."""
+    if any(gain.is_significant and gain.mean > 0 for gain in gains):
+        return Help.SHOWN
+    if gains[0].upper <= _NOTABLE_GAIN * unit:
+        return Help.NONE
+    return Help.UNCLEAR if gains[0].mean > 0 else Help.UNSEEN
+
+
+def help_of_inputs(score: Score, ordered: Models) -> Help | None:
+    """Judge the models against the baseline, if that is among them."""
+    baseline = next(filter(ignores_inputs, ordered), None)
+    rivals = [model for model in ordered if not ignores_inputs(model)]
+    if baseline is None or baseline.spec.fits or not rivals:
+        return None
+    gains = [score.difference(*(baseline, rival)[:: score.towards_worse]) for rival in rivals]
+    is_in_nats = score.metric == baseline.target.ranked_by
+    return judge_gains(gains, 1 if is_in_nats else abs(score.estimate(baseline).mean))
+
+
 def _use_of_inputs(score: Score, ordered: Models) -> Iterator[str]:
     """Say so if no model is shown to beat the baseline, and whether more rows might show it."""
-    baseline = next((model for model in ordered if model.spec.method == _BASELINE), None)
-    rivals = [model for model in ordered if model.spec.method != _BASELINE]
-    if baseline is None or baseline.spec.fits or not rivals:
-        return
-    gaps = [score.difference(baseline, rival) for rival in rivals]
-    if any(gap.is_significant and gap.mean * score.towards_worse > 0 for gap in gaps):
-        return
-    most = max(gaps[0].lower * score.towards_worse, gaps[0].upper * score.towards_worse)
-    unit = 1 if score.metric == baseline.target.ranked_by else abs(score.estimate(baseline).mean)
-    against = f"“{baseline.label}”, which ignores them"
-    if most <= _NOTABLE_GAIN * unit:
-        yield f"The inputs did not help: no model is notably better than {against}."
-    elif baseline is ordered[0]:
-        yield "The inputs did not help, though there are too few rows to tell that they cannot."
-    else:
-        yield (
-            "There are too few rows to tell whether the inputs help: no model is significantly "
-            f"better than {against}."
-        )
+    if (found := help_of_inputs(score, ordered)) and found is not Help.SHOWN:
+        against = f"than “{next(filter(ignores_inputs, ordered)).label}”, which ignores them"
+        degree = {Help.NONE: "notably", Help.UNCLEAR: "significantly"}.get(found)
+        why = f": no model is {degree} better {against}" if degree else ""
+        yield f"{found.value.capitalize()}{why}."
 
 
 def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
@@ -121,12 +147,18 @@ def judge_coverage(covered: Estimate, may_overcover: bool) -> str:
     return "which is about right" if is_near else "which may be chance"
 
 
+def coverage_of(model: ModelResults) -> tuple[Estimate, str]:
+    """Return the share of the test rows that a model's 90% regions cover, and its judgement."""
+    run = None if model.shipped else model.first_run(TEST)
+    covered = model.estimate(general([model], model.target.coverage).metric)
+    is_lumpy = not run or run.target.may_overcover(run.predictions[TEST]["y"])
+    return covered, judge_coverage(covered, is_lumpy)
+
+
 def _coverage(best: ModelResults) -> Iterator[str]:
     metric, what = general([best], best.target.coverage).metric, best.target.regions
     if best.has(metric):
-        run, covered = None if best.shipped else best.first_run(TEST), best.estimate(metric)
-        is_lumpy = not run or run.target.may_overcover(run.predictions[TEST]["y"])
-        verdict = judge_coverage(covered, is_lumpy)
+        covered, verdict = coverage_of(best)
         yield f"Its 90% {what} cover {_share(covered, ' of the test rows')}, {verdict}."
     if best.has(metric, "out_of_domain"):
         yield f"Out of domain they cover {_share(best.estimate(metric, 'out_of_domain'))}."
@@ -157,7 +189,8 @@ def verdict_on(models: Models) -> str:
     sentences += _use_of_inputs(score, ordered)
     if lacking := [model for model in models if model not in ordered]:
         sentences.append(f"There is no {score.name} for {_named(lacking)}.")
-    return " ".join([*sentences, *_coverage(best), *_wariest(models)]) + explanations([best])
+    sentences += [*_coverage(best), *_wariest(models)]
+    return " ".join(sentences) + explanations(_to_mark(best))
 
 
 def _rank_test(ranks: pd.DataFrame, entrants: dict[str, ModelResults]) -> str:
