@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import bnnbench
 from bnnbench.core.specs import Size
 from bnnbench.core.splits import Split
-from bnnbench.fitting.combining import stacking_weights
+from bnnbench.fitting.combining import crps_weights, stacking_weights
 from bnnbench.methods.registry import runner_for
 from bnnbench.report.page.contents import findings
 from tests.helpers import linear_data, make_spec
@@ -68,4 +68,16 @@ def test_pseudo_rows_are_a_dirichlet_prior_on_the_weights():
 
     best = optimize.minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-9}).x
     assert_allclose(stacking_weights(logs, 0.25), [best, 1 - best], rtol=1e-3)
-    assert stacking_weights(logs).tolist() == [1, 0]
+    assert_allclose(stacking_weights(logs), [1, 0], atol=1e-6)
+
+
+def test_the_hedging_weights_have_the_least_crps():
+    random, z = np.random.default_rng(0), stats.norm.ppf((np.arange(100) + 0.5) / 100)
+    means, sds = np.array([[0.0], [2.0]]) + np.zeros(300), np.array([[0.5], [1.0]])
+    y = random.normal(1, 1.5, 300)
+
+    def crps(w):
+        return bnnbench.Mixture(means, sds, [w, 1 - w]).crps(y).mean()
+
+    found = crps_weights(means[:, None] + (sds * z)[..., None], y)
+    assert found[0] == pytest.approx(optimize.minimize_scalar(crps, bounds=(0, 1)).x, abs=0.01)

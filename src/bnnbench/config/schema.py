@@ -167,6 +167,7 @@ class MethodSettings(Section):
     by: Axis[Text] | None = None
     validation_fraction: Axis[Fraction] = [0.2]
     pseudo_rows: Annotated[NotNegative, Field(le=1e6)] = 0
+    hedge: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -193,7 +194,7 @@ class MethodSettings(Section):
 _KEYS_BY_KIND = {
     "use": ("params",),
     "select": ("by", "validation_fraction"),
-    "stack": ("validation_fraction", "pseudo_rows"),
+    "stack": ("validation_fraction", "pseudo_rows", "hedge"),
 }
 
 

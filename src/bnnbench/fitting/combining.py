@@ -4,15 +4,16 @@
 likeliest (Yao et al. 2018).
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from bnnbench.core.arrays import Arrays, log_sum_exp
+from bnnbench.core.arrays import TINY, Arrays, log_sum_exp
 from bnnbench.core.errors import UndefinedError, UserError
-from bnnbench.core.specs import OwnMetric, RunSpec
+from bnnbench.core.specs import OwnMetric, Params, RunSpec
 from bnnbench.distributions.base import BLOCK_ROWS, JOINT
 from bnnbench.distributions.composite import blend
 from bnnbench.distributions.storage import from_stored, join, take_rows
@@ -23,6 +24,7 @@ from bnnbench.targets.scoring import metrics_for, score
 _MOST_ITERATIONS = 20_000
 _WARNING_SIGNS = {"r_hat": max, "rows_used": min, "sigma_at_bound": max}  # and the worst of each
 _LEAST_OF_EVEN_SHARE, _ENOUGH_ROWS = 0.16, 150  # under a prior. Fewer rows drop fewer candidates
+_MOST_HEDGED_ROWS, _LEVELS = 2000, (np.arange(20) + 0.5) / 20
 _TOLERANCE = 1e-7  # nats a row, by which the weights may fall short of the best
 
 
@@ -41,6 +43,40 @@ def stacking_weights(log_densities: np.ndarray, pseudo_rows: float = 0) -> np.nd
         if slopes.max() - 1 < _TOLERANCE:
             break
         weights *= slopes
+    return weights
+
+
+def crps_weights(quantiles: np.ndarray, y: np.ndarray, pseudo_rows: float = 0) -> np.ndarray:
+    """Return the weights with the least CRPS, given (candidates, evenly spaced levels, rows).
+
+    A mixture's CRPS is Σ w_k E|X_k − y| − ½ ΣΣ w_j w_k E|X_j − X_k|. Its logarithm stands in for a
+    row's log score, so that `pseudo_rows` weighs as it does there.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import softmax
+
+    errors = np.abs(quantiles - y).mean(axis=(1, 2))
+    gaps = np.array([[np.abs(a[:, None] - b).mean() for b in quantiles] for a in quantiles])
+
+    def loss(logits: np.ndarray) -> float:
+        w = softmax(logits)
+        crps = max(w @ errors - w @ gaps @ w / 2, TINY)
+        return len(y) * np.log(crps) - pseudo_rows * np.log(w).sum()
+
+    bounds = [(-10, 10)] * len(errors)
+    return softmax(minimize(loss, np.zeros(len(errors)), bounds=bounds).x)
+
+
+def _stacked(params: Params, held: Sequence[Arrays]) -> np.ndarray:
+    """Return a stack's weights, from its candidates' predictions of the held-out rows."""
+    pseudo_rows, (count, rows) = params.get("pseudo_rows", 0), (len(held), len(held[0]["y"]))
+    weights = stacking_weights(np.array([each["log_density"] for each in held]), pseudo_rows)
+    if params.get("hedge"):
+        # The log score would give all to the sharpest spike, however badly its mass is placed.
+        some = slice(None, None, math.ceil(rows / _MOST_HEDGED_ROWS))
+        with suppress(UndefinedError):
+            each = [from_stored(take_rows(own, some)).quantile(_LEVELS) for own in held]
+            weights = (weights + crps_weights(np.array(each), held[0]["y"][some], pseudo_rows)) / 2
     # A candidate that accounts for a twentieth of one row is not worth training again. Nor is one
     # that the prior keeps barely alive, since it would slow every prediction.
     least = _LEAST_OF_EVEN_SHARE / count * min(rows / _ENOUGH_ROWS, 1)
@@ -67,8 +103,7 @@ def _weigh(
             )
         scores[index] = found[by]
     if spec.method == "stack":
-        log_densities = np.array([stored["log_density"] for stored in held.values()])
-        weights[list(held)] = stacking_weights(log_densities, spec.params.get("pseudo_rows", 0))
+        weights[list(held)] = _stacked(spec.params, list(held.values()))
     else:
         weights[np.nanargmax(scores if metric.better == "higher" else -scores)] = 1
     return scores, weights

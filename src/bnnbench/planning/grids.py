@@ -130,7 +130,11 @@ def _with_intervals(key: str, grid: Grid, cell: Cell) -> Iterator[Cell]:
             raise ConfigError(f"{key} sets `conformal`, but {cell.data.name} has no use for it.")
         target = target_of(cell.spec.dataset)
         if cell.spec.is_probed or kind not in target.conformal_kinds:
-            fix = "Remove it" if cell.spec.is_probed else f"Use {target.conformal_kinds[0]}"
+            fix = (
+                "Remove it"
+                if cell.spec.is_probed
+                else f"Use {listing(target.conformal_kinds, 'or')}"
+            )
             raise ConfigError(
                 f"{key} sets `conformal: {kind}`, but {cell.data.name} has {target.noun}. {fix}."
             )
@@ -304,6 +308,7 @@ class Grids:
             shown = self._by(f"methods.{name}", by, target_of(data.spec))
             params = Params(shown, validation_fraction=share)
             params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
+            params |= {"hedge": True} if entry.hedge else {}
             shown = {"by": params["by"], "validation_fraction": share} | own
             stated = frozenset(n for n in shown if n in entry.model_fields_set or n in own)
             runner = Runner(NoMethod, {})

@@ -33,12 +33,13 @@ _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
         "boosting",
     ),
 }
+_OPTIONS = {"regression": {"hedge": True}, "classes": {}}
 
 
 def _auto(target: Target, effort: float = 1.0) -> dict[str, Any]:
     networks, other = _CANDIDATES[target.task]
     grids = [{"methods": name, "params": params | {"effort": effort}} for name, params in networks]
-    return {"stack": [*grids, {"methods": other}], "pseudo_rows": 0.5}
+    return {"stack": [*grids, {"methods": other}], "pseudo_rows": 0.5} | _OPTIONS[target.task]
 
 
 # From the kind of target and a grid's params, an entry as it would be written under `methods`.

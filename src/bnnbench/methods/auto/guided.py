@@ -94,7 +94,9 @@ class GuidedNetwork(SizedNetwork):
         self._own |= self._guides.state | self._advice_scaling.arrays("advice.")
         if self.combining == "pooled":
             draws = len(self._sampler.state()["weights"])
-            self._linear = Microcanonical(2, _LINEAR_STEPS, _LINEAR_STEPS, max(_LINEAR_STEPS, 2 * draws))
+            self._linear = Microcanonical(
+                2, _LINEAR_STEPS, _LINEAR_STEPS, max(_LINEAR_STEPS, 2 * draws)
+            )
             self._linear.fit(self._for_linear(advice), y, self._linear_context(context, draws))
             self._own |= {_LINEAR + name: v for name, v in self._linear.state().items()}
 
