@@ -59,7 +59,12 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_pipeline_commands(commands: Any) -> None:
-    _add_command(commands, "init", "write a commented bnnbench.yaml in this folder", "project:init")
+    init = _add_command(
+        commands, "init", "write a commented bnnbench.yaml in this folder", "project:init"
+    )
+    init.add_argument(
+        "--examples", action="store_true", help="copy examples/ and experiments/ here instead"
+    )
     _add_command(commands, "run", "run the pipeline in this folder; takes snakemake's options")
     plan = _add_command(
         commands, "plan", "list the runs that are done and to do, with their cost", "project:plan"

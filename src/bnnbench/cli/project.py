@@ -58,8 +58,26 @@ def print_columns(rows: Sequence[Sequence[str]], text_columns: int) -> None:
         print(f"  {'  '.join(cells)}".rstrip())
 
 
-def init() -> None:
-    """Write a commented config to start from."""
+def _copy_examples(name: str) -> None:
+    """Copy one of the package's folders into the working folder, and keep what is already there."""
+    folder = Path(name)
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise UserError(f"{name} is already here, and is not a folder. Move it away first.")
+    sources = [path for path in (WORKFLOW_ROOT / name).iterdir() if path.suffix in (".py", ".yaml")]
+    missing = [source for source in sources if not os.path.lexists(folder / source.name)]
+    for source in missing:
+        write_atomically(folder / source.name, source.read_bytes())
+    kept = len(sources) - len(missing)
+    note = f" Kept {count(kept, 'file')} of yours with the same name." if kept else ""
+    print(f"Copied {count(len(missing), 'file')} to {name}/.{note}")
+
+
+def init(examples: bool = False) -> None:
+    """Write a commented config to start from, or copy the examples and the experiments' configs."""
+    if examples:
+        for name in ("examples", "experiments"):
+            _copy_examples(name)
+        return
     if LOCAL_CONFIG.exists():
         raise UserError(f"{LOCAL_CONFIG} is already here. Edit it, or move it away first.")
     write_atomically(LOCAL_CONFIG, (WORKFLOW_ROOT / "workflow" / "starter.yaml").read_bytes())
