@@ -1,5 +1,5 @@
 # The defaults. Put your changes in a file of your own and pass it with --configfile;
-# docs/configuration.md describes every key.
+# docs/reference/configuration.md describes every key.
 
 preset: quick # quick | thesis (the full protocol)
 device: auto # auto | cpu | cuda
@@ -9,12 +9,12 @@ run: [sigma-extremes, misspecification, illustrations]
 
 datasets: {} # yours, beside the built-in ones
 studies: {} # likewise
-methods: {} # yours, and those that `select` or `stack` others: see docs/extending.md
+methods: {} # yours, and those that `select` or `stack` others: see docs/how-to/extending.md
 add_methods: [] # these join every study in `run`, on its datasets and seeds
 baselines: train # train | shipped (take built-in methods' scores from bnnbench, where it has them)
 architectures: {} # yours, as for methods
 metrics: {} # likewise
-tables: {} # for a paper, by rows, columns and metrics: see docs/comparisons.md
+tables: {} # for a paper, by rows, columns and metrics: see docs/how-to/paper-tables.md
 budget: {} # seeds, training and evaluation for studies that do not state them
 override: {} # the same keys, for every study whatever it states
 

@@ -1,4 +1,4 @@
-# Sampled networks on the thesis's dataset at its real size. docs/methods.md has the results.
+# Sampled networks on the thesis's dataset at its real size. docs/results/beyond-thesis.md has the results.
 run: [mclmc]
 studies:
   mclmc:

@@ -1,4 +1,4 @@
-# `auto` alone against the published record, as docs/auto.md has it.
+# `auto` alone against the published record, as docs/results/auto.md has it.
 run: [uci-leaderboard]
 studies:
   uci-leaderboard:

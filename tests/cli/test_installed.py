@@ -61,6 +61,12 @@ def test_init_then_run(bnnbench, tmp_path):
     assert "small-2x8-s05" in (tmp_path / "my data/results/report.html").read_text()
 
 
+def test_the_wheel_has_the_examples_and_experiments(bnnbench, tmp_path):
+    bnnbench("init", "--examples")
+    for name in ("examples/ridge.py", "experiments/wide.yaml"):
+        assert (tmp_path / "my data" / name).read_bytes() == (ROOT / name).read_bytes()
+
+
 def test_compare_on_200_rows_keeps_an_awkward_name_as_text(bnnbench, tmp_path):
     random = np.random.default_rng(0)
     x = random.uniform(-2, 2, 200)
@@ -87,14 +93,15 @@ def test_compare_names_the_bad_cell(bnnbench, tmp_path):
 
 def test_the_docs_example_runs_and_the_users_methods_are_in_every_output(bnnbench, tmp_path):
     pytest.importorskip("sklearn")
-    folder, page = tmp_path / "my data", "docs/extending.md"
-    (folder / "mine.py").write_text("\n".join(blocks(page, "python")[:4]))
+    folder, page = tmp_path / "my data", "docs/how-to/extending.md"
+    (folder / "ridge.py").write_text(blocks("docs/tutorials/method-to-paper.md", "python")[0])
+    (folder / "mine.py").write_text("\n".join(blocks(page, "python")))
     settings = merge(*map(yaml.safe_load, blocks(page, "yaml")[:2]))
     # A table of that name stands in for the UCI set, which would be downloaded.
     settings["datasets"]["concrete"] = {"path": str(FAULTS / "plain.csv")}
     settings["override"] = {"seeds": 1, "training": {"epochs": 3}}
     (folder / "bnnbench.yaml").write_text(yaml.safe_dump(settings))
-    assert "keeps the contract" in bnnbench("check", "mine.py:Ridge")
+    assert "keeps the contract" in bnnbench("check", "ridge.py:Ridge")
     assert "to do." in bnnbench("plan")
     bnnbench("run")
     home = folder / "results/mine"
