@@ -4,6 +4,16 @@ PYTHONPATH=src python -m benchmarks.gpu [--folder results-gpu] [--minutes 6] [PA
 
 Give the same command until nothing is left. It needs only PyTorch, NumPy and Triton; pytest, JAX
 and Numba are used where they are installed.
+
+It begins nothing new after `--minutes`. Finished pieces are kept, in a folder named after the GPU
+and a digest of bnnbench's source. A failed piece is tried again first, so name the other parts to
+get past it.
+
+If the tests pass and the wide models agree, put `fused` before `torch` in
+engines/mean_field/__init__.py, and make `choose` pass over it on the CPU and where Triton is
+missing. `steps` prints the size up to which one core is faster: set `_SMALL_STEP_MULTIPLICATIONS`
+in planning/placement.py to it. Set `EAGER_SLOWDOWN` in methods/costs.py from `others` in the same
+way.
 """
 
 import argparse

@@ -41,7 +41,7 @@ class Summary(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """What one `score` job waits for, and reads."""
+    """The files that one `score` job waits for and reads."""
 
     awaited: list[Path]
     probes: list[Path]

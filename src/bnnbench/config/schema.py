@@ -111,7 +111,7 @@ def _prior(given: Any) -> PriorSettings:
 
 
 class Sections(Section):
-    """What a preset supplies, a grid may state, and `override` has the last word on."""
+    """The budget settings. A preset supplies them, a grid may change them, and `override` wins."""
 
     training: Annotated[list[Variant[TrainingSettings]], swept(TrainingSettings.model_validate)] = [
         Variant(TrainingSettings())

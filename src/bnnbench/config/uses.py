@@ -116,7 +116,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Definition:
-    """What `use:` names. One that cannot be loaded keeps the reason, for its jobs to report."""
+    """The class or function that `use:` names, or the reason why it could not be loaded."""
 
     use: Use
     signature: Signature | None = None

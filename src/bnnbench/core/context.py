@@ -28,7 +28,7 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Context:
-    """Where a fit runs. Nothing here is part of a run's identity."""
+    """The device, threads and monitor of a fit. None of them is part of a run's identity."""
 
     device: str = "cpu"
     threads: int = 1

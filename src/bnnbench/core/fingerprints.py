@@ -56,7 +56,7 @@ def _users_module(file: Path) -> Module:
 
 
 class _Reach:
-    """All that some definitions can reach: either in bnnbench, or else in the user's file."""
+    """The code that some definitions depend on, within bnnbench or within the user's file."""
 
     def __init__(self, ours: bool, with_prose: bool) -> None:
         self.ours, self._with_prose = ours, with_prose

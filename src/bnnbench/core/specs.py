@@ -406,7 +406,7 @@ class RunSpec:
 
     @property
     def trials(self) -> "list[RunSpec]":
-        """Each candidate as it is trained to be judged, without the rows that will judge it."""
+        """The specs of the candidates' trial runs, which train without the validation rows."""
         share = self.params.get("validation_fraction")
         return [replace(candidate, held_out=share) for candidate in self.candidates or ()]
 

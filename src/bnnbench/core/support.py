@@ -78,7 +78,7 @@ class Support(NamedTuple):
         return cls(low, min(high, 1.0) if least >= 0 and most <= 1 else high)
 
     def described(self) -> str:
-        """Say it in words, for a log."""
+        """Describe the support in words, for a log."""
         low, high = (f"{bound:.12g}" for bound in (self.low, self.high))
         is_whole = self.step == 1 and not self.low % 1
         noun = "whole numbers" if is_whole else "numbers"

@@ -27,7 +27,7 @@ class Trainer(Protocol):
         """
 
     def state(self) -> Arrays:
-        """Return all that is needed to continue."""
+        """Return the arrays that are needed to resume training."""
 
 
 @dataclass(frozen=True)

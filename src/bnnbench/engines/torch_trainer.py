@@ -104,7 +104,7 @@ class ReplayedTrainer(ABC):
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
     def carried(self) -> list[torch.Tensor]:
-        """Return all that one step hands to the next."""
+        """Return the tensors that carry state from one step to the next."""
         moments = (self.first_moment, self.second_moment)
         return [self.parameters, *moments, self.epoch_loss, self.batch]
 

@@ -72,7 +72,7 @@ def _widened(
 
 
 class Doubts:
-    """What a table's encoding knows of its training rows. Any other encoder has no doubts."""
+    """Finds the rows that are unlike a table's training rows. Other datasets have none."""
 
     def __init__(self, encoder: Encoder | None) -> None:
         self._encoding = encoder if isinstance(encoder, Encoding) and encoder.has_doubts else None

@@ -115,7 +115,7 @@ class Progress(threading.Thread):
 
 
 class Screen:
-    """Where an invocation's own messages go. Until `start`, Snakemake has the screen too."""
+    """The terminal, for bnnbench's own messages. Snakemake also prints there until `start`."""
 
     def __init__(self) -> None:
         self._is_quiet = bool(os.environ.pop(QUIET_VARIABLE, None))

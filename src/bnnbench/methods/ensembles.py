@@ -1,6 +1,11 @@
 """Methods that train networks side by side: four kinds of ensemble, and dropout.
 
 Each is a `Recipe` for the objective in `engines.ensembles.problem`.
+
+Dropout and deep ensembles start from N(0, 1 / (fan-in + 1)). A deep ensemble's variance is at least
+10⁻⁶, which suits standardised targets. Members share one shuffle, but each reads the rows at its
+own offset. They share no unknown but a Gaussian's σ, so a likelihood that has another, such as
+`student-t`, is refused.
 """
 
 from abc import ABC, abstractmethod
@@ -111,7 +116,7 @@ class _SideBySide(WithLikelihood, ABC):
         self.restore(candidate(problem, state) | measured, context)
 
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
-        """There is one component for each member, however many draws are asked for."""
+        """Predict with one component for each member, however many draws are asked for."""
         likelihood = self.noise_model(context.spec, state).given(sigma=float(state.get("sigma", 0)))
         network = Network.of(context.spec, context.inputs, likelihood.outputs)
         outputs = evaluator(network, state["parameters"], context)
@@ -258,7 +263,7 @@ class Dropout(_SideBySide):
             yield weights
 
     def _predictor(self, state: Arrays, context: FitContext, draws: int) -> Predictor:
-        """Each draw thins the earlier hidden layers, in the same way for every row.
+        """Predict from dropout masks. A draw has one mask for all rows, on the earlier layers.
 
         Under least squares the last hidden layer needs no draws: given its activations h and the
         output's weights w, f has the mean w·h + b and the variance Σ w² h² rate / (1 − rate).

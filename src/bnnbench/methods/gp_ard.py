@@ -3,6 +3,11 @@
 k(x, x') = s² g(r²), with r² = ‖z − z'‖² and z = x / ℓ. For A = K + σ² I and α = A⁻¹ y, the loss has
 the derivative Σ W ∘ dA, with W = (A⁻¹ − α αᵀ) / 2 (Rasmussen and Williams 2006, eq. 5.9). Summing
 over pairs before inputs gives all length scales from one product, with no array of n² × inputs.
+
+scikit-learn's gradient needs that array, which is why this is written here. The prior on each
+logarithm is Gaussian, with a variance of rows / (10 × inputs), around √inputs SDs for a length
+scale, the target's SD for the amplitude, and 0.3 of that for σ. The search leaves out copies of a
+row whose inputs have no other target, since they drive σ to 0.
 """
 
 import math

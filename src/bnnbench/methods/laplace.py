@@ -7,6 +7,10 @@ Up to a constant, the log of the marginal likelihood is
     −(Σ errors² / 2σ² + rows × log σ) / T − α ‖z‖² / 2 − Σ log(1 + λ / (σ² T α)) / 2.
 
 Each round trains towards the mode, and then maximises this over α and σ. Classes have no σ.
+
+`kronecker` is KFAC for a perceptron, with each layer's biases in its block. For any other network,
+a block is the Kronecker product with the same partial traces. These are sampled where rows ×
+outputs × weights is above 2³⁰, and a factor whose side is above 5,000 keeps only its diagonal.
 """
 
 import math
@@ -45,7 +49,7 @@ _CHEAP_FULL = (4e6, 1e10)  # `auto` is full up to these: its numbers, and its mu
 
 
 class Evidence(NamedTuple):
-    """All that the marginal likelihood takes from a fit."""
+    """The statistics of a fit from which the marginal likelihood is computed."""
 
     eigenvalues: np.ndarray
     norm: float  # ‖z‖²
@@ -221,7 +225,7 @@ class Laplace(Minibatch):
         return model, WeightCovariance(blocks, weight, float(state["chosen_prior_precision"]))
 
     def _predictor(self, state: Arrays, context: FitContext) -> Callable[[np.ndarray], Predictive]:
-        """Least squares has its variance exactly. Any other likelihood gets linearised draws."""
+        """Predict with the exact variance for least squares, and otherwise by linearised draws."""
         (model, covariance), noise = self.gaussian(state, context), _noise(state, context)
         if model.likelihood.is_least_squares:
             return lambda x: Draws(

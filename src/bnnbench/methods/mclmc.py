@@ -4,6 +4,13 @@ Adam fits each chain's start, then ε and L are tuned, and then draws are kept. 
 that together, a short stretch at a time. `engines.posterior.chains` has those stages.
 
 A state has the `weights` and each unknown by draw, chain after chain, and the diagnostics.
+
+Unlike its authors' code, this adapts ε every ten steps, aims for a far smaller energy variance than
+their 0.1, and leaves out their last phase, which tunes L by effective sample sizes.
+
+`drift` is at least the square of `bias`, and at least 1 if a chain accepts under a tenth of its
+steps. A low `r_hat` does not show that the modes have their right weights, or that there are enough
+chains.
 """
 
 import math

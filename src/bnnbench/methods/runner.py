@@ -1,10 +1,10 @@
 """The one interface through which every method is run, built-in or the user's.
 
 A method is any object with `fit(x, y)` and `predict(x)`, and its constructor's arguments are its
-params. All else is optional, and docs/extending.md describes it: the `context` of `fit`; `state`,
-`restore`, `sample_functions` or `sample_distributions`, `summary` and `curves`; and what planning
-asks, which is `reads`, `tasks`, `uses_gpu`, `engines`, `takes_any_prior`, `objection`, `cost` and
-`brief`.
+params. All else is optional, and docs/reference/interface.md describes it: the `context` of `fit`;
+`state`, `restore`, `sample_functions` or `sample_distributions`, `summary` and `curves`; and what
+planning asks, which is `reads`, `tasks`, `uses_gpu`, `engines`, `takes_any_prior`, `objection`,
+`cost` and `brief`.
 """
 
 import logging
@@ -118,7 +118,7 @@ class Runner:
         return reads
 
     def reads_for(self, target: Target) -> tuple[str, ...]:
-        """Return those of `reads` that this kind of target has."""
+        """Return the settings in `reads` that apply to this kind of target."""
         return tuple(name for name in self.reads if name != "sigma" or target.has_sigma)
 
     @property

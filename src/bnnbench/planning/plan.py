@@ -36,7 +36,7 @@ class Options:
 
 
 class Needs(NamedTuple):
-    """What a run would ask of a machine, wherever it ends up."""
+    """The resources that a run needs, before it is placed on a device."""
 
     can_use_gpu: bool
     suits_a_core: bool  # it is so small that one core is faster than a GPU

@@ -98,14 +98,14 @@ class ResultsFolder:
         return [stamp for home in homes for stamp in home.rglob("*.stamp")]
 
     def earlier(self, study: str) -> Path:
-        """Where a comparison keeps those that it replaced, each in a folder of its own."""
+        """The folder of the comparisons that a later one replaced, with a subfolder for each."""
         return self.study(study) / "earlier"
 
     def study(self, name: str) -> Path:
         return self.root / name
 
     def frame(self, digest: str) -> Path:
-        """A table that was given from Python."""
+        """The path at which a frame that was given from Python is saved."""
         return self.root / "datasets" / digest / "table.parquet"
 
     def model(self, study: str, number: int) -> Path:

@@ -80,7 +80,7 @@ class Target(ABC):
 
     @property
     def as_seen(self) -> Self:
-        """This target in the units that `encode` gives."""
+        """Return this target in the units that a method sees, as `encode` gives them."""
         return self
 
     def constrained(self, predictive: Predictive) -> Predictive:

@@ -34,7 +34,7 @@ _SLOWER_ON_THE_CPU = 1.5  # beyond this factor, a run would not end within a GPU
 
 @dataclass(frozen=True)
 class Machine:
-    """What a job was given."""
+    """The hardware that a job may use."""
 
     device: str = "cpu"
     jobs_per_gpu: int = 1  # 0 where a cluster's scheduler, not the job, picks the GPU

@@ -75,7 +75,7 @@ class Scaler:
         return np.column_stack([inputs.clip(-FARTHEST_INPUT, FARTHEST_INPUT), calendar, *marks])
 
     def is_unknown(self, feature: Feature) -> np.ndarray:
-        """Mark the cells that training had nothing like."""
+        """Mark the missing cells, if no training row had one in this column."""
         return feature.missing & bool(self.scale and not self.missing_share)
 
     def stand_ins(self) -> np.ndarray:
@@ -246,7 +246,7 @@ class Encoding:
         ]
 
     def read(self, rows: Any) -> list[Feature]:
-        """Return the same, if every row can be predicted."""
+        """Return the features as `typed` does, but refuse rows that cannot be predicted."""
         from bnnbench.datasets.tables.rows import as_sheet
         from bnnbench.datasets.tables.sheet import each_column
 

@@ -1,4 +1,10 @@
-"""Finding the table within a grid of cells: its header, its blank parts and its totals."""
+"""Finding the table within a grid of cells: its header, its blank parts and its totals.
+
+A first row of numbers is the header if `header` is true, a setting names one of its cells, or it
+has a blank cell above row numbers. pandas' `0,1,2` is the header above an index or text, beside a
+name, or far outside its columns; otherwise the user is asked, as for rising numbers such as years.
+In a table of only labels, the first row is data if most of its cells recur in their columns.
+"""
 
 import re
 from collections import Counter

@@ -89,7 +89,7 @@ class LayerBuffers:
         return (self.rows // 16,), self._sizes | tiles | {"num_warps": 8}
 
     def for_update(self) -> Tiling:
-        """Where a gradient has many parts, a program takes many of them for few weights."""
+        """The update kernel's tiling. The more parts a gradient has, the fewer weights a tile."""
         parts, out = min(next_power_of_2(self.parts), 64), min(next_power_of_2(self.fan_out), 16)
         into = min(max(2048 // (parts * out), 4), 16)
         tiles = {"tile_parts": parts, "tile_in": into, "tile_out": out, "num_warps": 4}

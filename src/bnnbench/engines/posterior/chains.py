@@ -65,7 +65,7 @@ def _tune(
 
 @dataclass(frozen=True)
 class ChainPlan:
-    """What the chains do once Adam has fitted their starts."""
+    """The tuning and sampling stages, which follow Adam's fit of the chains' starts."""
 
     walk: Walk
     advance: Callable[..., Array]  # the engine's
@@ -133,7 +133,10 @@ class ChainPlan:
         return Stage(steps, run)
 
     def _tuning_by_acceptance(self, first: int) -> Stage[State]:
-        """All chains share one ε, or one that strayed into a narrow place would learn to stay."""
+        """Return the stage that tunes the step size ε by the acceptance rate.
+
+        All chains share one ε. A chain in a narrow region would otherwise shrink its own, and stay.
+        """
         xp, steps = self.walk.potential.xp, self.tuning_steps - first
 
         def run(state: State, done: int) -> Progress:

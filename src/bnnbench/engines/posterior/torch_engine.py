@@ -67,7 +67,10 @@ class TorchPotential:
     def with_gradients(
         self, positions: Tensor, rows: Tensor | None = None, goes_back: bool = True
     ) -> tuple[Tensor, Tensor]:
-        """Only the likelihood goes through autograd, since each operation there costs twice."""
+        """Return the potential and its gradients.
+
+        Only the likelihood goes through autograd, since each operation there costs twice.
+        """
         least, shapes, rates = self.posterior.unknowns.T.tolist()
         z, *logs = positions.split([len(self._sds), *[1] * len(least)], dim=1)
         (values, gradients), slopes = self._prior(z), rates

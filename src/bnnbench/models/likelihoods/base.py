@@ -53,7 +53,7 @@ def variance_floor(y: np.ndarray) -> float:
 
 
 class Likelihood(ABC):
-    """Each kind is a frozen dataclass. Its fields say which of a grid's settings it takes."""
+    """A noise model. Each kind is a frozen dataclass, whose fields are the settings it takes."""
 
     outputs: int  # of the network
     sigma: float | None = UNIT_SIGMA  # as a field: the scale of the noise, or None to infer it
@@ -75,7 +75,7 @@ class Likelihood(ABC):
 
     @classmethod
     def measured(cls, y: np.ndarray, support: Support) -> dict[str, float]:
-        """Return those of its fields that follow from the training targets. A state keeps them."""
+        """Return the fields that are measured from the training targets, and stored with a run."""
         return {}
 
     def given(self, **settings: float | None) -> Self:

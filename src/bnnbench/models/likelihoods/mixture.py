@@ -98,7 +98,7 @@ class MixtureHead(Likelihood):
 
 @dataclass(frozen=True)
 class Hurdle(MixtureHead):
-    """One Gaussian beside the masses."""
+    """One Gaussian, plus a point mass at each bound that rows lie on."""
 
     components = 1
     outputs = 3 * components + 2

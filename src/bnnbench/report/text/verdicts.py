@@ -25,7 +25,7 @@ _MOST_NAMED = 4
 
 
 class Help(Enum):
-    """What is known of whether the inputs help."""
+    """The verdict on whether a model beats ignoring the inputs."""
 
     SHOWN = "the inputs help"
     NONE = "the inputs did not help"

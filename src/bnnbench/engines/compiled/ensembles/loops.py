@@ -25,7 +25,7 @@ Batch = tuple[int, int, int]  # its epoch, and where it starts and stops in that
 
 
 class Members(NamedTuple):
-    """Each array has a row for each network. The first six are laid out like `Net.weights`."""
+    """The networks' state, one row a network. The first six arrays are like `Net.weights`."""
 
     parameters: np.ndarray
     first_moment: np.ndarray
@@ -38,7 +38,7 @@ class Members(NamedTuple):
 
 
 class EnsembleJob(NamedTuple):
-    """What all the networks share."""
+    """The inputs that all of an ensemble's networks share."""
 
     table: np.ndarray  # each row's inputs and then its target
     likelihood: CompiledLikelihood

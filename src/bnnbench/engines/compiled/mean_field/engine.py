@@ -22,7 +22,10 @@ _MOST_SHARDS = 8
 
 
 def _shard_count(net: layout.PairedNet, passes: int) -> int:
-    """Each shard costs a sweep over the parameters, so it gets at least two passes if it can."""
+    """Return how many shards a step is split into, for threads.
+
+    Each shard costs a sweep over the parameters, so it gets at least two passes if it can.
+    """
     if net.depth < 2 or net.blocks < 2 or passes < 2:
         return 1  # a step is over before a second thread has woken
     return min(_MOST_SHARDS, 2 ** int(math.log2(max(passes // 2, 2))))

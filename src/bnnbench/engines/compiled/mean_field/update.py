@@ -25,7 +25,7 @@ from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI
 
 
 class Optimizer(NamedTuple):
-    """Each array is laid out like the weights."""
+    """The optimiser's state. Each array is laid out like the weights."""
 
     parameters: np.ndarray  # pairs of (mean, log SD)
     first_moment: np.ndarray
