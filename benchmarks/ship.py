@@ -64,16 +64,16 @@ def main() -> None:
     given = parser.parse_args()
     chosen = {"run": given.studies} if given.studies else {}
     plan = make_plan(load_settings({"run": STUDIES} | user_settings(given.configfile, chosen)))
-    rows, jobs = dict(baselines.shipped(given.folder)), []
+    rows, jobs = dict(baselines.shipped(given.folder)), {}
     terms = dict(np.load(given.folder / "terms.npz"))
     for model in (model for study in plan.studies.values() for model in study.models):
         for seed, run in ((seed, plan.runs[stem]) for seed, stem in model.runs.items()):
             row = {"settings": digest(run.spec.identity()), "model": model.name, "seed": seed}
             row |= {"version": __version__, "code": code_digest(*run.code)}
             if rows.get(row["settings"], {}).get("code") != row["code"]:
-                jobs.append((row, run.spec, given.data_dir, len(model.runs) == 1))
+                jobs[row["settings"]] = row, run.spec, given.data_dir, len(model.runs) == 1
     with multiprocessing.Pool(given.cores) as pool:
-        for done, (row, own) in enumerate(pool.imap_unordered(measured, jobs), 1):
+        for done, (row, own) in enumerate(pool.imap_unordered(measured, jobs.values()), 1):
             rows[row["settings"]] = row
             terms |= own
             baselines.write_baselines(given.folder, list(rows.values()), terms)

@@ -116,7 +116,7 @@ def test_numba_still_leaves_its_runtime_out_for_nrt_false():
 
 
 def test_numba_is_required_below_its_next_minor_release():
-    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     (allowed,) = (
         r.specifier for r in map(Requirement, project["dependencies"]) if r.name == "numba"
     )

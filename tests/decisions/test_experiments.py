@@ -62,6 +62,7 @@ def test_a_loop_resumes_from_any_round_to_the_same_result(tmp_path):
     assert len(second.snapshots) == 2
 
 
+@pytest.mark.slow
 def test_a_model_finds_what_random_choice_does_not(tmp_path):
     problem = {"p": {"optimise": "branin", "rounds": 5, "batch": 5}}
     grid = ALONE | {"methods": ["gp-ard", "random-choice"], "seeds": 3}

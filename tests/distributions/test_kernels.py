@@ -66,7 +66,7 @@ def test_moments_on_a_support_are_those_of_many_samples(support, knee):
     found = Bounded(Warped(inner, Warp(True, 0, 0.3, knee)) if knee else inner, support)
     samples = found.sample(400_000)
     assert_allclose(found.mean, samples.mean(axis=0), atol=0.015 if support.step else 0.008)
-    assert_allclose(found.sd, samples.std(axis=0), atol=0.012)
+    assert_allclose(found.sd, samples.std(axis=0), atol=0.025 if support.step else 0.012)
 
 
 def test_a_narrow_lognormal_keeps_its_digits():

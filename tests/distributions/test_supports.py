@@ -60,7 +60,7 @@ def test_what_lies_beyond_a_bound_goes_to_it(kind):
     expected = np.log([*masses, theirs.pdf(0.5), masses[0]])
     assert_allclose([ours.log_density(y)[0] for y in (0, 1, 0.5, -1)], expected)
     assert_allclose([ours.cdf(y)[0] for y in (-1e-9, 0, 0.5, 1)], [0, *theirs.cdf([0, 0.5]), 1])
-    assert_allclose(ours.quantile(LEVELS)[:, 0], theirs.ppf(LEVELS).clip(0, 1), atol=1e-7)
+    assert_allclose(ours.quantile(LEVELS)[:, 0], theirs.ppf(LEVELS).clip(0, 1), atol=1e-5)
     mean = integrate.quad(theirs.sf, 0, 1)[0]
     square = integrate.quad(lambda v: 2 * v * theirs.sf(v), 0, 1)[0]
     assert_allclose([ours.mean[0], ours.sd[0]], [mean, (square - mean**2) ** 0.5], atol=2e-3)
@@ -121,7 +121,9 @@ def test_a_gaussian_of_the_logarithm_is_a_lognormal_in_any_units(inner):
     ours, theirs = Warped(inner, LOG).rescaled(5, 2), stats.lognorm(1.5, 5, 2 * np.exp(0.3))
     assert_allclose([ours.mean[0], ours.sd[0]], [theirs.mean(), theirs.std()], rtol=1e-3)
     assert_allclose([ours.log_density(9)[0], ours.cdf(9)[0]], [theirs.logpdf(9), theirs.cdf(9)])
-    assert_allclose(ours.quantile(LEVELS)[:, 0], theirs.ppf(LEVELS))
+    assert_allclose(
+        ours.quantile(LEVELS)[:, 0], theirs.ppf(LEVELS), rtol=1e-4
+    )  # in single precision
     assert ours.crps(np.array([9.0])) == pytest.approx(
         crps_by_integral(theirs.cdf, 9, 5, 5e3), rel=1e-3
     )

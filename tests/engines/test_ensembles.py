@@ -10,6 +10,7 @@ import torch
 from numpy.testing import assert_allclose, assert_equal
 from scipy.special import log_softmax
 
+import bnnbench
 from bnnbench.compiling.simd import LANES
 from bnnbench.core.context import Context
 from bnnbench.core.splits import Split
@@ -276,7 +277,7 @@ def test_auto_picks_native_only_where_it_applies():
     assert engine_name(ensemble_spec("anchored", "2x8"), "cuda") == "torch"
     assert engine_name(classifier_spec("1x8")) == "torch"
     forced = ensemble_spec("anchored", own("residual"), training={"engine": "native"})
-    assert "with a perceptron" in runner_for(forced).objection(forced)
+    assert "and a perceptron" in runner_for(forced).objection(forced)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -352,3 +353,18 @@ def test_the_native_forward_pass_is_the_networks(method):
         f, target = torch.tensor(outputs(problem.x)).mT, torch.tensor(problem.y)[None]
         expected = problem.likelihood.misfit(f, target).item()
         assert make_engine("native", problem).run(range(1))[0] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["1x16", "2x16"])
+def test_the_native_engine_classifies_as_the_torch_engine_does(architecture):
+    x = np.random.default_rng(0).normal(size=(60, 3))
+    labels, training = np.digitize(x[:, 0] + x[:, 1] ** 2, [0, 1]), {"epochs": 40, "batch_size": 60}
+    native, eager = (
+        bnnbench.Classifier(
+            "anchored", {"architectures": architecture, "training": training | {"engine": engine}}
+        )
+        .fit(x, labels)
+        .predict_proba(x)
+        for engine in ("native", "torch")
+    )
+    np.testing.assert_allclose(native, eager, atol=2e-3)

@@ -28,6 +28,8 @@ def test_scores_of_four_known_predictions():
             "nll": -np.log([0.95, 0.05, 0.7, 0.45]).mean(),
             "ece": 0.5 * 0.45 + 0.25 * 0.3 + 0.25 * 0.55,
             "brier": 2 * np.mean(np.square([0.05, 0.95, 0.3, 0.55])),
+            "roc_auc": 2.5 / 4,
+            "average_precision": (1 + 2 / 4) / 2,
             "set_coverage_90": 0.75,
             "set_size_90": 1.5,
             "rows": 4,

@@ -60,7 +60,7 @@ def test_probes_outlive_the_data_that_they_were_made_from(tmp_path):
         ({"architectures": "textnet"}, "'textnet' cannot read fashion"),
         ({"datasets": "imdb"}, "'3x100' cannot read imdb. Allowed: textnet"),
         ({"datasets": "boston", "sigmas": 1, "architectures": "convnet"}, "for classification"),
-        ({"training": {"engine": "native"}}, "'native' is for regression"),
+        ({"training": {"engine": "native"}}, "'native' is for a table"),
         ({"dataset": {"others": {"minst": "m"}}}, "Did you mean 'mnist'"),
         ({"dataset": {"source": "."}}, "This folder has no IDX file"),
         ({"dataset": {"source": "nowhere"}}, "datasets.fashion.source = 'nowhere': No such file"),

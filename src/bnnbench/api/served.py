@@ -1,8 +1,11 @@
 """What a trained model gives its user, whatever its kind of target."""
 
+import sys
+import traceback
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,6 +15,7 @@ import xarray as xr
 
 from bnnbench.api.suggestions import suggestions
 from bnnbench.core.arrays import Arrays
+from bnnbench.core.digests import PACKAGE
 from bnnbench.core.errors import StoreError, UserError
 from bnnbench.core.specs import RunSpec
 from bnnbench.core.wording import choices, count
@@ -39,6 +43,12 @@ def _summary(flags: list[np.ndarray], index: pd.Index) -> Iterator[str]:
         yield from (f"{t}: {named_rows(index, column == t)}" for t in texts[:_LINES_A_COLUMN])
         if len(texts) > _LINES_A_COLUMN:
             yield f"and {len(texts) - _LINES_A_COLUMN:,} more in that column"
+
+
+def _callers_level() -> int:
+    """Return the `stacklevel` of the nearest frame that is outside bnnbench."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return 1 + len(list(takewhile(lambda file: Path(file).is_relative_to(PACKAGE), files)))
 
 
 class ServedModel(Model, ABC):
@@ -76,7 +86,9 @@ class ServedModel(Model, ABC):
         if flagged := np.count_nonzero(notices):
             index = x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(len(notices))
             head = f"Training had nothing like {flagged:,} of {count(len(notices), 'row')}:"
-            warnings.warn("\n  ".join([head, *_summary(flags, index)]), UnusualRowsWarning, 3)
+            warnings.warn(
+                "\n  ".join([head, *_summary(flags, index)]), UnusualRowsWarning, _callers_level()
+            )
         return self.encoding.encode(features), notices
 
     @abstractmethod

@@ -320,7 +320,7 @@ DatasetSettings = (
     | TestbedSettings
     | OptimisationSettings
 )
-_NOT_AXES: tuple[str, ...] = (
+_NOT_AXES = (
     "features",
     "drop",
     "categorical",
@@ -328,5 +328,12 @@ _NOT_AXES: tuple[str, ...] = (
     "not_missing",
     "support",
 )
-_NOT_AXES += ("rows", "temperatures")
-DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _NOT_AXES)]
+
+
+def _lists_of(given: Any) -> tuple[str, ...]:
+    """Return the keys of an entry whose lists are one value each, and so no axes."""
+    is_testbed = isinstance(given, dict) and "testbed" in given
+    return ("rows", "temperatures") if is_testbed else _NOT_AXES
+
+
+DatasetSweep = Annotated[list[Variant[DatasetSettings]], swept(_dataset, _lists_of)]

@@ -234,13 +234,16 @@ def _combinations(given: Any, whole: Collection[str], path: tuple[str, ...]) -> 
     ]
 
 
-def swept(validate: Callable[[Any], Any], whole: Collection[str] = ()) -> PlainValidator:
-    """Return a validator for which each list in a mapping is an axis, but for those in `whole`.
+def swept(
+    validate: Callable[[Any], Any], lists_of: Callable[[Any], Collection[str]] = lambda given: ()
+) -> PlainValidator:
+    """Return a validator for which each list in a mapping is an axis, but for `lists_of` it.
 
     A list within a list is one value. Each combination is validated, and becomes a `Variant`.
     """
 
     def expand(given: Any) -> list[Variant[Any]]:
+        whole = lists_of(given)
         if (size := _size(given, whole)) > MOST_RUNS:
             raise ValueError(f"That is {size:,} combinations, and the limit is {MOST_RUNS:,} runs.")
         return [

@@ -24,10 +24,10 @@ _MOST_STEPS = 2.0**21  # farther from the centre than this, rounding changes not
 
 @entry_point
 def _add_distribution(components: np.ndarray, y: np.ndarray, sums: np.ndarray) -> None:
-    """Write the distribution function and the density at each y. Lanes of NaN need none."""
+    """Write the mass below and above each y, and the density there. Lanes of NaN need none."""
     for block in range(y.shape[0]):
         for level in range(y.shape[1]):
-            at, below, density = load(y, (block, level, 0)), splat(0), splat(0)
+            at, below, above, density = load(y, (block, level, 0)), splat(0), splat(0), splat(0)
             for k in range(components.shape[1] if bitmask(at > -math.inf) else 0):
                 inverse, weight = (
                     load(components, (block, k, 3, 0)),
@@ -36,9 +36,11 @@ def _add_distribution(components: np.ndarray, y: np.ndarray, sums: np.ndarray) -
                 z = (at - load(components, (block, k, 0, 0))) * inverse
                 height, tail = normal_tail(where(z > 0, z, 0 - z))
                 below += weight * where(z > 0, 1 - tail, tail)
+                above += weight * where(z > 0, tail, 1 - tail)
                 density += weight * height * inverse
             store(sums, (block, level, 0, 0), below)
-            store(sums, (block, level, 1, 0), density)
+            store(sums, (block, level, 1, 0), above)
+            store(sums, (block, level, 2, 0), density)
 
 
 @entry_point
@@ -113,10 +115,11 @@ class Packed(NamedTuple):
 
     def cdf_and_density(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = _in_lanes(((y - self.centres) / self.units).clip(-_HUGE, _HUGE))
-        sums = np.empty((*at.shape[:2], 2, LANES), np.float32)
+        sums = np.empty((*at.shape[:2], 3, LANES), np.float32)
         _add_distribution(self.components, at, sums)
-        found = self._by_row(sums)
-        return found[:, 0], found[:, 1] / self.units
+        below, above, density = self._by_row(sums).swapaxes(0, 1)
+        # The smaller of the two sums has the digits, in either tail.
+        return below / np.maximum(below + above, 1 / _HUGE), density / self.units
 
     def moments_on(self, support: Support, warp: Warp | None) -> np.ndarray:
         """Return what `Predictive.moments_on` does, where any warp is a logarithm.

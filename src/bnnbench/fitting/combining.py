@@ -64,7 +64,8 @@ def crps_weights(quantiles: np.ndarray, y: np.ndarray, pseudo_rows: float = 0) -
         return len(y) * np.log(crps) - pseudo_rows * np.log(w).sum()
 
     bounds = [(-10, 10)] * len(errors)
-    return softmax(minimize(loss, np.zeros(len(errors)), bounds=bounds).x)
+    # Rounded, since the search magnifies last digits, which differ once arrays have been stored.
+    return softmax(minimize(loss, np.zeros(len(errors)), bounds=bounds).x.round(2))
 
 
 def _stacked(params: Params, held: Sequence[Arrays]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """`auto`: one stack for every table, of candidates that size themselves by its rows and inputs.
 
-They do that when they are fitted, since a plan knows a table's size only roughly. docs/auto.md has
-the evidence for the recipe.
+They do that when they are fitted, since a plan knows a table's size only roughly. The evidence
+for the recipe is in docs/results/auto.md.
 """
 
 from typing import Any

@@ -26,6 +26,7 @@ from bnnbench.methods.mclmc import Microcanonical
 _MOST_INPUTS = 24  # the guides speak for the others
 _INPUT_FACTOR, _GUIDE_FACTOR = 0.7, 0.6
 _STEP_SHARE = 0.6  # the guides have done the hard part
+_BRIEF_BELOW = 0.1  # an effort, which then cuts the guides short too
 _LINEAR_STEPS = 300
 _LINEAR = "linear."  # begins the names of the linear model's arrays
 
@@ -76,7 +77,7 @@ class GuidedNetwork(SizedNetwork):
     def _fit_encoded(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         from scipy.optimize import nnls
 
-        self._guides, said = Guides.fitted(x, y, context)
+        self._guides, said = Guides.fitted(x, y, context, min(self.effort / _BRIEF_BELOW, 1))
         self._scaling = Scaling.by_importance(x, y, context, _MOST_INPUTS)
         if self.combining == "residual" and not context.target.support.masses(y):
             self._own["guide_weights"] = nnls(said[:, :-1], y)[0]

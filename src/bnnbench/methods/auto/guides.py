@@ -4,6 +4,7 @@ Each is fitted once. The network trains on what they say of rows that they left 
 how far to trust each of them from all the rows (Wolpert 1992).
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -32,13 +33,13 @@ def _fold_numbers(rows: int, context: FitContext) -> np.ndarray:
 
 
 def _random_trees(
-    x: np.ndarray, columns: np.ndarray, folds: np.ndarray, seed: int
+    x: np.ndarray, columns: np.ndarray, folds: np.ndarray, trees: int, seed: int
 ) -> Iterator[tuple[object, np.ndarray, np.ndarray]]:
     """Yield extremely randomised trees, each with the rows it left out and its values for them."""
     from sklearn.tree import ExtraTreeRegressor  # slow to load
 
     random, count = np.random.default_rng(seed), folds.max() + 1
-    for number in range(max(min(_TREES, _MOST_TREES_IN_ALL // columns.shape[1]) // 3, 2) * 3):
+    for number in range(max(min(trees, _MOST_TREES_IN_ALL // columns.shape[1]) // 3, 2) * 3):
         if number % 3 == 0:  # three trees in turn leave out a third of the folds each
             thirds = random.permutation(count)[folds] % 3
         is_held = thirds == number % 3
@@ -65,9 +66,12 @@ class Guides:
 
     @classmethod
     def fitted(
-        cls, x: np.ndarray, y: np.ndarray, context: FitContext
+        cls, x: np.ndarray, y: np.ndarray, context: FitContext, share: float = 1.0
     ) -> "tuple[Guides, np.ndarray]":
-        """Return the guides, and what they say of each training row when it is left out."""
+        """Return the guides, and what they say of each training row when it is left out.
+
+        A `share` below 1 grows so much fewer trees.
+        """
         # They are fitted again after an interruption, so a checkpoint is the network's alone.
         context = replace(context, monitor=Context().monitor)
         if (ties := context.ties) and ties.groups is None:
@@ -75,10 +79,11 @@ class Guides:
             context = replace(context, ties=replace(ties, groups=np.arange(len(y))))
         folds, columns = _fold_numbers(len(y), context), context.target.as_columns(y).astype(float)
         process, by_process = GuidingProcess.fitted(x, y, folds, context)
-        boosted, by_boosting = Boosting().cross_fitted(x, y, context)
+        boosting = Boosting() if share == 1 else Boosting(trees=math.ceil(share * _TREES))
+        boosted, by_boosting = boosting.cross_fitted(x, y, context)
         trees, by_trees = [], np.zeros_like(columns)
         for tree, is_held, said in _random_trees(
-            x.astype(np.float32), columns, folds, context.seed
+            x.astype(np.float32), columns, folds, round(share * _TREES), context.seed
         ):
             trees.append(tree)
             by_trees[is_held] += said

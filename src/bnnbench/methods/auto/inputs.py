@@ -66,7 +66,8 @@ class Scaling(NamedTuple):
         return cls(centres, spreads, columns, factors / (size or 1))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.factors * tamed((x[:, self.columns] - self.centres) / self.spreads)
+        # `take` keeps rows contiguous, as they are in a file, so that products round alike.
+        return self.factors * tamed((x.take(self.columns, axis=1) - self.centres) / self.spreads)
 
     def arrays(self, prefix: str = "") -> Arrays:
         return {prefix + name: values for name, values in self._asdict().items()}
