@@ -11,8 +11,7 @@ run: .venv/installed
 
 test: MARKED = not slow
 test-slow: MARKED = slow
-test test-slow: .venv/installed
-	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'
+test test-slow: .venv/testable
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --no-loadscope-reorder -m '$(MARKED)' $(ARGS)
 
 lint: .venv/installed
@@ -33,6 +32,10 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.baselines
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python -m benchmarks.large_grid
+
+.venv/testable: .venv/installed
+	$(BIN)/pip install --quiet --constraint envs/pins.txt --editable '.[examples,fused]'
+	touch $@
 
 .venv/installed: pyproject.toml envs/pins.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bnnbench needs Python 3.11 or newer: run make PYTHON=python3.11")'
