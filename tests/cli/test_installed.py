@@ -56,7 +56,7 @@ def bnnbench(command, tmp_path, monkeypatch):
 def test_init_then_run(bnnbench, tmp_path):
     bnnbench("init")
     (tmp_path / "my data/bnnbench.yaml").write_text(yaml.safe_dump(tiny()))
-    output = bnnbench("run")
+    output = bnnbench("run", "--verbose")
     assert "site-packages/bnnbench/pipeline/profiles/default" in output
     assert "small-2x8-s05" in (tmp_path / "my data/results/report.html").read_text()
 

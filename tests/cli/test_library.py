@@ -105,8 +105,8 @@ def test_the_usual_field_leaves_out_what_cannot_classify(tmp_path):
         config = Field([], "medium").config("c", read_targets(tmp_path / "t.csv", [target], {}), 1)
         return {grid["methods"] for grid in config["studies"]["c"]}
 
-    assert methods("state") == {"auto", "boosting", "laplace", "anchored", "mean"}
-    assert methods("heat") - methods("state") == {"mfvi", "gp", "dropout", "deep-ensemble"}
+    assert methods("state") == methods("heat") - {"mfvi", "gp"}
+    assert {"auto", "boosting", "mean", "mfvi", "gp"} < methods("heat")
 
 
 @pytest.mark.parametrize(

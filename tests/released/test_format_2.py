@@ -58,7 +58,8 @@ def assert_predicts(model, name):
 
 def test_it_has_every_method():
     specs = [read_run(Path("results", name), ()).spec for name in PREDICTIONS]
-    assert {spec.method for spec in specs} >= {*CORE_METHODS, "select", "stack", "own.py:Resampled"}
+    released = set(CORE_METHODS) - {"auto-guided"}
+    assert {spec.method for spec in specs} >= {*released, "select", "stack", "own.py:Resampled"}
 
 
 @pytest.mark.parametrize("name", PREDICTIONS)

@@ -167,7 +167,7 @@ class MethodSettings(Section):
     by: Axis[Text] | None = None
     validation_fraction: Axis[Fraction] = [0.2]
     pseudo_rows: Annotated[NotNegative, Field(le=1e6)] = 0
-    hedge: bool = False
+    hedge: Annotated[int, Field(ge=0, strict=True)] = 0
 
     @model_validator(mode="before")
     @classmethod

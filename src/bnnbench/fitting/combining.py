@@ -72,12 +72,14 @@ def _stacked(params: Params, held: Sequence[Arrays]) -> np.ndarray:
     """Return a stack's weights, from its candidates' predictions of the held-out rows."""
     pseudo_rows, (count, rows) = params.get("pseudo_rows", 0), (len(held), len(held[0]["y"]))
     weights = stacking_weights(np.array([each["log_density"] for each in held]), pseudo_rows)
-    if params.get("hedge"):
+    if hedged := held[: params.get("hedge", 0)]:
         # The log score would give all to the sharpest spike, however badly its mass is placed.
         some = slice(None, None, math.ceil(rows / _MOST_HEDGED_ROWS))
         with suppress(UndefinedError):
-            each = [from_stored(take_rows(own, some)).quantile(_LEVELS) for own in held]
-            weights = (weights + crps_weights(np.array(each), held[0]["y"][some], pseudo_rows)) / 2
+            each = [from_stored(take_rows(own, some)).quantile(_LEVELS) for own in hedged]
+            theirs = weights[: len(hedged)]
+            theirs += theirs.sum() * crps_weights(np.array(each), held[0]["y"][some], pseudo_rows)
+            theirs /= 2
     # A candidate that accounts for a twentieth of one row is not worth training again. Nor is one
     # that the prior keeps barely alive, since it would slow every prediction.
     least = _LEAST_OF_EVEN_SHARE / count * min(rows / _ENOUGH_ROWS, 1)

@@ -82,8 +82,9 @@ class Network:
     @classmethod
     def of(cls, spec: RunSpec, inputs: int, outputs: int = 1) -> Self:
         shape: tuple[int, ...] = (inputs,)
-        if isinstance(spec.dataset, LabelledDataset):
-            shape = BENCHMARKS[spec.dataset.benchmark].shape
+        benchmark = isinstance(spec.dataset, LabelledDataset) and BENCHMARKS[spec.dataset.benchmark]
+        if benchmark and benchmark.inputs == inputs:  # else a method has made inputs of its own
+            shape = benchmark.shape
         prior = spec.prior or Prior()
         return cls(spec.architecture, spec.activation, shape, outputs, prior, spec.seed)
 

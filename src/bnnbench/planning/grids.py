@@ -308,7 +308,7 @@ class Grids:
             shown = self._by(f"methods.{name}", by, target_of(data.spec))
             params = Params(shown, validation_fraction=share)
             params |= {"pseudo_rows": entry.pseudo_rows} if entry.pseudo_rows else {}
-            params |= {"hedge": True} if entry.hedge else {}
+            params |= {"hedge": entry.hedge} if entry.hedge else {}
             shown = {"by": params["by"], "validation_fraction": share} | own
             stated = frozenset(n for n in shown if n in entry.model_fields_set or n in own)
             runner = Runner(NoMethod, {})

@@ -175,7 +175,7 @@ class _Planner:
         for path in sorted(own, key=lambda path: -path.stat().st_mtime):
             stored = read_run(path, ()).spec
             parts = (replace(each, dataset=cell.spec.dataset) for each in stored.candidates or ())
-            spec = replace(cell.spec, candidates=tuple(parts)).with_seed(0)
+            spec = replace(cell.spec, candidates=tuple(parts), params=stored.params).with_seed(0)
             is_same = spec.with_seed(stored.seed).identity() == stored.identity()
             if is_same and stated(spec) == stated(cell.spec):
                 return self._grids.with_candidates(cell, spec)

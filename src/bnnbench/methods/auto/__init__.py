@@ -23,7 +23,7 @@ _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
     ),
     "classes": (
         [
-            ("auto-guided", _MANY | {"combining": "pooled", "output_variance": 4.0}),
+            ("auto-guided", _MANY | {"output_variance": 4.0}),
             ("auto-network", _MANY | {"ramps": True, "input_variance": 1.0}),
             (
                 "auto-network",
@@ -33,7 +33,8 @@ _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
         "boosting",
     ),
 }
-_OPTIONS = {"regression": {"hedge": True}, "classes": {}}
+# Only the networks hedge. The CRPS would hardly mind that a Gaussian has no mass at a bound.
+_OPTIONS = {"regression": {"hedge": 3}, "classes": {}}
 
 
 def _auto(target: Target, effort: float = 1.0) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _MOST_INPUTS = 24  # the guides speak for the others
 _INPUT_FACTOR, _GUIDE_FACTOR = 0.7, 0.6
 _STEP_SHARE = 0.6  # the guides have done the hard part
 _BRIEF_BELOW = 0.1  # an effort, which then cuts the guides short too
+_POOLS = {"regression": False, "classes": True}
 _LINEAR_STEPS = 300
 _LINEAR = "linear."  # begins the names of the linear model's arrays
 
@@ -35,12 +36,14 @@ _LINEAR = "linear."  # begins the names of the linear model's arrays
 class GuidedNetwork(SizedNetwork):
     """A `SizedNetwork` that also gets what the `Guides` say.
 
-    A network cannot copy an input to many digits, so `combining` helps it. With `residual`, it
-    models what the guides' weighted sum leaves, unless the target has masses, which a shift would
-    move. With `pooled`, which is for classes, half its draws are those of a linear model.
+    A network cannot copy an input to many digits, so it gets help. For numbers, it models what the
+    guides' weighted sum leaves, unless the target has masses, which a shift would move. For
+    classes, half its draws are those of a linear model.
     """
 
-    combining: Literal["residual", "pooled"] = "residual"
+    @property
+    def _is_pooled(self) -> bool:
+        return _POOLS[self._target.task]
 
     def _sized(self, spec: RunSpec, rows: int, inputs: int) -> tuple[Microcanonical, RunSpec]:
         shorter = replace(self, effort=_STEP_SHARE * self.effort)
@@ -79,7 +82,7 @@ class GuidedNetwork(SizedNetwork):
 
         self._guides, said = Guides.fitted(x, y, context, min(self.effort / _BRIEF_BELOW, 1))
         self._scaling = Scaling.by_importance(x, y, context, _MOST_INPUTS)
-        if self.combining == "residual" and not context.target.support.masses(y):
+        if not self._is_pooled and not context.target.support.masses(y):
             self._own["guide_weights"] = nnls(said[:, :-1], y)[0]
         advice, sums = self._advice(said)
         if sums is not None:
@@ -93,7 +96,7 @@ class GuidedNetwork(SizedNetwork):
         )
         self._sample(self._together(x, advice), y, context)
         self._own |= self._guides.state | self._advice_scaling.arrays("advice.")
-        if self.combining == "pooled":
+        if self._is_pooled:
             draws = len(self._sampler.state()["weights"])
             self._linear = Microcanonical(
                 2, _LINEAR_STEPS, _LINEAR_STEPS, max(_LINEAR_STEPS, 2 * draws)
@@ -120,7 +123,7 @@ class GuidedNetwork(SizedNetwork):
     def predict(self, x: np.ndarray) -> Predictive:
         advice, sums = self._advice(self._guides(x))
         found: Any = self._sampler.predict(self._together(x, advice))
-        if self.combining == "pooled":
+        if self._is_pooled:
             linear: Any = self._linear.predict(self._for_linear(advice))
             found = Probabilities(np.concatenate([found.members, linear.members]), logs=True)
         return self._finished(found, sums)
@@ -128,7 +131,7 @@ class GuidedNetwork(SizedNetwork):
     def sample_distributions(self, x: np.ndarray, n: int, seed: int) -> Iterator[Predictive]:
         advice, sums = self._advice(self._guides(x))
         draws = self._sampler.sample_distributions(self._together(x, advice), n, seed)
-        if self.combining == "pooled":
+        if self._is_pooled:
             linear = self._linear.sample_distributions(self._for_linear(advice), n, seed)
             draws = islice(chain.from_iterable(zip(draws, linear, strict=True)), n)
         return (self._finished(each, sums) for each in draws)
