@@ -81,3 +81,10 @@ def test_the_hedging_weights_have_the_least_crps():
 
     found = crps_weights(means[:, None] + (sds * z)[..., None], y)
     assert found[0] == pytest.approx(optimize.minimize_scalar(crps, bounds=(0, 1)).x, abs=0.01)
+
+
+def test_the_plain_process_can_be_sure_of_a_mass_at_zero():
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    model = bnnbench.Regressor("auto-gp").fit(x[:, None], np.maximum(x + 0.3 * noise, 0))
+    found = model.predict_distribution([[-1.5], [0], [1.5]]).mass(0)
+    assert found[0] > 0.98 and found[1] == pytest.approx(0.5, abs=0.15) and found[2] < 0.02
