@@ -83,7 +83,9 @@ class Network:
     def of(cls, spec: RunSpec, inputs: int, outputs: int = 1) -> Self:
         shape: tuple[int, ...] = (inputs,)
         benchmark = isinstance(spec.dataset, LabelledDataset) and BENCHMARKS[spec.dataset.benchmark]
-        if benchmark and benchmark.inputs == inputs:  # else a method has made inputs of its own
+        # A method may make inputs of its own, but a convnet or a textnet reads the benchmark's.
+        is_fixed = spec.architecture.name and not spec.architecture.use
+        if benchmark and (is_fixed or benchmark.inputs == inputs):
             shape = benchmark.shape
         prior = spec.prior or Prior()
         return cls(spec.architecture, spec.activation, shape, outputs, prior, spec.seed)
