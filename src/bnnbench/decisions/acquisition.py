@@ -19,7 +19,7 @@ Choices = Iterator[tuple[int, float]]  # each row's number, with its acquisition
 
 SHORTLIST, DRAWS = 2000, 256
 _OPTIMISMS = (0, 1, 2, 4)  # in epistemic SDs: the shortlist has the best rows by each
-_SUREST_SHARE = 0.25  # of a shortlist for learning is its least sure rows, and the rest random
+_UNSURE_SHARE = 0.25  # of a shortlist for learning is its least sure rows, and the rest random
 _NEAR = 0.05  # of the usual distance between two candidates: nearer rows are near-copies
 
 
@@ -98,7 +98,7 @@ def choose(
     sign, size = -1 if goal == "minimize" else 1, max(SHORTLIST, 2 * n)
     if goal == "learn":
         usual = np.random.default_rng(seed).permutation(len(inputs))
-        usual = usual[: round(size * (1 - _SUREST_SHARE))]
+        usual = usual[: round(size * (1 - _UNSURE_SHARE))]
         orders = np.append(usual, np.argsort(-epistemic, kind="stable"))
     else:
         hopes = sign * mean + np.multiply.outer(_OPTIMISMS, epistemic)

@@ -38,7 +38,10 @@ class _Function:
         return self._measured(qmc.Sobol(self._inputs, seed=random).random(16)[:FIRST_ROWS])
 
     def candidates(self, known: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Those from anywhere come first, so a method with no preference chooses at random."""
+        """Return rows from anywhere in the cube, and then rows near the best measured ones.
+
+        In that order, a method with no preference among the rows chooses at random.
+        """
         leaders = random.choice(known[known[:, -1].argsort()[:_LEADERS], :-1], _CANDIDATES)
         reaches = np.exp(np.interp(random.random((_CANDIDATES, 1)), (0, 1), np.log(_REACHES)))
         near = (leaders + reaches * random.normal(size=leaders.shape)).clip(0, 1)
