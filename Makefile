@@ -30,6 +30,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.gp_ard
 	$(BIN)/python -m benchmarks.microcanonical
 	$(BIN)/python -m benchmarks.baselines
+	$(BIN)/python -m benchmarks.predictions
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python -m benchmarks.large_grid
 

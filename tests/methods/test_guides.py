@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process.kernels import Matern
 
@@ -89,6 +90,50 @@ def test_no_guide_has_seen_a_row_or_its_group():
     leaky, apart = (Guides.fitted(x, y, context_for(x, y, g))[1][:, :3] for g in (None, groups))
     assert (np.corrcoef(y, leaky.T)[0, 1:] > 0.9).all()
     assert (np.corrcoef(y, apart.T)[0, 1:] < 0.45).all()
+
+
+def test_each_row_of_classes_has_a_kernel_that_was_fitted_without_it(monkeypatch):
+    def recorded(features, inputs, y):
+        searched.append({row.tobytes() for row in features})
+        return search(features, inputs, y)
+
+    x, y, search, searched = FEATURES, (Y[:, 0] > 0).astype(int), process._likeliest, []
+    monkeypatch.setattr(process, "_likeliest", recorded)
+    model = bnnbench.Classifier("auto-guided", {"effort": 0.005}).fit(x, y)
+    assert model.predict_proba(x).shape == (30, 2)
+    everyone, *blind = searched[-5:]
+    assert len(everyone) == 30
+    assert all(sum(row not in own for own in blind) == 1 for row in everyone)
+
+
+def test_the_process_takes_logarithms_only_where_they_fit_better():
+    x = RANDOM.lognormal(size=(150, 2))
+    for y, wants_logs in ((np.log(x[:, 0] / x[:, 1]), True), (x[:, 0] - x[:, 1], False)):
+        y = y + RANDOM.normal(0, 0.05, 150)
+        fitted, _ = process.GuidingProcess.fitted(x, y, np.arange(150), context_for(x, y))
+        assert fitted.state["process.knees"].all() == wants_logs
+
+
+def test_only_long_tailed_inputs_lose_their_skew():
+    x = np.column_stack(
+        [RANDOM.lognormal(size=500) - 7, RANDOM.uniform(size=500), np.arange(500) < 9, np.ones(500)]
+    )
+    plain = Scaling.even(x)
+    logged = Scaling.from_arrays(plain.unskewed(x).arrays("a."), "a.")
+    assert abs(stats.skew(logged(x)[:, 0])) < 0.3 < stats.skew(plain(x)[:, 0])
+    assert_allclose(logged(x)[:, 1:], plain(x)[:, 1:], atol=1e-12)
+    beyond = logged(np.outer([-1e9, -8, -7, 0, 1e9], np.ones(4)))[:, 0]
+    assert np.isfinite(beyond).all() and (np.diff(beyond) > 0).all()
+
+
+@pytest.mark.parametrize("settings", [{"activation": "silu", "family": "hierarchical"}, {}])
+def test_a_mixture_of_few_rows_finds_noise_that_is_small_beside_the_signal(settings):
+    random = np.random.default_rng(0)
+    x, new = random.uniform(size=(2, 200, 8))
+    y = np.sin(4 * x[:, 0]) + x[:, 1] * x[:, 2] + random.normal(0, 0.05, 200)
+    model = bnnbench.Regressor("auto-network", {"params": settings | {"likelihood": "mixture"}})
+    found = model.fit(x, y).predict_distribution(new)
+    assert np.median(found.noise_sd) == pytest.approx(0.05, rel=0.3)
 
 
 def test_inputs_are_scaled_by_how_much_they_matter():

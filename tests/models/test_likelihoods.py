@@ -82,9 +82,16 @@ def test_a_hurdle_has_its_mass_and_its_gaussians_tail_at_the_bound():
 
 
 def test_a_mixtures_idle_component_cannot_decide_its_sd():
-    f = np.array([0.0, 0.1, 500, 0, 0, 80, 0, 0, -7, 0, 0]).reshape(1, 1, -1)
+    f = np.array([0.0, 0.1, 800, 0, 0, 160, 0, 0, -7, 0, 0]).reshape(1, 1, -1)
     assert MixtureHead().predictive(f).sd > 10
     assert MixtureHead(least=-3, most=3).predictive(f).sd == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_mixtures_components_shrink_with_the_first():
+    f = np.random.default_rng(0).normal(size=(50, 1, MixtureHead.outputs))
+    f[..., 0], f[..., 3] = 2.0, np.log(0.01)
+    found = MixtureHead().predictive(f)
+    assert found.mean == pytest.approx(2, abs=0.01) and 0.01 < found.sd < 0.02
 
 
 def test_a_softmax_is_scipys():

@@ -10,6 +10,7 @@ from bnnbench.targets import Target
 
 _SHAPED: dict[str, Any] = {"likelihood": "mixture"}
 _MANY: dict[str, Any] = {"draws": 256}  # a probability costs far less than a mixture's quantiles do
+_SPARSE: dict[str, Any] = {"family": "hierarchical", "logs": True}
 # By the kind of target: the sampled networks, and the one candidate that is no network. Ramps are
 # for kinks and steps, and the hierarchical prior for inputs that do not matter.
 _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
@@ -17,7 +18,7 @@ _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
         [
             ("auto-guided", _SHAPED | {"input_variance": 1.0}),
             ("auto-network", _SHAPED | {"ramps": True, "input_variance": 4.0}),
-            ("auto-network", _SHAPED | {"activation": "silu", "family": "hierarchical"}),
+            ("auto-network", _SHAPED | _SPARSE | {"activation": "silu"}),
         ],
         "auto-gp",
     ),
@@ -25,10 +26,7 @@ _CANDIDATES: dict[str, tuple[list[tuple[str, dict[str, Any]]], str]] = {
         [
             ("auto-guided", _MANY | {"output_variance": 4.0}),
             ("auto-network", _MANY | {"ramps": True, "input_variance": 1.0}),
-            (
-                "auto-network",
-                _MANY | {"family": "hierarchical", "input_variance": 4.0, "output_variance": 8.0},
-            ),
+            ("auto-network", _MANY | _SPARSE | {"input_variance": 4.0, "output_variance": 8.0}),
         ],
         "boosting",
     ),

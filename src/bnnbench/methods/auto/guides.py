@@ -17,7 +17,9 @@ from bnnbench.methods.boosting import Boosting
 from bnnbench.methods.context import FitContext
 from bnnbench.models.forests import Forest
 
-_FOLDS = 100  # so that each leaves out next to nothing, though groups stay whole
+# For numbers, each leaves out next to nothing, though groups stay whole. Among rows that are
+# alike, a prediction without only the row itself would give away that row's class.
+_FOLDS = {"regression": 100, "classes": 12}
 _FOLDS_IN_TIME = 5  # a short gap in a series is far easier to fill than its future
 _TREES, _MOST_TREES_IN_ALL = 100, 400  # for each column of the target, and for all of them
 _MOST_LEAVES, _MOST_TRIED = 1500, 50
@@ -26,8 +28,8 @@ _LEAST_SHARE = 0.02  # is added to a class's share in the leaves, before its log
 
 def _fold_numbers(rows: int, context: FitContext) -> np.ndarray:
     is_in_time = context.ties is not None and context.ties.times is not None
-    numbers = np.zeros(rows, int)
-    for number, (_, held) in enumerate(context.folds(_FOLDS_IN_TIME if is_in_time else _FOLDS)):
+    numbers, count = np.zeros(rows, int), _FOLDS[context.target.task]
+    for number, (_, held) in enumerate(context.folds(_FOLDS_IN_TIME if is_in_time else count)):
         numbers[held] = number
     return numbers
 

@@ -39,6 +39,7 @@ class SizedNetwork(LikelihoodSetting):
     effort: float = setting(1.0, gt=0, le=1000)  # multiplies its steps
     draws: int = setting(64, ge=2, le=100_000)  # that predict
     ramps: bool = False  # whether the most important inputs also come cut into ramps
+    logs: bool = False  # whether long-tailed inputs are on the log scale
     # The prior variances of the first and the last layer's weights, times their number of inputs.
     input_variance: float = setting(2.0, gt=0)
     output_variance: float = setting(2.0, gt=0)
@@ -96,6 +97,7 @@ class SizedNetwork(LikelihoodSetting):
 
     def _fit_encoded(self, x: np.ndarray, y: np.ndarray, context: FitContext) -> None:
         self._scaling = Scaling.by_importance(x, y, context, _MOST_INPUTS)
+        self._scaling = self._scaling.unskewed(x) if self.logs else self._scaling
         factors, columns = _RAMP_FACTOR * self._scaling.factors, self.ramps * _RAMPED_COLUMNS
         if (ramps := fit_ramps(self._scaling(x), factors, columns, _RAMPS_EACH)).size:
             self._own["ramps"] = ramps

@@ -17,7 +17,7 @@ from bnnbench.methods.auto.inputs import Scaling, fit_ramps, with_ramps
 from bnnbench.methods.context import FitContext
 
 MOST_SOLVED, _MOST_A_CELL = 3000, 2000  # rows: a cell's with those around it, and its own
-MOST_SEARCHED, MOST_TRIALS = 800, 25
+MOST_SEARCHED, MOST_TRIALS = 800, 60
 _MOST_INPUTS = 300
 _RAMPED_COLUMNS, _RAMPS_EACH = 20, 16
 _NEIGHBOURS = 3  # a long table's search takes rows in groups of so many near ones
@@ -26,6 +26,9 @@ _FIRST_SIZES, _LEAST_SIZE, _REACH = (0.0, -1.2, -1.0, -1.0, -1.2), -12.0, 5.0
 # The prior precision of each logarithm around its start: at least, and times inputs / rows. Many
 # lengths could fit the noise of few rows, and then even rows that are left out would look easy.
 _LEAST_PRECISION, _PRIOR_PRECISION = 0.5, 20
+# A kernel fits the noise of classes, so that even rows that are left out look easy. Each row's
+# advice therefore comes from one of so many more kernels, which was fitted without it.
+_BLIND_KERNELS = {"regression": 0, "classes": 4}
 _JITTER = 1e-10  # of the kernel's variance
 _ROUNDED_TIP = 1e-4  # of the rough kernel, in squared lengths, so that it has a slope at 0
 # The least distance to a nearest row that counts: this share of the mean one, or this quantile.
@@ -140,11 +143,10 @@ def _searched_rows(z: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     return np.array(list(dict.fromkeys([*near, *pool]))[:MOST_SEARCHED])
 
 
-def _likeliest(features: np.ndarray, inputs: int, y: np.ndarray, seed: int) -> np.ndarray:
+def _likeliest(features: np.ndarray, inputs: int, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the least loss that the search finds, and the logarithms of that kernel."""
     from scipy.optimize import minimize
 
-    rows = _searched_rows(features[:, :inputs], y, seed)
-    features, y = features[rows], y[rows]
     start = np.append(
         np.repeat(np.log(math.sqrt(inputs) * np.array([1, 0.5])), inputs), _FIRST_SIZES
     )
@@ -156,7 +158,8 @@ def _likeliest(features: np.ndarray, inputs: int, y: np.ndarray, seed: int) -> n
         return (loss + pull @ (logs - start) / 2) / len(y), (gradient + pull) / len(y)
 
     options, bounds = {"maxfun": MOST_TRIALS, "ftol": 1e-4}, np.array([least, start + _REACH]).T
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return found.fun, found.x
 
 
 def _cells(z: np.ndarray, planes: np.ndarray) -> np.ndarray:
@@ -224,13 +227,19 @@ class GuidingProcess:
         cls, x: np.ndarray, y: np.ndarray, folds: np.ndarray, context: FitContext
     ) -> "tuple[GuidingProcess, np.ndarray]":
         """Return it, and what it says of each training row without the rows of that row's fold."""
-        scaling = Scaling.by_importance(x, y, context, _MOST_INPUTS)
-        z, columns = scaling(x), context.target.as_columns(y).astype(float)
-        ramps = fit_ramps(z, scaling.factors, _RAMPED_COLUMNS, _RAMPS_EACH)
-        features = with_ramps(z, ramps)
+        plain = Scaling.by_importance(x, y, context, _MOST_INPUTS)
+        columns = context.target.as_columns(y).astype(float)
         columns = (columns - columns.mean(axis=0)) / (math.sqrt(columns.var(axis=0).mean()) or 1)
-        logs = _likeliest(features, z.shape[1], columns, context.seed)
-        kernel = SumKernel.of(logs)
+        searched, logged = _searched_rows(plain(x), columns, context.seed), plain.unskewed(x)
+
+        def search(scaling: Scaling) -> tuple[float, np.ndarray, Scaling, np.ndarray]:
+            ramps = fit_ramps(z := scaling(x), scaling.factors, _RAMPED_COLUMNS, _RAMPS_EACH)
+            features = with_ramps(z[searched], ramps)
+            return *_likeliest(features, z.shape[1], columns[searched]), scaling, ramps
+
+        tried = map(search, [plain, logged] if logged.knees.any() else [plain])
+        _, logs, scaling, ramps = min(tried, key=lambda each: each[0])
+        features, kernel = with_ramps(z := scaling(x), ramps), SumKernel.of(logs)
         relevances = np.sqrt(kernel.variances[:2] @ kernel.lengths**-2.0)
         planes, cells, members = _divided(z * relevances)
         planes[:, :-1] *= relevances
@@ -239,6 +248,12 @@ class GuidingProcess:
             own, said = _left_out(kernel, features[rows], columns[rows], folds[rows])
             found[cells == cell] = said[cells[rows] == cell]
             weights.append(own)
+        # Of a long table, the search saw few rows.
+        parts = min(_BLIND_KERNELS[context.target.task], folds.max() + 1) * (len(members) == 1)
+        for is_held in (folds % parts == part for part in range(parts)):
+            if len(rows := searched[~is_held[searched]]):
+                blind = SumKernel.of(_likeliest(features[rows], z.shape[1], columns[rows])[1])
+                found[is_held, :-1] = _left_out(blind, features, columns, folds)[1][is_held, :-1]
         near = max(_NEAR_SHARE * found[:, -1].mean(), np.quantile(found[:, -1], _NEAR_QUANTILE))
         near = np.array([near or 1.0])
         found[:, -1] = np.log(np.maximum(found[:, -1], near))

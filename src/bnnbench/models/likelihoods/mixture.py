@@ -15,14 +15,19 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _SLACK = 1e-6  # around a bound, since engines hold the targets in single precision
+WIDENING = 0.5  # how far a later component's output moves its SD from the first one's
 
 
 @dataclass(frozen=True)
 class MixtureHead(Likelihood):
     """The outputs are the components' means, their SDs, their logits, and the two masses' logits.
 
-    An SD is the softplus of its output, plus the floor's root. What a Gaussian has beyond a bound
-    adds to the mass there, just as it will when the prediction is brought onto the support.
+    The first SD is the softplus of its output, plus the floor's root. The other components are
+    measured from the first: their means in its SDs, and their SDs by adding to its output. One that
+    no row needs then stays about as small as the noise, and not as large as the target's range.
+
+    What a Gaussian has beyond a bound adds to the mass there, just as it will when the prediction
+    is brought onto the support.
     """
 
     floor: float = VARIANCE_FLOOR
@@ -50,7 +55,9 @@ class MixtureHead(Likelihood):
         from torch.nn import functional
 
         means, raw, logits, masses = f.split([*[self.components] * 3, 2], dim=1)
-        sds, y = functional.softplus(raw) + math.sqrt(self.floor), y.unsqueeze(1)
+        raw, y = cat([raw[:, :1], raw[:, :1] + WIDENING * raw[:, 1:]], 1), y.unsqueeze(1)
+        sds = functional.softplus(raw) + math.sqrt(self.floor)
+        means = cat([means[:, :1], means[:, :1] + sds[:, :1] * means[:, 1:]], 1)
         terms = -0.5 * ((y - means) / sds).square() - sds.log() - LOG_ROOT_2_PI
         every, own = [logits], []
         for side, edge, logit in zip(
@@ -65,8 +72,11 @@ class MixtureHead(Likelihood):
 
     def _components(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the means, SDs and weights, as (components and masses, draws, rows)."""
-        k, f = self.components, np.ascontiguousarray(np.moveaxis(f, -1, 0))
-        means, logits, sds = f[:k], f[2 * k : 3 * k], softplus(f[k : 2 * k]) + self.floor**0.5
+        k, f = self.components, np.moveaxis(f, -1, 0).copy()
+        means, raw, logits = f[:k], f[k : 2 * k], f[2 * k : 3 * k]
+        raw[1:] = raw[0] + WIDENING * raw[1:]
+        sds = softplus(raw) + self.floor**0.5
+        means[1:] = means[0] + sds[0] * means[1:]
         # No row holds a component that has no weight, so it roams the prior. It is kept within the
         # data's range, or as far out as the main one, since it would otherwise decide the moments.
         is_main = logits == logits.max(axis=0)

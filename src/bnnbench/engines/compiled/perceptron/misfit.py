@@ -31,6 +31,7 @@ from bnnbench.compiling.simd import (
 from bnnbench.compiling.special import clip, digamma, exp, log, normal_tail
 from bnnbench.engines.compiled.perceptron.layout import ROWS
 from bnnbench.models.likelihoods.base import LOG_ROOT_2_PI, Likelihood
+from bnnbench.models.likelihoods.mixture import WIDENING
 
 # For each kernel, the likelihood's fields and unknowns that it reads.
 _READS = {
@@ -192,11 +193,17 @@ def _mixture(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int) 
         logit_high = load(f, masses + ROWS) if high < math.inf else splat(_ABSENT)
         mass = where(is_mass, where(side > 0, logit_low, logit_high), _ABSENT)
         top_logit, top_term = _larger(logit_low, logit_high), mass
+        centre, raw = load(f, row), load(f, k * ROWS + row)
+        first, first_rise = _softplus(raw)
         for j in range(k):  # each component's term, and the slopes that it would have alone
             at, logit = j * ROWS + row, load(f, (2 * k + j) * ROWS + row)
-            excess, rise = _softplus(load(f, k * ROWS + at))
+            offset, excess, rise = splat(0), first, first_rise
+            if j:
+                offset = load(f, at)
+                excess, rise = _softplus(raw + WIDENING * load(f, k * ROWS + at))
+            store(terms, (k + j) * LANES, offset)
             inverse = 1 / (excess + least)
-            z = (edge - load(f, at)) * inverse
+            z = (edge - centre - (first + least) * offset) * inverse
             term, pull, widening = log(inverse) - 0.5 * z * z - LOG_ROOT_2_PI, z, z * z - 1
             if has_masses:
                 beyond, slope = _log_normal_cdf(side * z)
@@ -217,11 +224,17 @@ def _mixture(own: CompiledLikelihood, f: np.ndarray, y: np.ndarray, count: int) 
             weights, explained = weights + weight, explained + term
         loss += _real(top_logit - top_term + log(weights / explained), left)
         per_weight, per_term = _real(1 / weights, left), _real(1 / explained, left)
+        by_centre, by_raw = splat(0), splat(0)  # the first component's outputs move all of them
         for j in range(k):
             at, blame = j * ROWS + row, load(terms, j * LANES) * per_term
-            store(f, at, 0 - blame * load(f, at))
-            store(f, k * ROWS + at, 0 - blame * load(f, k * ROWS + at))
+            pull, widening = 0 - blame * load(f, at), 0 - blame * load(f, k * ROWS + at)
+            by_centre += pull
+            by_raw += widening + pull * first_rise * load(terms, (k + j) * LANES)
+            store(f, at, pull * (first + least))
+            store(f, k * ROWS + at, widening * WIDENING)
             store(f, 2 * k * ROWS + at, load(f, 2 * k * ROWS + at) * per_weight - blame)
+        store(f, row, by_centre)
+        store(f, k * ROWS + row, by_raw)
         store(f, masses, share_low * per_weight - where(side > 0, mass * per_term, 0))
         store(f, masses + ROWS, share_high * per_weight - where(0 > side, mass * per_term, 0))  # noqa: SIM300
     return total(loss)
