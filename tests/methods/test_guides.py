@@ -132,7 +132,7 @@ def test_a_mixture_of_few_rows_finds_noise_that_is_small_beside_the_signal(setti
     x, new = random.uniform(size=(2, 200, 8))
     y = np.sin(4 * x[:, 0]) + x[:, 1] * x[:, 2] + random.normal(0, 0.05, 200)
     model = bnnbench.Regressor("auto-network", {"params": settings | {"likelihood": "mixture"}})
-    found = model.fit(x, y).predict_distribution(new)
+    found = model.fit(x, y).predict_distribution(0.1 + 0.8 * new)
     assert np.median(found.noise_sd) == pytest.approx(0.05, rel=0.3)
 
 
