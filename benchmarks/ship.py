@@ -29,7 +29,7 @@ from bnnbench.store import baselines
 from bnnbench.store.scores import TIMING
 from bnnbench.targets.scoring import BUILT_IN, row_terms, score_run
 
-STUDIES = ("density-suite", "arena", "uci-leaderboard")
+STUDIES = ["density-suite", "arena", "uci-leaderboard"]
 TEST = "in_domain"
 KEPT = {name for name, metric in BUILT_IN.items() if metric.better or metric.is_share}
 KEPT |= {"training_rows", "rows_used", "r_hat", "drift", "sigma", "sigma_sd"}

@@ -200,9 +200,9 @@ def test_a_caption_names_auto_and_not_its_parts(tmp_path):
 
 def test_only_a_built_in_study_gets_advice_on_presets(tmp_path):
     plan = make_plan(tmp_path)
-    assert "preset=thesis" not in messages.success(plan, [])
+    assert "preset=thesis" not in messages.success(plan)
     plan.studies["uci"] = plan.studies.pop("mine")
-    assert "preset=thesis" in messages.success(plan, [])
+    assert "preset=thesis" in messages.success(plan)
 
 
 def test_the_pace_follows_the_clock(monkeypatch):

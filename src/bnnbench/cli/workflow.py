@@ -227,7 +227,7 @@ class Invocation:
         self.plan_file.unlink(missing_ok=True)
         for summary in self.summaries:
             self._record(summary.study, is_built=summary.report_stamp.exists())
-        self._screen.end(messages.success(self.plan, self._files))
+        self._screen.end(messages.success(self.plan))
 
     def on_error(self) -> None:
         """Explain the failure. The plan stays, so that a job's command can be given by hand."""

@@ -149,7 +149,7 @@ def run(
         print(line)
     with Standby() as snakemake:
         run_watched(snakemake, plan, file, cores, "The pipeline")
-    print(messages.success(plan, [file]))
+    print(messages.success(plan))
     return {
         n: open_study(plan.folder.study(n)) for n, study in plan.studies.items() if study.models
     }

@@ -1,13 +1,10 @@
 """What the pipeline says before it starts, when it waits and when it ends."""
 
 import json
-import os
-import shlex
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from bnnbench.config.load import load_settings
 from bnnbench.core.errors import StoreError
@@ -75,10 +72,6 @@ def _verdicts(plan: Plan) -> Iterator[str]:
             yield paragraph(f"  {line}" if place else f"{name}: {line}", "  ")
 
 
-def _configfiles(files: Sequence[Path]) -> str:
-    return f" --configfile {shlex.join(os.path.relpath(file) for file in files)}" if files else ""
-
-
 def _remedy(plan: Plan, name: str, dataset: str) -> str:
     if name in MAKERS and is_present(name, plan.data_dir):  # another study has just fetched it
         return "run the same command once more"
@@ -98,8 +91,8 @@ def _unavailable(plan: Plan) -> dict[str, None]:
     )
 
 
-def success(plan: Plan, files: Sequence[Path]) -> str:
-    """Give the verdicts, where to look, and the notices. `files` are the user's configs."""
+def success(plan: Plan) -> str:
+    """Give the verdicts, where to look, and the notices."""
     lines = [*_verdicts(plan), f"\nThe results are in {plan.folder.root.resolve()}"]
     for name, study in plan.studies.items():
         if study.models:
@@ -114,12 +107,13 @@ def success(plan: Plan, files: Sequence[Path]) -> str:
     lines += [*notices(plan), *_unavailable(plan)]
     if plan.options.allow_missing and plan.pending:
         lines.append(f"They leave out {count(len(plan.pending), 'unfinished run')}.")
-    if plan.options.preset == "quick" and plan.studies.keys() & load_settings({}).studies.keys():
-        options = f"{_configfiles(files)} --config preset=thesis"
+    is_brief = plan.options.preset == "quick" and not any(
+        model.shipped for study in plan.studies.values() for model in study.models
+    )
+    if is_brief and plan.studies.keys() & load_settings({}).studies.keys():
         lines += [
-            "This was the quick preset. For the full protocol and its cost:",
-            f"  bnnbench run --cores 8 --resources gpu=1{options}",
-            f"  bnnbench plan{options}",
+            "This was the quick preset. For the full protocol, put preset=thesis after --config.",
+            "`bnnbench plan` takes the same settings, and says how long they would take.",
         ]
     return "\n".join(lines)
 
