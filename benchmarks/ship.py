@@ -2,7 +2,8 @@
 
     python -m benchmarks.ship [--data-dir FOLDER] [--configfile FILE] [--cores N] [STUDY ...]
 
-The runs stay in memory. A row that today's code wrote is kept, so the command resumes.
+The runs stay in memory. A row that today's code wrote is kept, so the command resumes. A row of
+the same model and seed under other settings is dropped.
 """
 
 import argparse
@@ -64,14 +65,19 @@ def main() -> None:
     given = parser.parse_args()
     chosen = {"run": given.studies} if given.studies else {}
     plan = make_plan(load_settings({"run": STUDIES} | user_settings(given.configfile, chosen)))
-    rows, jobs = dict(baselines.shipped(given.folder)), {}
-    terms = dict(np.load(given.folder / "terms.npz"))
+    rows, jobs, current = baselines.shipped(given.folder), {}, {}
     for model in (model for study in plan.studies.values() for model in study.models):
         for seed, run in ((seed, plan.runs[stem]) for seed, stem in model.runs.items()):
             row = {"settings": digest(run.spec.identity()), "model": model.name, "seed": seed}
             row |= {"version": __version__, "code": code_digest(*run.code)}
+            current[model.name, seed] = row["settings"]
             if rows.get(row["settings"], {}).get("code") != row["code"]:
                 jobs[row["settings"]] = row, run.spec, given.data_dir, len(model.runs) == 1
+    rows = {k: r for k, r in rows.items() if current.get((r["model"], int(r["seed"])), k) == k}
+    terms = {
+        n: v for n, v in np.load(given.folder / "terms.npz").items() if n.split(".")[0] in rows
+    }
+    baselines.write_baselines(given.folder, list(rows.values()), terms)
     with multiprocessing.Pool(given.cores) as pool:
         for done, (row, own) in enumerate(pool.imap_unordered(measured, jobs.values()), 1):
             rows[row["settings"]] = row

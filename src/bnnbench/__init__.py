@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bnnbench.api.estimators import Classifier, Regressor
     from bnnbench.api.loading import load, open_study
     from bnnbench.api.regression import TrainedModel
+    from bnnbench.api.served import UnusualRowsWarning
     from bnnbench.core.errors import UserError
     from bnnbench.distributions.base import Predictive
     from bnnbench.distributions.draws import Draws
@@ -28,6 +29,7 @@ _HOMES = {
     "api.estimators": ("Classifier", "Regressor"),
     "api.loading": ("load", "open_study"),
     "api.regression": ("TrainedModel",),
+    "api.served": ("UnusualRowsWarning",),
     "core.errors": ("UserError",),
     "distributions.base": ("Predictive",),
     "distributions.draws": ("Draws",),

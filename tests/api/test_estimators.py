@@ -348,3 +348,12 @@ def test_a_fit_writes_no_file_starts_no_process_and_leaves_the_callers_state(tmp
     environment = os.environ | {"PYTHONPATH": str(ROOT / "src")}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     assert [path.name for path in tmp_path.iterdir()] == ["model.nc"]
+
+
+def test_a_warning_of_unusual_rows_names_the_callers_line():
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    model = bnnbench.Regressor("mean").fit(x, x[:, 0])
+    for predict in (model.predict, model.predict_distribution, model.model_.predict):
+        with pytest.warns(bnnbench.UnusualRowsWarning) as caught:
+            predict(100 * x)
+        assert caught[0].filename == __file__

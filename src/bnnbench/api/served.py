@@ -1,5 +1,6 @@
 """What a trained model gives its user, whatever its kind of target."""
 
+import contextlib
 import sys
 import traceback
 import warnings
@@ -46,9 +47,10 @@ def _summary(flags: list[np.ndarray], index: pd.Index) -> Iterator[str]:
 
 
 def _callers_level() -> int:
-    """Return the `stacklevel` of the nearest frame that is outside bnnbench."""
+    """Return the `stacklevel` of the nearest frame that is outside bnnbench and its wrappers."""
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return 1 + len(list(takewhile(lambda file: Path(file).is_relative_to(PACKAGE), files)))
+    ours = takewhile(lambda f: f == contextlib.__file__ or Path(f).is_relative_to(PACKAGE), files)
+    return 1 + len(list(ours))
 
 
 class ServedModel(Model, ABC):
