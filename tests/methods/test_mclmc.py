@@ -83,11 +83,11 @@ def test_few_rows_get_the_sigma_of_the_exact_posterior_and_unadjusted_steps_show
     covariances = (x @ x.T + 1 + sigma**2 * np.eye(30) for sigma in grid)
     logs = np.array([stats.multivariate_normal(cov=each).logpdf(train.y) for each in covariances])
     exact = np.average(grid, weights=np.exp(logs - logs.max() - grid))
-    budget = {"tuning_steps": 6000, "sampling_steps": 6000}
+    budget = {"tuning_steps": 6000, "sampling_steps": 30_000, "evaluation": MANY}
     ours, theirs = (
         fit(spec_of("linear", adjusted=a, **budget), train).summary() for a in ("auto", False)
     )
-    assert ours["sigma"] == pytest.approx(exact, rel=0.08) and 0.5 < ours["acceptance"] < 0.95
+    assert ours["sigma"] == pytest.approx(exact, rel=0.04) and 0.5 < ours["acceptance"] < 0.95
     assert theirs["sigma"] > 2 * exact and theirs["bias"] > 0.3
     assert ours["drift"] < SETTLED_BELOW < theirs["drift"]
 
