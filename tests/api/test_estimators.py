@@ -27,6 +27,7 @@ from tests.project import ROOT
 from tests.stages import make_plan, train_run
 
 BRIEF = {"effort": 0.005}
+STEPS = ("start_steps", "tuning_steps", "sampling_steps")
 
 
 def table(count=80, seed=0):
@@ -93,6 +94,15 @@ def spied(x, y=Y, **fit):
 )
 def test_it_keeps_scikit_learns_contract(estimator):
     check_estimator(estimator)
+
+
+@pytest.mark.parametrize("method", ["auto", "mclmc"])
+def test_a_rows_prediction_does_not_depend_on_the_rows_beside_it(method):
+    params = BRIEF if method == "auto" else dict.fromkeys(STEPS, 20)
+    fitted, rows = Regressor(method, params=params).fit(X, Y), X[:23]
+    alone = [fitted.predict(rows[row : row + 1])[0] for row in range(len(rows))]
+    assert_allclose(fitted.predict(rows), alone, rtol=1e-10)
+    assert_allclose(fitted.predict(rows[::-1])[::-1], alone, rtol=1e-10)
 
 
 @pytest.mark.parametrize(

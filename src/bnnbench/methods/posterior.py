@@ -58,7 +58,7 @@ class WithLikelihood:
         """Predict from draws of the `weights`, and of each of the likelihood's unknowns."""
         likelihood = self.noise_model(context.spec, draws)
         network = self.network_for(context.spec, context.inputs)
-        outputs = evaluator(network, draws["weights"], context)
+        outputs = evaluator(network, draws["weights"], context, is_precise=True)
         unknowns = {name: draws[name].reshape(-1, 1) for name in likelihood.unknowns}
         return lambda x: likelihood.predictive(outputs(x), **unknowns)
 
