@@ -32,7 +32,8 @@ def _image_features(
 ) -> torch.Tensor:
     """Run the convolutions, with each network as one group of a grouped convolution."""
     networks, remaining = len(images), iter(layers)
-    h = images.transpose(0, 1).flatten(1, 2)
+    # Convolutions and pools are faster with the channels last in memory.
+    h = images.transpose(0, 1).flatten(1, 2).contiguous(memory_format=torch.channels_last)
     for index, block in enumerate(BLOCKS):
         h = functional.max_pool2d(h, 2) if index else h
         for channels in block:
