@@ -188,7 +188,7 @@ studies:
       evaluation: {curve_every: 5, curve_rows: 2000}
 
   # For classification the source gives no priors or schedules, so these are this project's: chosen
-  # on validation rows, and for CIFAR-10 in runs of less than one epoch.
+  # on validation rows. CIFAR-10's are untried here; experiments/cifar10.yaml has tried ones.
   ood-fashion:
     - &fashion
       datasets: fashion
@@ -223,8 +223,8 @@ studies:
       prior:
         first: &relu {weights: 2, biases: 0.01, per_input: true}
         hidden: *relu
-        output: *logits
-      training: {epochs: 50, batch_size: 128, learning_rate: 0.0001, decay: true}
+        output: {weights: 1, biases: 0.1, per_input: true}
+      training: {epochs: 50, batch_size: 128, learning_rate: 0.0003, decay: true}
       evaluation: {curve_every: 5, curve_rows: 2000}
     - <<: *cifar10
       methods: unconstrained
