@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import is_dataclass
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePath
 from types import ModuleType, UnionType
 from typing import Any
@@ -177,9 +177,14 @@ def source_file(reference: str) -> Path | None:
     return path if is_own else None
 
 
+_method_signature = lru_cache(inspect.signature)  # each call of `predict` asks again
+
+
 def takes(function: Any, name: str) -> bool:
     """Whether a callable has an argument of that name."""
     try:
+        if inspect.ismethod(function):
+            return name in _method_signature(function.__func__).parameters
         return name in inspect.signature(function).parameters
     except (TypeError, ValueError):
         return False

@@ -1,6 +1,7 @@
 """All that is kept of a fit, as plain data. A run file holds exactly this."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Run:
         """The targets that decode the predictions of this run's `parts`, one for each."""
         return self.transformed or (self.target,) * len(self.parts)
 
-    @property
+    @cached_property
     def parts(self) -> list[tuple[RunSpec, float, Arrays]]:
         """The settings, weight and state of each method that predicts: one, but for a stack."""
         if not self.spec.candidates:

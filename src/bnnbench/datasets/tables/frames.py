@@ -25,11 +25,12 @@ def as_pandas(given: Any, needed: Collection[str] = ()) -> pd.DataFrame | None:
             return None
         given = frame.to_pandas()
     levels = [name for name in given.index.names if name in needed and name not in given.columns]
-    given = given.assign(**{name: given.index.get_level_values(name) for name in levels})
+    for name in levels:
+        given = given.assign(**{name: given.index.get_level_values(name)})
     plain = given.set_axis([str(name) for name in given.columns], axis="columns")
-    for position, (_, cells) in enumerate(given.items()):
-        if (converted := _plain(cells)) is not cells:
-            plain.isetitem(position, converted)
+    for position, dtype in enumerate(given.dtypes):
+        if dtype not in (float, int):
+            plain.isetitem(position, _plain(given.iloc[:, position]))
     return plain
 
 

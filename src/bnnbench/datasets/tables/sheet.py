@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Number
 from typing import TypeVar
 
@@ -39,9 +40,9 @@ class Sheet:
     not_missing: tuple[str, ...] = ()  # cells such as NA or -999 that mean what they say
     date_order: str | None = None  # that the user stated
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
 
     def find(self, name: str) -> str:
         """Return a column's name as the file spells it."""

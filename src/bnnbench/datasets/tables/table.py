@@ -45,8 +45,10 @@ class Feature:
         distinct = np.unique(self.values[~self.missing])
         ends = {f"{v:.7g}": v for v in (*distinct[:4], *distinct[-4:])}
         codes = {text: v for text, v in ends.items() if _CODE.fullmatch(text) and text not in kept}
+        if self.kind != "number" or not codes:
+            return self
         rest = np.setdiff1d(distinct, list(codes.values())) if usual is None else usual
-        if self.kind != "number" or len(rest) < 2 or not 0 < (span := np.ptp(rest)) < np.inf:
+        if len(rest) < 2 or not 0 < (span := np.ptp(rest)) < np.inf:
             return self
         low, high = rest.min() - 2 * span, rest.max() + 2 * span
         low = max(low, -98) if rest.min() >= 0 else low  # an income of -999 is a code too
